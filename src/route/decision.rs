@@ -1,0 +1,204 @@
+//! Adds keyword points to catalog evidence, and decides whether one subagent clearly leads.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::cues;
+use super::index::{Evidence, Index, ToolHit};
+use super::keywords::{self, Keywords};
+use super::query::Query;
+
+const EVIDENCE_POINTS: f64 = 60.0;
+const DECISIVE_LEAD: f64 = 30.0;
+const SHORTLIST: usize = 5;
+const TOOLS_PER_CANDIDATE: usize = 3;
+/// The share of a task's words that a target must exceed to be routed to without being named.
+const LEAST_MATCHED: f64 = 0.4;
+
+/// A subagent that a task can be routed to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub agent: String,
+    pub description: String,
+    pub servers: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    /// The first candidate clearly leads.
+    Routed,
+    /// The candidates are a shortlist.
+    Choose,
+    /// Nothing matched.
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Routing {
+    pub decision: Decision,
+    /// At most five, best first; or, when nothing matched, every target by name.
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    /// The position among the targets given.
+    pub target: usize,
+    pub agent: String,
+    pub servers: Vec<String>,
+    pub score: f64,
+    /// The task names it.
+    pub named: bool,
+    /// The query words that counted.
+    pub matched: Vec<String>,
+    /// The parts that sum to the score.
+    pub points: Vec<Points>,
+    /// Its best tools, up to three.
+    pub tools: Vec<ToolHit>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Points {
+    pub reason: String,
+    pub points: f64,
+}
+
+impl Index {
+    /// Ranks the targets for a task. Indexed servers that no target names are left out.
+    pub fn route(&self, query: &str, targets: &[Target]) -> Routing {
+        let query = Query::parse(query);
+        let evidence = self.weigh(&query);
+        let keywords = keywords::score(&query, targets, self);
+        let naming = keywords.iter().flat_map(|keywords| &keywords.naming);
+        let naming: BTreeSet<usize> = naming.copied().collect();
+        let scored = targets.iter().zip(keywords);
+        let mut candidates: Vec<Candidate> = scored
+            .enumerate()
+            .map(|(at, (target, keywords))| self.candidate(at, target, keywords, &query, &evidence))
+            .collect();
+        let several_named = candidates.iter().filter(|one| one.named).count() > 1;
+        candidates.sort_by(|a, b| {
+            let named_first = (several_named && b.named).cmp(&(several_named && a.named));
+            named_first
+                .then(b.score.total_cmp(&a.score))
+                .then_with(|| a.agent.cmp(&b.agent))
+        });
+        if candidates.iter().all(|candidate| candidate.score == 0.0) {
+            let decision = Decision::None;
+            return Routing {
+                decision,
+                candidates,
+            };
+        }
+        let decision = if is_clear(&candidates, &query)
+            && !self.points_elsewhere(&query, &naming, &candidates)
+        {
+            Decision::Routed
+        } else {
+            Decision::Choose
+        };
+        candidates.retain(|candidate| candidate.score > 0.0);
+        candidates.truncate(SHORTLIST);
+        for candidate in &mut candidates {
+            let servers = candidate
+                .servers
+                .iter()
+                .filter_map(|name| self.position(name));
+            candidate.tools = self.best_tools(&evidence, servers, TOOLS_PER_CANDIDATE);
+        }
+        Routing {
+            decision,
+            candidates,
+        }
+    }
+
+    /// Whether the task names the leader only in passing, as in "commit the Netlify config".
+    ///
+    /// The sign is that the rest of its words suit another target far better.
+    fn points_elsewhere(
+        &self,
+        query: &Query,
+        naming: &BTreeSet<usize>,
+        ranked: &[Candidate],
+    ) -> bool {
+        const FEWEST_WORDS: usize = 3;
+        let Some((first, others)) = ranked.split_first().filter(|(first, _)| first.named) else {
+            return false;
+        };
+        let rest = query.without(naming);
+        // Without a catalog, a lack of evidence means nothing.
+        let is_cached = |name: &String| self.position(name).is_some_and(|at| self.has_tools(at));
+        if rest.content().count() < FEWEST_WORDS
+            || !first.servers.iter().all(is_cached)
+            || naming
+                .iter()
+                .any(|&at| cues::marks_as_destination(query, at))
+        {
+            return false;
+        }
+        let evidence = self.weigh(&rest);
+        let points =
+            |one: &Candidate| self.best_evidence(&evidence, &one.servers) * EVIDENCE_POINTS;
+        let far_better = 1.5 * points(first) + DECISIVE_LEAD / 3.0;
+        others.iter().any(|other| points(other) > far_better)
+    }
+
+    /// A group of servers has the evidence of its best member.
+    fn best_evidence(&self, evidence: &Evidence, servers: &[String]) -> f64 {
+        let servers = servers.iter().filter_map(|name| self.position(name));
+        servers
+            .map(|server| self.server_evidence(evidence, server))
+            .fold(0.0, f64::max)
+    }
+
+    fn candidate(
+        &self,
+        position: usize,
+        target: &Target,
+        keywords: Keywords,
+        query: &Query,
+        evidence: &Evidence,
+    ) -> Candidate {
+        let Keywords {
+            mut points,
+            mut matched,
+            naming,
+        } = keywords;
+        let best = self.best_evidence(evidence, &target.servers);
+        for server in target.servers.iter().filter_map(|name| self.position(name)) {
+            matched.extend(evidence.matched(server));
+        }
+        if best > 0.0 {
+            points.push(Points {
+                reason: format!("catalog evidence ({best:.2} x {EVIDENCE_POINTS})"),
+                points: best * EVIDENCE_POINTS,
+            });
+        }
+        Candidate {
+            target: position,
+            agent: target.agent.clone(),
+            servers: target.servers.clone(),
+            score: points.iter().fold(0.0, |sum, part| sum + part.points),
+            named: !naming.is_empty(),
+            matched: matched
+                .iter()
+                .map(|&at| query.words[at].folded.clone())
+                .collect(),
+            points,
+            tools: Vec::new(),
+        }
+    }
+}
+
+/// Whether the first of the ranked candidates may be chosen without asking.
+fn is_clear(ranked: &[Candidate], query: &Query) -> bool {
+    let Some((first, others)) = ranked.split_first() else {
+        return false;
+    };
+    let lead = first.score - others.first().map_or(0.0, |second| second.score);
+    // One stray word can give a lead when no server suits the task.
+    let fits = first.matched.len() as f64 > LEAST_MATCHED * query.content().count() as f64;
+    lead >= DECISIVE_LEAD && (first.named || fits) && !others.iter().any(|other| other.named)
+}

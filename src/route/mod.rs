@@ -1,0 +1,26 @@
+//! Ranks subagents and tools for a task: deterministic, offline and free of I/O.
+//!
+//! `docs/routing.md` explains the score.
+
+mod bm25;
+mod cues;
+mod decision;
+mod describe;
+mod index;
+mod keywords;
+mod pattern;
+mod profiles;
+mod query;
+#[cfg(test)]
+mod samples;
+#[cfg(test)]
+mod tests;
+mod thesaurus;
+mod vocabulary;
+mod words;
+
+pub use decision::{Candidate, Decision, Points, Routing, Target};
+pub use describe::{describe, first_sentence};
+pub use index::{Index, ServerDoc, ToolHit};
+pub use pattern::{BadPattern, search_regex};
+pub use profiles::{Clues, Profile};
