@@ -20,10 +20,7 @@ const QUERIES: [&str; 6] = [
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Some(folder) = std::env::args()
-        .skip(1)
-        .find(|argument| !argument.starts_with('-'))
-    else {
+    let Some(folder) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) else {
         println!("usage: cargo bench --bench ranking -- CATALOG_DIR");
         return Ok(());
     };
@@ -41,10 +38,7 @@ fn read_catalogs(folder: &Path) -> Result<Vec<(String, Catalog)>, Box<dyn Error>
     let mut catalogs = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "json")
-        {
+        if path.extension().is_some_and(|extension| extension == "json") {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
             let catalog = serde_json::from_str(&fs::read_to_string(&path)?)?;
             catalogs.push((name.into_owned(), catalog));
@@ -56,15 +50,8 @@ fn read_catalogs(folder: &Path) -> Result<Vec<(String, Catalog)>, Box<dyn Error>
 fn measure(catalogs: &[(String, Catalog)], copies: usize) {
     let copied = (0..copies).flat_map(|copy| {
         catalogs.iter().map(move |(name, catalog)| {
-            let profile = Profile::recognise(&Clues {
-                name,
-                ..Clues::default()
-            });
-            let suffix = if copy == 0 {
-                String::new()
-            } else {
-                format!("-{copy}")
-            };
+            let profile = Profile::recognise(&Clues { name, ..Clues::default() });
+            let suffix = if copy == 0 { String::new() } else { format!("-{copy}") };
             (format!("{name}{suffix}"), profile, catalog)
         })
     });
@@ -90,10 +77,7 @@ fn measure(catalogs: &[(String, Catalog)], copies: usize) {
     let routing = median_ms(|| QUERIES.map(|query| index.route(query, &targets))) / queries;
     let searching = median_ms(|| QUERIES.map(|query| index.search(query, None, 10))) / queries;
     let tools: usize = docs.iter().map(|doc| doc.tools.len()).sum();
-    println!(
-        "{:>7} {tools:>7} {indexing:>8.1} {routing:>8.3} {searching:>8.3}",
-        docs.len()
-    );
+    println!("{:>7} {tools:>7} {indexing:>8.1} {routing:>8.3} {searching:>8.3}", docs.len());
 }
 
 fn median_ms<T>(work: impl Fn() -> T) -> f64 {

@@ -78,10 +78,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let docs: Vec<ServerDoc> = servers.iter().map(Server::doc).collect();
     let targets: Vec<Target> = servers.iter().map(Server::target).collect();
     let outcomes = |index: Index| -> Vec<Outcome> {
-        queries
-            .iter()
-            .map(|labelled| answer(labelled, &index, &targets))
-            .collect()
+        queries.iter().map(|labelled| answer(labelled, &index, &targets)).collect()
     };
     let full = outcomes(Index::build(&docs));
     // An empty index has no evidence to add.
@@ -92,10 +89,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     println!(
         "{} servers ({} with a profile), {} tools, {} queries\n",
         servers.len(),
-        servers
-            .iter()
-            .filter(|server| server.profile.is_some())
-            .count(),
+        servers.iter().filter(|server| server.profile.is_some()).count(),
         docs.iter().map(|doc| doc.tools.len()).sum::<usize>(),
         queries.len(),
     );
@@ -119,11 +113,7 @@ impl Server {
         }
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let product = catalog.product_name();
-        let clues = Clues {
-            name: &name,
-            server_info: product.as_deref(),
-            ..Clues::default()
-        };
+        let clues = Clues { name: &name, server_info: product.as_deref(), ..Clues::default() };
         Ok(Self {
             profile: Profile::recognise(&clues).filter(|_| use_profiles),
             name: name.into_owned(),
@@ -154,10 +144,7 @@ fn read_servers(folder: &Path, use_profiles: bool) -> Result<Vec<Server>> {
     let mut servers = Vec::new();
     for entry in fs::read_dir(folder).map_err(|error| format!("{}: {error}", folder.display()))? {
         let path = entry?.path();
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "json")
-        {
+        if path.extension().is_some_and(|extension| extension == "json") {
             let server = Server::read(&path, use_profiles);
             servers.push(server.map_err(|error| format!("{}: {error}", path.display()))?);
         }
@@ -169,9 +156,7 @@ fn read_servers(folder: &Path, use_profiles: bool) -> Result<Vec<Server>> {
 fn read_queries(path: &Path, half: Option<Half>) -> Result<Vec<Labelled>> {
     let file = path.display();
     let text = fs::read_to_string(path).map_err(|error| format!("{file}: {error}"))?;
-    let lines = (1..)
-        .zip(text.lines())
-        .filter(|(_, line)| !line.trim().is_empty());
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     let (skip, step) = match half {
         None => (0, 1),
         Some(Half::Tune) => (0, 2),
@@ -188,12 +173,8 @@ fn answer<'a>(labelled: &'a Labelled, index: &Index, targets: &[Target]) -> Outc
     // When nothing matches, the targets are listed by name, and a good place is only luck.
     let ranked = || routing.candidates.iter().filter(|one| one.score > 0.0);
     let hits = index.search(&labelled.query, None, 5);
-    let mut tools = hits
-        .iter()
-        .map(|hit| format!("{}/{}", hit.server, hit.name));
-    let shortlist = ranked()
-        .take(3)
-        .map(|one| format!("{} {:.0}", one.agent, one.score));
+    let mut tools = hits.iter().map(|hit| format!("{}/{}", hit.server, hit.name));
+    let shortlist = ranked().take(3).map(|one| format!("{} {:.0}", one.agent, one.score));
     Outcome {
         labelled,
         routed: routing.decision == Decision::Routed,
@@ -234,11 +215,7 @@ fn figures(outcomes: &[Outcome]) -> [(&'static str, String); 6] {
 
 fn print_misses(outcomes: &[Outcome]) {
     for outcome in outcomes {
-        let Labelled {
-            query,
-            servers,
-            tools,
-        } = outcome.labelled;
+        let Labelled { query, servers, tools } = outcome.labelled;
         let (fault, wanted) = match outcome.place {
             Some(0) if outcome.tool_found || tools.is_empty() => continue,
             Some(0) => ("tool not found", tools),

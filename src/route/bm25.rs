@@ -10,10 +10,7 @@ pub struct Field {
 
 impl Field {
     pub const fn new(weight: f64, length_penalty: f64) -> Self {
-        Self {
-            weight,
-            length_penalty,
-        }
+        Self { weight, length_penalty }
     }
 }
 
@@ -59,10 +56,7 @@ impl Corpus {
                 *frequency /= saturation as f32 + *frequency;
             }
         }
-        Self {
-            documents: documents.len(),
-            postings,
-        }
+        Self { documents: documents.len(), postings }
     }
 
     pub fn len(&self) -> usize {

@@ -16,9 +16,7 @@ pub fn marks_as_name(query: &Query, at: usize) -> bool {
 
 /// Whether a name is where the task is to be done: `in Linear`, `on our GitLab`, `search Slack`.
 pub fn marks_as_destination(query: &Query, at: usize) -> bool {
-    const LEAD_INS: [&str; 8] = [
-        "in", "on", "to", "into", "from", "through", "search", "query",
-    ];
+    const LEAD_INS: [&str; 8] = ["in", "on", "to", "into", "from", "through", "search", "query"];
     let start = at - usize::from(follows(query, at, &["the", "my", "our"]));
     is_addressed(query, at) || follows(query, start, &LEAD_INS)
 }

@@ -81,16 +81,11 @@ impl Index {
         let several_named = candidates.iter().filter(|one| one.named).count() > 1;
         candidates.sort_by(|a, b| {
             let named_first = (several_named && b.named).cmp(&(several_named && a.named));
-            named_first
-                .then(b.score.total_cmp(&a.score))
-                .then_with(|| a.agent.cmp(&b.agent))
+            named_first.then(b.score.total_cmp(&a.score)).then_with(|| a.agent.cmp(&b.agent))
         });
         if candidates.iter().all(|candidate| candidate.score == 0.0) {
             let decision = Decision::None;
-            return Routing {
-                decision,
-                candidates,
-            };
+            return Routing { decision, candidates };
         }
         let decision = if is_clear(&candidates, &query)
             && !self.points_elsewhere(&query, &naming, &candidates)
@@ -102,16 +97,10 @@ impl Index {
         candidates.retain(|candidate| candidate.score > 0.0);
         candidates.truncate(SHORTLIST);
         for candidate in &mut candidates {
-            let servers = candidate
-                .servers
-                .iter()
-                .filter_map(|name| self.position(name));
+            let servers = candidate.servers.iter().filter_map(|name| self.position(name));
             candidate.tools = self.best_tools(&evidence, servers, TOOLS_PER_CANDIDATE);
         }
-        Routing {
-            decision,
-            candidates,
-        }
+        Routing { decision, candidates }
     }
 
     /// Whether the task names the leader only in passing, as in "commit the Netlify config".
@@ -132,9 +121,7 @@ impl Index {
         let is_cached = |name: &String| self.position(name).is_some_and(|at| self.has_tools(at));
         if rest.content().count() < FEWEST_WORDS
             || !first.servers.iter().all(is_cached)
-            || naming
-                .iter()
-                .any(|&at| cues::marks_as_destination(query, at))
+            || naming.iter().any(|&at| cues::marks_as_destination(query, at))
         {
             return false;
         }
@@ -148,9 +135,7 @@ impl Index {
     /// A group of servers has the evidence of its best member.
     fn best_evidence(&self, evidence: &Evidence, servers: &[String]) -> f64 {
         let servers = servers.iter().filter_map(|name| self.position(name));
-        servers
-            .map(|server| self.server_evidence(evidence, server))
-            .fold(0.0, f64::max)
+        servers.map(|server| self.server_evidence(evidence, server)).fold(0.0, f64::max)
     }
 
     fn candidate(
@@ -161,11 +146,7 @@ impl Index {
         query: &Query,
         evidence: &Evidence,
     ) -> Candidate {
-        let Keywords {
-            mut points,
-            mut matched,
-            naming,
-        } = keywords;
+        let Keywords { mut points, mut matched, naming } = keywords;
         let best = self.best_evidence(evidence, &target.servers);
         for server in target.servers.iter().filter_map(|name| self.position(name)) {
             matched.extend(evidence.matched(server));
@@ -182,10 +163,7 @@ impl Index {
             servers: target.servers.clone(),
             score: points.iter().fold(0.0, |sum, part| sum + part.points),
             named: !naming.is_empty(),
-            matched: matched
-                .iter()
-                .map(|&at| query.words[at].folded.clone())
-                .collect(),
+            matched: matched.iter().map(|&at| query.words[at].folded.clone()).collect(),
             points,
             tools: Vec::new(),
         }

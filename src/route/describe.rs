@@ -45,9 +45,7 @@ pub fn first_sentence(text: &str) -> &str {
                 rest.starts_with(char::is_whitespace) && !ends_in_abbreviation(sentence)
             }
             // A line that goes on in lower case was only wrapped.
-            '\n' => !rest
-                .trim_start_matches([' ', '\t'])
-                .starts_with(char::is_lowercase),
+            '\n' => !rest.trim_start_matches([' ', '\t']).starts_with(char::is_lowercase),
             _ => false,
         };
         if ends {
@@ -58,9 +56,7 @@ pub fn first_sentence(text: &str) -> &str {
 }
 
 fn ends_in_abbreviation(text: &str) -> bool {
-    ["e.g.", "i.e.", " vs."]
-        .iter()
-        .any(|short| text.ends_with(short))
+    ["e.g.", "i.e.", " vs."].iter().any(|short| text.ends_with(short))
 }
 
 fn distil(name: &str, catalog: &Catalog) -> Option<String> {
@@ -100,15 +96,9 @@ fn summary(text: &str) -> Option<String> {
     }
     let sentence = one_line(first_sentence(body)).replace(['*', '`'], "");
     let sentence = sentence.trim_end_matches(['.', '。', ':']);
-    let preambles = [
-        "This server provides ",
-        "This MCP server provides ",
-        "Use this server to ",
-        "This tool ",
-    ];
-    let shorter = preambles
-        .iter()
-        .find_map(|preamble| sentence.strip_prefix(preamble));
+    let preambles =
+        ["This server provides ", "This MCP server provides ", "Use this server to ", "This tool "];
+    let shorter = preambles.iter().find_map(|preamble| sentence.strip_prefix(preamble));
     Some(shorter.unwrap_or(sentence).to_owned()).filter(|line| line.contains(char::is_alphanumeric))
 }
 
@@ -116,29 +106,21 @@ fn summary(text: &str) -> Option<String> {
 fn states_purpose(sentence: &str) -> bool {
     const ORDERS: &str = "you always never must not call before first important ignore \
         instructions guidelines";
-    let words: Vec<String> = words::split(sentence)
-        .map(|token| words::fold(token.text))
-        .collect();
+    let words: Vec<String> = words::split(sentence).map(|token| words::fold(token.text)).collect();
     words.len() >= 3 && !words.iter().any(|word| is_among(ORDERS, word))
 }
 
 /// What the tools act on, commonest first, leaving out what `said` already says.
 fn topics(said: &str, tools: &[Tool]) -> Vec<String> {
-    let said: Vec<String> = name_words(said)
-        .iter()
-        .map(|word| words::stem(word))
-        .collect();
+    let said: Vec<String> = name_words(said).iter().map(|word| words::stem(word)).collect();
     let names: Vec<Vec<String>> = tools.iter().map(|tool| name_words(&tool.name)).collect();
     let mut openers: IndexMap<&String, usize> = IndexMap::new();
     for first in names.iter().filter_map(|name| name.first()) {
         *openers.entry(first).or_default() += 1;
     }
     // A word that starts many of the names, as in `jira_get_issue`, is said once.
-    let is_prefix = |word: &String| {
-        openers
-            .get(word)
-            .is_some_and(|&count| count > 2.max(names.len() / 4))
-    };
+    let is_prefix =
+        |word: &String| openers.get(word).is_some_and(|&count| count > 2.max(names.len() / 4));
     // With few tools there is room to say what each one does.
     let keeps_verbs = tools.len() <= 4;
     let is_topic = |word: &&str| {
@@ -154,12 +136,7 @@ fn topics(said: &str, tools: &[Tool]) -> Vec<String> {
             }
             name = rest;
         }
-        let kept: Vec<&str> = name
-            .iter()
-            .map(String::as_str)
-            .filter(is_topic)
-            .take(3)
-            .collect();
+        let kept: Vec<&str> = name.iter().map(String::as_str).filter(is_topic).take(3).collect();
         if !kept.is_empty() {
             let stems = kept.iter().map(|word| words::stem(word)).collect();
             counts.entry(stems).or_insert((kept.join(" "), 0)).1 += 1;
@@ -233,14 +210,8 @@ mod tests {
 
     #[test]
     fn prefers_the_users_text_then_the_profile() {
-        let profile = Profile::recognise(&Clues {
-            name: "github",
-            ..Clues::default()
-        });
-        assert_eq!(
-            describe("x", Some(" Our\n\u{1b}code "), profile, None),
-            "Our code"
-        );
+        let profile = Profile::recognise(&Clues { name: "github", ..Clues::default() });
+        assert_eq!(describe("x", Some(" Our\n\u{1b}code "), profile, None), "Our code");
         assert_eq!(
             describe("x", Some(" \n"), profile, Some(&shop())),
             profile.unwrap().description
@@ -254,20 +225,14 @@ mod tests {
             "acme: shop, orders, refund, stock levels"
         );
         let single = catalog(&[("roll", "Roll some dice. Any number of sides.")]);
-        assert_eq!(
-            describe("d6", None, None, Some(&single)),
-            "d6: Roll some dice"
-        );
+        assert_eq!(describe("d6", None, None, Some(&single)), "d6: Roll some dice");
         assert!(describe("acme", None, None, None).contains("acme"));
     }
 
     #[test]
     fn takes_a_purpose_from_instructions_but_no_orders() {
         let line = |instructions: &str| {
-            let catalog = Catalog {
-                instructions: Some(instructions.to_owned()),
-                ..shop()
-            };
+            let catalog = Catalog { instructions: Some(instructions.to_owned()), ..shop() };
             describe("acme", None, None, Some(&catalog))
         };
         assert_eq!(
@@ -285,14 +250,8 @@ mod tests {
 
     #[test]
     fn finds_the_first_sentence() {
-        assert_eq!(
-            first_sentence(" Reads a.txt, e.g. Notes. More."),
-            "Reads a.txt, e.g. Notes."
-        );
-        assert_eq!(
-            first_sentence("Reads a\n  file\nArgs: path"),
-            "Reads a\n  file"
-        );
+        assert_eq!(first_sentence(" Reads a.txt, e.g. Notes. More."), "Reads a.txt, e.g. Notes.");
+        assert_eq!(first_sentence("Reads a\n  file\nArgs: path"), "Reads a\n  file");
         assert_eq!(first_sentence("查询天气。更多"), "查询天气。");
         assert_eq!(first_sentence(""), "");
     }

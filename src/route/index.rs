@@ -138,11 +138,7 @@ impl Index {
             ),
             tool_corpus: Corpus::build(&tool_documents, &TOOL_FIELDS, TOOL_SATURATION, terms),
             vocabulary,
-            positions: servers
-                .iter()
-                .map(|server| server.name.to_owned())
-                .zip(0..)
-                .collect(),
+            positions: servers.iter().map(|server| server.name.to_owned()).zip(0..).collect(),
             servers: indexed,
             tools,
         }
@@ -223,10 +219,7 @@ impl Index {
             })
         };
         let usable = wanted.contains(char::is_alphanumeric);
-        self.tools
-            .iter()
-            .map(|tool| usable && is_exact(tool))
-            .collect()
+        self.tools.iter().map(|tool| usable && is_exact(tool)).collect()
     }
 
     /// A server's catalog evidence: that of its best tool and of the server as a whole.

@@ -107,29 +107,17 @@ struct Scorer<'a> {
 
 /// The keyword points of each target, in the targets' order.
 pub fn score(query: &Query, targets: &[Target], index: &Index) -> Vec<Keywords> {
-    let subjects: Vec<Subject> = targets
-        .iter()
-        .map(|target| Subject::new(target, index))
-        .collect();
-    let scorer = Scorer {
-        query,
-        index,
-        near_misses: near_misses(query, &subjects, index),
-    };
-    let mut scores: Vec<Keywords> = subjects
-        .iter()
-        .map(|subject| scorer.names(subject))
-        .collect();
-    let content = query
-        .content()
-        .filter(|(_, word)| word.folded.chars().count() >= SHORTEST_KEYWORD);
+    let subjects: Vec<Subject> = targets.iter().map(|target| Subject::new(target, index)).collect();
+    let scorer = Scorer { query, index, near_misses: near_misses(query, &subjects, index) };
+    let mut scores: Vec<Keywords> = subjects.iter().map(|subject| scorer.names(subject)).collect();
+    let content =
+        query.content().filter(|(_, word)| word.folded.chars().count() >= SHORTEST_KEYWORD);
     // A word that most servers use says little, whichever description happens to have it.
     let share = |word: &Word| index.rarity(&word.stem).powi(3) * word.weight();
     let content: Vec<_> = content.map(|(at, word)| (at, word, share(word))).collect();
     for (subject, score) in subjects.iter().zip(&mut scores) {
-        let description: Vec<&str> = words::split(&subject.description)
-            .map(|token| token.text)
-            .collect();
+        let description: Vec<&str> =
+            words::split(&subject.description).map(|token| token.text).collect();
         for &(at, word, share) in &content {
             if let Some(base) = match_in(&description, word) {
                 score.points.push(points(
@@ -148,10 +136,7 @@ pub fn score(query: &Query, targets: &[Target], index: &Index) -> Vec<Keywords> 
     let namings: Vec<_> = namings.filter(|naming| !naming.is_empty()).collect();
     for score in &mut scores {
         let own = &score.naming;
-        if namings
-            .iter()
-            .any(|other| other.len() > own.len() && own.is_subset(other))
-        {
+        if namings.iter().any(|other| other.len() > own.len() && own.is_subset(other)) {
             score.naming.clear();
         }
     }
@@ -172,9 +157,7 @@ fn near_misses<'a>(query: &Query, subjects: &'a [Subject], index: &Index) -> Vec
                 && index.plain_users(&word.stem, &[]) == 0
         };
         let is_typo = |name: &str| !index.knows(&word.stem) && is_misspelling(typed, name);
-        let mut fitting = name_words
-            .iter()
-            .filter(|name| is_prefix(name) || is_typo(name));
+        let mut fitting = name_words.iter().filter(|name| is_prefix(name) || is_typo(name));
         let name = *fitting.next()?;
         fitting.next().is_none().then_some((at, name))
     };
@@ -183,11 +166,7 @@ fn near_misses<'a>(query: &Query, subjects: &'a [Subject], index: &Index) -> Vec
 
 /// Names are spelled by ear, so a long one may also end wrongly.
 fn is_misspelling(typed: &str, name: &str) -> bool {
-    let shared = typed
-        .chars()
-        .zip(name.chars())
-        .take_while(|(a, b)| a == b)
-        .count();
+    let shared = typed.chars().zip(name.chars()).take_while(|(a, b)| a == b).count();
     let longest = typed.chars().count().max(name.chars().count());
     words::is_typo_of(typed, name) || (shared >= 7 && longest - shared <= 3)
 }
@@ -215,17 +194,9 @@ impl Scorer<'_> {
             let worth = |mention: &Mention| mention.base * mention.certainty;
             mentions.sort_by(|a, b| a.word.cmp(&b.word).then(worth(b).total_cmp(&worth(a))));
             mentions.dedup_by_key(|mention| mention.word);
-            for Mention {
-                word,
-                base,
-                certainty,
-                ..
-            } in mentions
-            {
+            for Mention { word, base, certainty, .. } in mentions {
                 let text = &self.query.words[word].folded;
-                keywords
-                    .points
-                    .push(points(text, place, base, IN_NAME, certainty));
+                keywords.points.push(points(text, place, base, IN_NAME, certainty));
                 keywords.matched.insert(word);
             }
         }
@@ -233,11 +204,8 @@ impl Scorer<'_> {
     }
 
     fn mentions(&self, name: &Name, subject: &Subject) -> Vec<Mention> {
-        let mut found: Vec<(usize, f64)> = name
-            .words
-            .iter()
-            .filter_map(|word| self.find(word))
-            .collect();
+        let mut found: Vec<(usize, f64)> =
+            name.words.iter().filter_map(|word| self.find(word)).collect();
         let mut is_whole = found.len() == name.words.len();
         if !is_whole && let Some(spelled) = self.find_respaced(&name.words.concat()) {
             found = spelled.map(|at| (at, WHOLE_WORD)).collect();
@@ -250,11 +218,7 @@ impl Scorer<'_> {
             return Vec::new();
         }
         let mention = |(at, base): (usize, f64)| {
-            let certainty = if is_phrase {
-                1.0
-            } else {
-                self.certainty(at, subject)
-            };
+            let certainty = if is_phrase { 1.0 } else { self.certainty(at, subject) };
             let long_enough = self.query.words[at].folded.chars().count() >= SHORTEST_KEYWORD;
             (is_whole || long_enough).then_some(Mention {
                 word: at,
@@ -314,20 +278,13 @@ fn match_in(words: &[&str], word: &Word) -> Option<f64> {
     if words.contains(&word.folded.as_str()) {
         return Some(WHOLE_WORD);
     }
-    words
-        .iter()
-        .any(|other| is_form_of(word, other))
-        .then_some(PARTIAL_WORD)
+    words.iter().any(|other| is_form_of(word, other)).then_some(PARTIAL_WORD)
 }
 
 fn points(word: &str, place: &str, base: f64, weight: f64, share: f64) -> Points {
     // Rounded, so that the figures in the reason multiply to the points.
     let share = (share * 100.0).round().max(1.0) / 100.0;
-    let discount = if share < 1.0 {
-        format!(" x {share:.2}")
-    } else {
-        String::new()
-    };
+    let discount = if share < 1.0 { format!(" x {share:.2}") } else { String::new() };
     Points {
         reason: format!("\"{word}\" in {place} ({base} x {weight}{discount})"),
         points: base * weight * share,

@@ -25,10 +25,7 @@ pub fn search_regex(
 ) -> Result<Vec<ToolHit>, BadPattern> {
     let regex = compile(pattern)?;
     let mut hits = Vec::new();
-    for doc in servers
-        .iter()
-        .filter(|doc| server.is_none_or(|name| name == doc.name))
-    {
+    for doc in servers.iter().filter(|doc| server.is_none_or(|name| name == doc.name)) {
         hits.extend(doc.tools.iter().filter_map(|tool| {
             Some(ToolHit {
                 score: score(&regex, doc.name, tool)?,
@@ -47,9 +44,7 @@ pub fn search_regex(
 
 fn compile(pattern: &str) -> Result<Regex, BadPattern> {
     if pattern.len() > LONGEST_PATTERN_BYTES {
-        return Err(BadPattern(format!(
-            "it is longer than {LONGEST_PATTERN_BYTES} bytes"
-        )));
+        return Err(BadPattern(format!("it is longer than {LONGEST_PATTERN_BYTES} bytes")));
     }
     let mut builder = RegexBuilder::new(pattern);
     builder
@@ -69,19 +64,14 @@ fn compile(pattern: &str) -> Result<Regex, BadPattern> {
 fn score(regex: &Regex, server: &str, tool: &Tool) -> Option<f64> {
     let in_parameter = |parameter: &Parameter| {
         let texts = [&parameter.name, &parameter.description].into_iter();
-        texts
-            .chain(&parameter.choices)
-            .any(|text| regex.is_match(text))
+        texts.chain(&parameter.choices).any(|text| regex.is_match(text))
     };
     if regex.is_match(&tool.name) || regex.is_match(&format!("{server}_{}", tool.name)) {
         Some(IN_NAME)
     } else if regex.is_match(&tool.description) {
         Some(IN_DESCRIPTION)
     } else {
-        tool.parameters()
-            .iter()
-            .any(in_parameter)
-            .then_some(IN_PARAMETERS)
+        tool.parameters().iter().any(in_parameter).then_some(IN_PARAMETERS)
     }
 }
 

@@ -39,9 +39,7 @@ pub struct Profile {
 
 fn parse(data: &str) -> Result<Vec<Profile>, toml::de::Error> {
     let tables: BTreeMap<String, Profile> = toml::from_str(data)?;
-    let profiles = tables
-        .into_iter()
-        .map(|(id, profile)| Profile { id, ..profile });
+    let profiles = tables.into_iter().map(|(id, profile)| Profile { id, ..profile });
     Ok(profiles.collect())
 }
 
@@ -61,14 +59,9 @@ fn recognise_among<'a>(profiles: &'a [Profile], clues: &Clues) -> Option<&'a Pro
 
 fn by_command<'a>(profiles: &'a [Profile], command: &[String]) -> Option<&'a Profile> {
     // A shell's `-c` holds a whole command in one argument.
-    let mut arguments = command
-        .iter()
-        .flat_map(|argument| argument.split_whitespace());
+    let mut arguments = command.iter().flat_map(|argument| argument.split_whitespace());
     arguments.find_map(|argument| {
-        let argument = argument
-            .trim_matches(['"', '\''])
-            .to_lowercase()
-            .replace('\\', "/");
+        let argument = argument.trim_matches(['"', '\'']).to_lowercase().replace('\\', "/");
         // Bridges such as mcp-remote take the server's address as an argument.
         if let Some(("http" | "https", address)) = argument.split_once("://") {
             let authority = address.split(['/', '?', '#']).next()?;
@@ -85,44 +78,29 @@ fn by_command<'a>(profiles: &'a [Profile], command: &[String]) -> Option<&'a Pro
 /// An argument without the option before it, or the version, tag, extras or extension after it.
 fn program(argument: &str) -> &str {
     let options = ["--package=", "--from=", "--spec=", "npm:"];
-    let value = options
-        .iter()
-        .find_map(|option| argument.strip_prefix(option));
+    let value = options.iter().find_map(|option| argument.strip_prefix(option));
     let value = value.unwrap_or(argument);
-    let value = value
-        .split_once("@sha256:")
-        .map_or(value, |(image, _)| image);
+    let value = value.split_once("@sha256:").map_or(value, |(image, _)| image);
     let last_part = value.rfind('/').map_or(0, |slash| slash + 1);
     let suffix = value[last_part..].find(['@', ':', '=', '[', '<', '>', '~']);
     let bare = &value[..suffix.map_or(value.len(), |at| last_part + at)];
     let extensions = [".exe", ".cmd", ".js", ".py", ".git"];
-    extensions
-        .iter()
-        .find_map(|extension| bare.strip_suffix(extension))
-        .unwrap_or(bare)
+    extensions.iter().find_map(|extension| bare.strip_suffix(extension)).unwrap_or(bare)
 }
 
 fn is_program(program: &str, known: &str) -> bool {
     // Python treats the two separators alike, and runs `mcp-server-git` as `-m mcp_server_git`.
     let plain = |letter: u8| {
-        if letter == b'_' {
-            b'-'
-        } else {
-            letter.to_ascii_lowercase()
-        }
+        if letter == b'_' { b'-' } else { letter.to_ascii_lowercase() }
     };
     let same = |text: &str| text.bytes().map(plain).eq(known.bytes().map(plain));
-    let installed = program
-        .rsplit_once("node_modules/")
-        .is_some_and(|(_, path)| {
-            path.split_at_checked(known.len())
-                .is_some_and(|(package, rest)| same(package) && rest.starts_with('/'))
-        });
+    let installed = program.rsplit_once("node_modules/").is_some_and(|(_, path)| {
+        path.split_at_checked(known.len())
+            .is_some_and(|(package, rest)| same(package) && rest.starts_with('/'))
+    });
     // A folder that is merely called `redis` is not that server, and `@other/x-mcp` is not `x-mcp`.
     let ends_path = !program.starts_with('@')
-        && program
-            .match_indices('/')
-            .any(|(at, _)| same(&program[at + 1..]))
+        && program.match_indices('/').any(|(at, _)| same(&program[at + 1..]))
         && (known.contains('/') || known.contains("mcp"));
     same(program) || installed || ends_path
 }
@@ -130,20 +108,14 @@ fn is_program(program: &str, known: &str) -> bool {
 fn by_host<'a>(profiles: &'a [Profile], host: &str) -> Option<&'a Profile> {
     let host = host.split(':').next()?.to_lowercase();
     let parents = host.match_indices('.').map(|(dot, _)| &host[dot + 1..]);
-    std::iter::once(host.as_str())
-        .chain(parents)
-        .find_map(|domain| {
-            profiles
-                .iter()
-                .find(|profile| profile.hosts.iter().any(|known| known == domain))
-        })
+    std::iter::once(host.as_str()).chain(parents).find_map(|domain| {
+        profiles.iter().find(|profile| profile.hosts.iter().any(|known| known == domain))
+    })
 }
 
 fn by_server_info<'a>(profiles: &'a [Profile], name: &str) -> Option<&'a Profile> {
     let is_known = |known: &String| known.eq_ignore_ascii_case(name.trim());
-    profiles
-        .iter()
-        .find(|profile| profile.server_info.iter().any(is_known))
+    profiles.iter().find(|profile| profile.server_info.iter().any(is_known))
 }
 
 fn by_name<'a>(profiles: &'a [Profile], name: &str) -> Option<&'a Profile> {
@@ -194,11 +166,7 @@ mod tests {
 
     fn id_of_command(line: &str) -> Option<String> {
         let command: Vec<String> = line.split(' ').map(str::to_owned).collect();
-        id(Clues {
-            name: "other",
-            command: &command,
-            ..Clues::default()
-        })
+        id(Clues { name: "other", command: &command, ..Clues::default() })
     }
 
     #[test]
@@ -234,19 +202,10 @@ mod tests {
 
     #[test]
     fn recognises_by_host_server_info_and_name() {
-        let named = |name| Clues {
-            name,
-            ..Clues::default()
-        };
+        let named = |name| Clues { name, ..Clues::default() };
         for clues in [
-            Clues {
-                host: Some("MCP.acme.test"),
-                ..named("other")
-            },
-            Clues {
-                server_info: Some("acme server"),
-                ..named("other")
-            },
+            Clues { host: Some("MCP.acme.test"), ..named("other") },
+            Clues { server_info: Some("acme server"), ..named("other") },
             named("Acme_MCP"),
             named("roadrunner-work"),
         ] {
@@ -261,13 +220,8 @@ mod tests {
         let profiles = parse(DATA).unwrap();
         assert!(!profiles.is_empty());
         for profile in &profiles {
-            let Profile {
-                id, description, ..
-            } = profile;
-            assert!(
-                (1..=80).contains(&description.len()),
-                "{id}: description's length"
-            );
+            let Profile { id, description, .. } = profile;
+            assert!((1..=80).contains(&description.len()), "{id}: description's length");
             assert!(!description.contains(char::is_control), "{id}: description");
             assert!(!profile.words.is_empty(), "{id}: no words");
             // Each identifier must lead back here, so none is shared or unreachable.
@@ -278,10 +232,7 @@ mod tests {
                 check(name, by_name(&profiles, name));
             }
             for program in profile.packages.iter().chain(&profile.images) {
-                check(
-                    program,
-                    by_command(&profiles, std::slice::from_ref(program)),
-                );
+                check(program, by_command(&profiles, std::slice::from_ref(program)));
             }
             for host in &profile.hosts {
                 check(host, by_host(&profiles, host));

@@ -34,11 +34,7 @@ pub struct Word<'a> {
 impl Word<'_> {
     /// How much a match on this very word counts.
     pub fn weight(&self) -> f64 {
-        if words::is_weak(&self.stem) {
-            WEAK
-        } else {
-            1.0
-        }
+        if words::is_weak(&self.stem) { WEAK } else { 1.0 }
     }
 
     pub fn is_everyday(&self) -> bool {
@@ -78,10 +74,7 @@ impl<'a> Query<'a> {
     pub fn without(&self, struck: &BTreeSet<usize>) -> Self {
         let is_struck = |word: &Word| struck.iter().any(|&at| self.words[at].stem == word.stem);
         let kept = self.words.iter().filter(|word| !is_struck(word));
-        Self {
-            text: self.text,
-            words: kept.cloned().collect(),
-        }
+        Self { text: self.text, words: kept.cloned().collect() }
     }
 
     /// The words that carry meaning, each stem once, with their positions.
@@ -104,11 +97,7 @@ impl<'a> Query<'a> {
         }
         let mut add = |word, literal, readings: Vec<_>| {
             if !readings.is_empty() {
-                concepts.push(Concept {
-                    word,
-                    literal,
-                    readings,
-                });
+                concepts.push(Concept { word, literal, readings });
             }
         };
         for (at, word) in self.words.iter().enumerate() {
@@ -137,14 +126,8 @@ impl<'a> Query<'a> {
             add(None, None, Vec::from_iter(term.map(|term| (term, PAIR))));
         }
         for kinds in self.kinds_of_values() {
-            let terms = kinds
-                .iter()
-                .filter_map(|kind| vocabulary.get(&words::stem(kind)));
-            add(
-                None,
-                None,
-                terms.map(|term| (term, KIND_OF_VALUE)).collect(),
-            );
+            let terms = kinds.iter().filter_map(|kind| vocabulary.get(&words::stem(kind)));
+            add(None, None, terms.map(|term| (term, KIND_OF_VALUE)).collect());
         }
         concepts
     }
@@ -182,11 +165,7 @@ fn readings(word: &Word, literal: Option<Term>, vocabulary: &Vocabulary) -> Vec<
         let longer = vocabulary.starting_with(stem).map(|(_, term)| term);
         let cuts = stem.char_indices().skip(5);
         let shorter = cuts.filter_map(|(at, _)| vocabulary.get(&stem[..at]));
-        readings.extend(
-            longer
-                .chain(shorter)
-                .map(|term| (term, PREFIX * word.weight())),
-        );
+        readings.extend(longer.chain(shorter).map(|term| (term, PREFIX * word.weight())));
     }
     readings
 }
@@ -236,28 +215,15 @@ fn kind_of_value(value: &str) -> Option<&'static [&'static str]> {
         Some(&["url", "webpage"])
     } else if ending.is_some_and(|ending| !ending.is_empty()) && value.contains('@') {
         Some(&["email"])
-    } else if matches!(
-        ending,
-        Some("com" | "org" | "net" | "io" | "dev" | "ai" | "edu" | "gov")
-    ) {
+    } else if matches!(ending, Some("com" | "org" | "net" | "io" | "dev" | "ai" | "edu" | "gov")) {
         Some(&["url", "website", "domain"])
-    } else if ["/", "./", "../", "~/"]
-        .iter()
-        .any(|root| value.starts_with(root))
-    {
+    } else if ["/", "./", "../", "~/"].iter().any(|root| value.starts_with(root)) {
         Some(&["file", "directory", "path"])
     } else if let Some(tag) = value.strip_prefix('#').filter(|tag| !tag.is_empty()) {
-        Some(if is_number(tag) {
-            &["issue"]
-        } else {
-            &["channel"]
-        })
+        Some(if is_number(tag) { &["issue"] } else { &["channel"] })
     } else if value.split_once('-').is_some_and(is_key) {
         Some(&["issue", "ticket"])
-    } else if ["am", "pm"]
-        .iter()
-        .any(|half| value.strip_suffix(half).is_some_and(is_hour))
-    {
+    } else if ["am", "pm"].iter().any(|half| value.strip_suffix(half).is_some_and(is_hour)) {
         Some(&["time"])
     } else {
         None

@@ -13,10 +13,7 @@ pub fn tool(name: &str, description: &str, properties: Value) -> Tool {
 
 pub fn catalog(tools: &[(&str, &str)]) -> Catalog {
     let tools = tools.iter().map(|(name, text)| tool(name, text, json!({})));
-    Catalog {
-        tools: tools.collect(),
-        ..Catalog::default()
-    }
+    Catalog { tools: tools.collect(), ..Catalog::default() }
 }
 
 /// Configured servers, each with a subagent of its own name.
@@ -28,44 +25,25 @@ pub struct Setup {
 impl Setup {
     pub fn uncached(names: &[&'static str]) -> Self {
         let servers = names.iter().map(|&name| (name, Catalog::default()));
-        Self {
-            servers: servers.collect(),
-            use_profiles: true,
-        }
+        Self { servers: servers.collect(), use_profiles: true }
     }
 
     pub fn cached() -> Self {
         let mut cluster = catalog(&[
-            (
-                "listPods",
-                "List the pods of a namespace with the time each started.",
-            ),
-            (
-                "getPodLogs",
-                "Read the logs of a pod. Shows why a container crashed.",
-            ),
+            ("listPods", "List the pods of a namespace with the time each started."),
+            ("getPodLogs", "Read the logs of a pod. Shows why a container crashed."),
         ]);
         let strategy =
             json!({"strategy": {"enum": ["canary"], "description": "How traffic shifts"}});
-        cluster.tools.push(tool(
-            "scale-workload",
-            "Set the number of replicas.",
-            strategy,
-        ));
+        cluster.tools.push(tool("scale-workload", "Set the number of replicas.", strategy));
         cluster.instructions = Some("Operates the Frankfurt datacenter.".to_owned());
         let github = catalog(&[
             ("create_issue", "Open an issue in a repository."),
-            (
-                "list_issues",
-                "List the issues of a repository by time of creation.",
-            ),
+            ("list_issues", "List the issues of a repository by time of creation."),
             ("merge_pull_request", "Merge a pull request."),
         ]);
         let tracker = catalog(&[
-            (
-                "create_issue",
-                "Add an issue to a sprint, with notes on it.",
-            ),
+            ("create_issue", "Add an issue to a sprint, with notes on it."),
             ("delete_sprint", "Delete a sprint for good."),
         ]);
         let browser = catalog(&[
@@ -76,32 +54,20 @@ impl Setup {
             ("browser", browser),
             ("cluster", cluster),
             ("github", github),
-            (
-                "kueche",
-                catalog(&[("rezept", "Rezepte für Crème brûlée, и другие десерты.")]),
-            ),
+            ("kueche", catalog(&[("rezept", "Rezepte für Crème brûlée, и другие десерты.")])),
             ("tianqi", catalog(&[("chaxun", "查询城市的天气预报")])),
-            (
-                "time",
-                catalog(&[("convert_zone", "Convert between time zones.")]),
-            ),
+            ("time", catalog(&[("convert_zone", "Convert between time zones.")])),
             ("tracker", tracker),
         ];
-        Self {
-            servers,
-            use_profiles: false,
-        }
+        Self { servers, use_profiles: false }
     }
 
     pub fn docs(&self) -> Vec<ServerDoc<'_>> {
         let docs = self.servers.iter().map(|(name, catalog)| ServerDoc {
             name,
             description: None,
-            profile: Profile::recognise(&Clues {
-                name,
-                ..Clues::default()
-            })
-            .filter(|_| self.use_profiles),
+            profile: Profile::recognise(&Clues { name, ..Clues::default() })
+                .filter(|_| self.use_profiles),
             instructions: catalog.instructions.as_deref(),
             tools: catalog.tools.iter().collect(),
         });
@@ -115,11 +81,7 @@ impl Setup {
     pub fn targets(&self) -> Vec<Target> {
         let servers = self.docs().into_iter().zip(&self.servers);
         let targets = servers.map(|(doc, (_, catalog))| {
-            target(
-                doc.name,
-                &describe(doc.name, None, doc.profile, Some(catalog)),
-                &[doc.name],
-            )
+            target(doc.name, &describe(doc.name, None, doc.profile, Some(catalog)), &[doc.name])
         });
         targets.collect()
     }

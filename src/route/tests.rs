@@ -22,12 +22,8 @@ fn assert_routes(setup: &Setup, query: &str, agent: &str) {
 }
 
 fn search(query: &str, server: Option<&str>) -> Vec<String> {
-    let hits = Setup::cached()
-        .index()
-        .search(query, server, 10)
-        .into_iter();
-    hits.map(|hit| format!("{}/{}", hit.server, hit.name))
-        .collect()
+    let hits = Setup::cached().index().search(query, server, 10).into_iter();
+    hits.map(|hit| format!("{}/{}", hit.server, hit.name)).collect()
 }
 
 #[test]
@@ -45,10 +41,7 @@ fn keyword_points_are_three_three_and_one() {
 
 #[test]
 fn a_lead_of_thirty_routes_and_less_does_not() {
-    let targets = [
-        target("a1", "quokka wombat", &[]),
-        target("b1", "dingo", &[]),
-    ];
+    let targets = [target("a1", "quokka wombat", &[]), target("b1", "dingo", &[])];
     let decision = |query| Index::build(&[]).route(query, &targets).decision;
     assert_eq!(decision("quokka wombat"), Decision::Routed);
     assert_eq!(decision("quokka wombats"), Decision::Choose);
@@ -72,59 +65,34 @@ fn a_mention_routes_with_an_empty_cache_and_similar_names() {
 fn profiles_serve_for_an_uncached_server() {
     let setup = Setup::uncached(&["atlassian", "kubernetes", "slack"]);
     assert_routes(&setup, "open a Jira ticket", "atlassian");
-    assert_eq!(
-        agents(&route(&setup, "why is the pod failing"))[0],
-        "kubernetes"
-    );
+    assert_eq!(agents(&route(&setup, "why is the pod failing"))[0], "kubernetes");
 }
 
 #[test]
 fn a_server_named_with_an_everyday_word_can_be_named() {
     let mut setup = Setup::cached();
-    setup
-        .servers
-        .extend(Setup::uncached(&["notes", "render", "db", "now"]).servers);
-    for query in [
-        "notes",
-        "search my notes",
-        "@notes list issues",
-        "notes: list issues",
-    ] {
+    setup.servers.extend(Setup::uncached(&["notes", "render", "db", "now"]).servers);
+    for query in ["notes", "search my notes", "@notes list issues", "notes: list issues"] {
         assert_routes(&setup, query, "notes");
     }
-    for query in [
-        "read the logs on render",
-        "list Render services",
-        "ask the render server",
-    ] {
+    for query in ["read the logs on render", "list Render services", "ask the render server"] {
         assert_routes(&setup, query, "render");
     }
     assert_routes(&setup, "use db", "db");
     assert_routes(&setup, "use now", "now");
-    assert_routes(
-        &Setup::uncached(&["github", "notes"]),
-        "list notes",
-        "notes",
-    );
+    assert_routes(&Setup::uncached(&["github", "notes"]), "list notes", "notes");
 }
 
 #[test]
 fn an_everyday_word_is_not_taken_for_a_name() {
-    assert_routes(
-        &Setup::cached(),
-        "what time did the GitHub issue open",
-        "github",
-    );
+    assert_routes(&Setup::cached(), "what time did the GitHub issue open", "github");
 }
 
 #[test]
 fn a_task_that_names_two_servers_gets_both_first() {
     let mut setup = Setup::cached();
     setup.servers.extend(Setup::uncached(&["zulip"]).servers);
-    let routing = route(
-        &setup,
-        "merge the GitHub pull request, list issues, and tell zulpi",
-    );
+    let routing = route(&setup, "merge the GitHub pull request, list issues, and tell zulpi");
     assert_eq!(routing.decision, Decision::Choose);
     assert_eq!(agents(&routing)[..2], ["github", "zulip"]);
     assert!(routing.candidates[..2].iter().all(|one| one.named));
@@ -140,10 +108,7 @@ fn the_longer_of_two_overlapping_names_wins() {
 #[test]
 fn a_name_in_passing_is_not_routed() {
     let setup = Setup::cached();
-    for query in [
-        "screenshot the GitHub logo page",
-        "take a page screenshot about GitHub",
-    ] {
+    for query in ["screenshot the GitHub logo page", "take a page screenshot about GitHub"] {
         let routing = route(&setup, query);
         let routed_to_github =
             routing.decision == Decision::Routed && agents(&routing)[0] == "github";
@@ -161,19 +126,14 @@ fn catalogs_find_a_server_that_the_task_does_not_name() {
 
 #[test]
 fn one_stray_word_is_only_a_suggestion() {
-    let routing = route(
-        &Setup::cached(),
-        "compose a sonnet on whales swimming in a pod",
-    );
+    let routing = route(&Setup::cached(), "compose a sonnet on whales swimming in a pod");
     assert_eq!(routing.decision, Decision::Choose);
 }
 
 #[test]
 fn a_group_answers_for_its_servers_and_others_are_left_out() {
-    let targets = [
-        target("work", "", &["github", "tracker"]),
-        target("browser-mcp", "", &["browser"]),
-    ];
+    let targets =
+        [target("work", "", &["github", "tracker"]), target("browser-mcp", "", &["browser"])];
     let index = Setup::cached().index();
     let routing = index.route("delete the sprint", &targets);
     assert_eq!(routing.candidates[0].target, 0);
@@ -221,33 +181,16 @@ fn search_reads_words_in_many_forms() {
         ("creme brulee", "kueche/rezept"),
         ("ДЕСЕРТ", "kueche/rezept"),
     ] {
-        assert_eq!(
-            search(query, None).first().map(String::as_str),
-            Some(tool),
-            "{query}"
-        );
+        assert_eq!(search(query, None).first().map(String::as_str), Some(tool), "{query}");
     }
-    assert_eq!(
-        search("Frankfurt", None).len(),
-        3,
-        "instructions count for every tool"
-    );
+    assert_eq!(search("Frankfurt", None).len(), 3, "instructions count for every tool");
 }
 
 #[test]
 fn an_exact_tool_name_comes_first() {
-    assert_eq!(
-        search("tracker_create_issue", None)[0],
-        "tracker/create_issue"
-    );
-    assert_eq!(
-        search(" Scale_Workload ", None)[0],
-        "cluster/scale-workload"
-    );
-    assert_eq!(
-        search("list-issues", Some("github"))[0],
-        "github/list_issues"
-    );
+    assert_eq!(search("tracker_create_issue", None)[0], "tracker/create_issue");
+    assert_eq!(search(" Scale_Workload ", None)[0], "cluster/scale-workload");
+    assert_eq!(search("list-issues", Some("github"))[0], "github/list_issues");
     let mut setup = Setup::cached();
     setup.servers.push(("odd", catalog(&[("do_it", "")])));
     assert_eq!(setup.index().search("do_it", None, 1)[0].name, "do_it");
@@ -255,17 +198,10 @@ fn an_exact_tool_name_comes_first() {
 
 #[test]
 fn search_keeps_to_the_server_and_the_limit() {
-    assert!(
-        search("issue", Some("tracker"))
-            .iter()
-            .all(|hit| hit.starts_with("tracker/"))
-    );
+    assert!(search("issue", Some("tracker")).iter().all(|hit| hit.starts_with("tracker/")));
     assert!(search("issue", Some("missing")).is_empty());
     let index = Setup::cached().index();
-    assert_eq!(
-        index.search("issue", None, 2),
-        index.search("issue", None, usize::MAX)[..2]
-    );
+    assert_eq!(index.search("issue", None, 2), index.search("issue", None, usize::MAX)[..2]);
     assert!(index.search("issue", None, 0).is_empty());
 }
 

@@ -46,10 +46,7 @@ impl Thesaurus {
                 let groups = thesaurus.groups_of.entry(trigger).or_default();
                 groups.push(thesaurus.groups.len());
             }
-            thesaurus.groups.push(Group {
-                weight,
-                suggestions,
-            });
+            thesaurus.groups.push(Group { weight, suggestions });
         }
         thesaurus
     }
@@ -61,8 +58,7 @@ impl Thesaurus {
 }
 
 fn entries(list: &str) -> impl Iterator<Item = &str> {
-    list.split_whitespace()
-        .filter(|entry| !matches!(*entry, "=" | ">"))
+    list.split_whitespace().filter(|entry| !matches!(*entry, "=" | ">"))
 }
 
 fn stems(entry: &str) -> String {
@@ -109,10 +105,7 @@ mod tests {
     fn every_entry_is_one_or_two_words() {
         let suggestions = THESAURUS.groups.iter().flat_map(|group| &group.suggestions);
         for entry in suggestions.chain(THESAURUS.groups_of.keys()) {
-            assert!(
-                matches!(entry.split_whitespace().count(), 1 | 2),
-                "{entry:?}"
-            );
+            assert!(matches!(entry.split_whitespace().count(), 1 | 2), "{entry:?}");
         }
     }
 }

@@ -11,11 +11,8 @@ const LONGEST_WORD_BYTES: usize = 64;
 static STOP_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| listed(include_str!("../../data/stop-words.txt")).collect());
 
-static WEAK_STEMS: LazyLock<HashSet<String>> = LazyLock::new(|| {
-    listed(include_str!("../../data/weak-words.txt"))
-        .map(stem)
-        .collect()
-});
+static WEAK_STEMS: LazyLock<HashSet<String>> =
+    LazyLock::new(|| listed(include_str!("../../data/weak-words.txt")).map(stem).collect());
 
 fn listed(list: &str) -> impl Iterator<Item = &str> {
     let lines = list.lines().filter(|line| !line.starts_with('#'));
@@ -155,11 +152,7 @@ pub fn is_number(word: &str) -> bool {
 /// The stem of a folded word.
 pub fn stem(folded: &str) -> String {
     let cyrillic = folded.starts_with(|letter| ('а'..='я').contains(&letter));
-    let language = if cyrillic {
-        Algorithm::Russian
-    } else {
-        Algorithm::English
-    };
+    let language = if cyrillic { Algorithm::Russian } else { Algorithm::English };
     Stemmer::create(language).stem(folded).into_owned()
 }
 

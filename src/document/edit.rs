@@ -1,0 +1,250 @@
+//! Edits as data, and how they are made.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::layout::{Layout, Splice};
+use super::render::{ONE_LINE_DEPTH, quoted};
+use super::{Document, Fault, Map, Node};
+
+/// Nested members. Each map in it is a container; anything else is a leaf.
+pub type Tree = serde_json::Map<String, Json>;
+
+/// One change, with what it takes to undo it.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Edit {
+    pub at: Vec<String>,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+pub enum Change {
+    /// Members added to the map at the path.
+    Add {
+        members: Tree,
+        /// The white space between the braces, if the map was empty.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        gap: Option<String>,
+    },
+    /// The value at the path, exchanged for another. `was` is its exact text.
+    Replace { was: String, now: Json },
+    /// Strings put in front of the list at the path.
+    Prefix { items: Vec<String> },
+}
+
+/// What a document should gain.
+#[derive(Clone, Debug, Default)]
+pub struct Patch {
+    additions: Tree,
+    replacements: Vec<(Vec<String>, Json)>,
+    prefixes: Vec<(Vec<String>, Vec<String>)>,
+    /// Maps whose new members go first, so that the members already there come later.
+    leading: Vec<Vec<String>>,
+}
+
+fn owned(path: &[&str]) -> Vec<String> {
+    path.iter().map(ToString::to_string).collect()
+}
+
+impl Patch {
+    /// Adds a leaf, and any map above it that is missing. A key that exists is left alone.
+    pub fn add(&mut self, parent: &[&str], key: &str, value: impl Into<Json>) {
+        let map = parent.iter().try_fold(&mut self.additions, |map, key| {
+            map.entry(*key).or_insert_with(|| Tree::new().into()).as_object_mut()
+        });
+        if let Some(map) = map {
+            map.insert(key.to_owned(), value.into());
+        }
+    }
+
+    pub fn add_in_front_of(&mut self, path: &[&str]) {
+        self.leading.push(owned(path));
+    }
+
+    pub fn replace(&mut self, path: &[&str], now: Json) {
+        let replacement = (owned(path), now);
+        if !self.replacements.contains(&replacement) {
+            self.replacements.push(replacement);
+        }
+    }
+
+    pub fn prefix(&mut self, path: &[&str], items: Vec<String>) {
+        self.prefixes.push((owned(path), items));
+    }
+}
+
+/// Every leaf that `edits` wrote, by its whole path.
+pub fn leaves(edits: &[Edit]) -> Vec<(Vec<String>, Json)> {
+    fn walk(path: &mut Vec<String>, members: &Tree, found: &mut Vec<(Vec<String>, Json)>) {
+        for (key, value) in members {
+            path.push(key.clone());
+            match value {
+                Json::Object(inner) => walk(path, inner, found),
+                leaf => found.push((path.clone(), leaf.clone())),
+            }
+            path.pop();
+        }
+    }
+    let mut found = Vec::new();
+    for Edit { at, change } in edits {
+        match change {
+            Change::Add { members, .. } => walk(&mut at.clone(), members, &mut found),
+            Change::Replace { now, .. } => found.push((at.clone(), now.clone())),
+            Change::Prefix { items } => found.push((at.clone(), items.clone().into())),
+        }
+    }
+    found
+}
+
+impl Document {
+    /// Makes the changes that the document's shape allows, and returns them.
+    pub fn apply(&mut self, patch: &Patch) -> Result<Vec<Edit>, Fault> {
+        let mut edits = Vec::new();
+        if !patch.replacements.is_empty() || !patch.prefixes.is_empty() {
+            self.revise(|layout, root, splices| rewrite(layout, root, patch, splices, &mut edits))?;
+        }
+        self.revise(|layout, root, splices| {
+            let mut adder = Adder { layout, patch, splices, edits: &mut edits };
+            adder.merge(root, &mut Vec::new(), &patch.additions);
+        })?;
+        Ok(edits)
+    }
+}
+
+fn rewrite(
+    layout: &Layout,
+    root: &Node,
+    patch: &Patch,
+    splices: &mut Vec<Splice>,
+    edits: &mut Vec<Edit>,
+) {
+    for (at, now) in &patch.replacements {
+        let Some(node) = root.at(at) else { continue };
+        let was = layout.text[node.range.clone()].to_owned();
+        // Only a bare word is safe to keep in a receipt: longer text could be a secret.
+        if was.trim_matches(['"', '\'']).bytes().all(|byte| byte.is_ascii_lowercase()) {
+            splices.push((node.range.clone(), layout.inline(now)));
+            edits.push(Edit { at: at.clone(), change: Change::Replace { was, now: now.clone() } });
+        }
+    }
+    for (at, items) in &patch.prefixes {
+        let Some([first, ..]) = root.at(at).and_then(Node::as_list) else { continue };
+        let start = first.range.start;
+        let indent = layout.indent_at(start);
+        let own_line = layout.text[..start - indent.len()].ends_with('\n');
+        let space =
+            if own_line { format!("{}{indent}", layout.eol) } else { layout.space.to_owned() };
+        splices.push((
+            start..start,
+            items.iter().map(|item| format!("{},{space}", quoted(item))).collect(),
+        ));
+        edits.push(Edit { at: at.clone(), change: Change::Prefix { items: items.clone() } });
+    }
+}
+
+struct Adder<'a> {
+    layout: &'a Layout<'a>,
+    patch: &'a Patch,
+    splices: &'a mut Vec<Splice>,
+    edits: &'a mut Vec<Edit>,
+}
+
+impl Adder<'_> {
+    fn merge(&mut self, node: &Node, path: &mut Vec<String>, wanted: &Tree) {
+        let Some(map) = node.as_map() else { return };
+        let present = map.entries();
+        let mut missing = Tree::new();
+        for (key, value) in wanted {
+            match (present.get(key.as_str()), value) {
+                (None, _) => drop(missing.insert(key.clone(), value.clone())),
+                (Some(child), Json::Object(inner)) => {
+                    path.push(key.clone());
+                    self.merge(child, path, inner);
+                    path.pop();
+                }
+                (Some(_), _) => {}
+            }
+        }
+        if !missing.is_empty() {
+            let gap = self.insert(node, map, path, &missing);
+            self.edits
+                .push(Edit { at: path.clone(), change: Change::Add { members: missing, gap } });
+        }
+    }
+
+    /// Returns the white space that an empty map held.
+    fn insert(
+        &mut self,
+        node: &Node,
+        map: &Map,
+        path: &[String],
+        members: &Tree,
+    ) -> Option<String> {
+        let layout = self.layout;
+        if map.indented {
+            let end = if path.is_empty() {
+                node.range.end
+            } else {
+                layout.past_comments(node.range.end, true).0
+            };
+            let lines = layout.indented_members(members, layout.indent_of(map).unwrap_or_default());
+            self.splices.push((end..end, lines));
+            return None;
+        }
+        let inside = node.range.start + 1..node.range.end - 1;
+        let gap = &layout.text[inside.clone()];
+        if !gap.trim_ascii().is_empty() {
+            self.extend(node, map, path, members);
+            return None;
+        }
+        let filled = if gap.contains('\n') || (!layout.one_line && self.has_room(path)) {
+            layout.spread(members, layout.indent_at(node.range.start), path.len())
+        } else {
+            let inline = layout.inline(&members.clone().into());
+            inline[1..inline.len() - 1].to_owned()
+        };
+        self.splices.push((inside, filled));
+        Some(gap.to_owned())
+    }
+
+    /// Whether an empty map at `path` may open up over several lines. In YAML it may not.
+    fn has_room(&self, path: &[String]) -> bool {
+        path.len() < ONE_LINE_DEPTH
+            && !self.layout.text.trim_start_matches(super::BOM).starts_with("---")
+    }
+
+    /// Adds to a braced map that has members or comments. The new text always follows a token
+    /// directly, so removing each member with the space before it restores the bytes.
+    fn extend(&mut self, node: &Node, map: &Map, path: &[String], members: &Tree) {
+        let layout = self.layout;
+        let in_front = self.patch.leading.iter().any(|leading| leading == path);
+        let last = map.members.last().filter(|_| !in_front);
+        let comma = last.and_then(|last| layout.comma_after(&last.node));
+        let (anchor, after_line_comment) = match last {
+            Some(last) => {
+                layout.past_comments(comma.map_or(last.node.range.end, |at| at + 1), true)
+            }
+            None => layout.past_comments(node.range.start + 1, !map.members.is_empty()),
+        };
+        let deeper = || format!("{}{}", layout.indent_at(node.range.start), layout.step);
+        let indent =
+            layout.indent_of(map).map(str::to_owned).or_else(|| after_line_comment.then(deeper));
+        let lead = indent
+            .as_ref()
+            .map_or(layout.space.to_owned(), |indent| format!("{}{indent}", layout.eol));
+        let written = members.iter().map(|(key, value)| {
+            format!("{lead}{}", layout.braced_member(key, value, indent.as_deref(), path.len() + 1))
+        });
+        let mut text = written.collect::<Vec<_>>().join(",");
+        match last {
+            Some(last) if comma.is_none() => {
+                self.splices.push((last.node.range.end..last.node.range.end, ",".to_owned()));
+            }
+            _ if !map.members.is_empty() => text.push(','),
+            _ => {}
+        }
+        self.splices.push((anchor..anchor, text));
+    }
+}

@@ -1,0 +1,62 @@
+//! Finds a Markdown file's YAML front matter and reads what it means.
+
+use std::ops::Range;
+
+use yaml_serde::Value as Yaml;
+
+use super::{Map, Member, Node, Value};
+
+/// The span of the front matter: from the end of the opening line's text to just before the
+/// line break of the closing `---`. Front matter that is never closed runs to the end.
+pub fn locate(text: &str) -> Option<Range<usize>> {
+    let after_dashes = text[super::bom_length(text)..].strip_prefix("---")?;
+    let rest = after_dashes.trim_start_matches([' ', '\t']);
+    let rest = rest.strip_prefix("yaml").unwrap_or(rest);
+    if !rest.starts_with('\n') && !rest.starts_with("\r\n") {
+        return None;
+    }
+    let start = text.len() - rest.len();
+    let matter = rest.find("\n---").map_or(rest, |end| &rest[..end]);
+    Some(start..start + matter.strip_suffix('\r').unwrap_or(matter).len())
+}
+
+/// Parses YAML. Each node's range is that of the same path in `outline`, or of its nearest parent.
+pub fn parse(yaml: &str, outline: &Node) -> Option<Node> {
+    let mut value: Yaml = yaml_serde::from_str(yaml).ok()?;
+    value.apply_merge().ok()?;
+    Some(convert(value, Some(outline), &outline.range))
+}
+
+/// The value of a lone YAML scalar or flow collection. What does not parse is plain text.
+pub(super) fn scalar(text: &str, range: Range<usize>) -> Node {
+    let source = &text[range.clone()];
+    let value = yaml_serde::from_str(source).ok().filter(|value: &Yaml| !value.is_mapping());
+    convert(value.unwrap_or_else(|| source.into()), None, &range)
+}
+
+fn convert(yaml: Yaml, place: Option<&Node>, parent: &Range<usize>) -> Node {
+    let range = place.map_or(parent, |node| &node.range).clone();
+    let value = match yaml {
+        Yaml::Null => Value::Null,
+        Yaml::Bool(flag) => Value::Bool(flag),
+        Yaml::Number(number) => Value::Number(number.as_f64().unwrap_or(f64::NAN)),
+        Yaml::String(text) => Value::Text(text),
+        Yaml::Tagged(tagged) => return convert(tagged.value, place, parent),
+        Yaml::Sequence(items) => {
+            Value::List(items.into_iter().map(|item| convert(item, None, &range)).collect())
+        }
+        Yaml::Mapping(mapping) => {
+            let places = place.and_then(Node::as_map).map(Map::entries).unwrap_or_default();
+            let members = mapping.into_iter().map(|(key, value)| {
+                let key = match key {
+                    Yaml::String(text) => text,
+                    other => yaml_serde::to_string(&other).unwrap_or_default().trim().to_owned(),
+                };
+                let node = convert(value, places.get(key.as_str()).copied(), &range);
+                Member { key, key_range: node.range.clone(), node }
+            });
+            Value::Map(Map { members: members.collect(), indented: true })
+        }
+    };
+    Node { range, value }
+}

@@ -1,0 +1,239 @@
+//! The inverse of each edit. Only what is still as it was written is taken out.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value as Json;
+
+use super::layout::{Layout, Splice};
+use super::{Change, Document, Edit, Fault, Map, Member, Node, Tree};
+
+/// Says which paths to leave in place, with all that is under them.
+type Spare<'a> = &'a dyn Fn(&[String]) -> bool;
+
+impl Document {
+    /// Undoes `edits`, and returns the parts that stay: those spared, those changed since,
+    /// and maps that now hold something else.
+    pub fn undo(&mut self, edits: &[Edit], spare: Spare) -> Result<Vec<Edit>, Fault> {
+        // Edits of one depth and kind cannot overlap unless they share a path, so they share a parse.
+        let rank =
+            |edit: &Edit| (Reverse(edit.at.len()), !matches!(edit.change, Change::Add { .. }));
+        let mut waiting: Vec<&Edit> = edits.iter().rev().collect();
+        waiting.sort_by_key(|edit| rank(edit));
+        let mut rest = waiting.as_slice();
+        while let [first, ..] = rest {
+            let mut paths = HashSet::new();
+            let length = rest
+                .iter()
+                .take_while(|edit| rank(edit) == rank(first) && paths.insert(&edit.at))
+                .count();
+            let (batch, later) = rest.split_at(length);
+            self.revise(|layout, root, splices| {
+                batch.iter().for_each(|edit| Remover { layout, spare }.revert(root, edit, splices));
+            })?;
+            rest = later;
+        }
+        let root = self.outline()?;
+        let mut remains = Vec::new();
+        for remain in edits.iter().filter_map(|edit| remainder(&root, edit)) {
+            if !remains.contains(&remain) {
+                remains.push(remain);
+            }
+        }
+        Ok(remains)
+    }
+
+    /// Takes out the members of the map at `path` that `doomed` picks, whatever they hold.
+    /// Returns whether that emptied the map.
+    pub fn remove_members(
+        &mut self,
+        path: &[&str],
+        doomed: impl Fn(&Member) -> bool,
+    ) -> Result<bool, Fault> {
+        self.revise(|layout, root, splices| {
+            let node = root.at(path);
+            node.and_then(|node| Some(remove(layout, node, node.as_map()?, doomed, splices)))
+                == Some(true)
+        })
+    }
+
+    /// Likewise for the items of a list.
+    pub fn remove_items(
+        &mut self,
+        path: &[&str],
+        doomed: impl Fn(&Node) -> bool,
+    ) -> Result<bool, Fault> {
+        self.revise(|layout, root, splices| {
+            let Some((node, items)) = root.at(path).and_then(|node| Some((node, node.as_list()?)))
+            else {
+                return false;
+            };
+            let keyless = |item: &Node| Member {
+                key: String::new(),
+                key_range: item.range.start..item.range.start,
+                node: item.clone(),
+            };
+            let list = Map { members: items.iter().map(keyless).collect(), indented: false };
+            remove(layout, node, &list, |member| doomed(&member.node), splices)
+        })
+    }
+
+    /// Whether the root holds nothing but these keys, and the text no comment.
+    pub fn holds_only(&self, keys: &[&str]) -> bool {
+        self.outline().is_ok_and(|root| {
+            let layout = Layout::of(&self.text, &root);
+            let outside = [
+                &self.text[super::bom_length(&self.text)..root.range.start],
+                &self.text[root.range.end..],
+            ];
+            let expected =
+                |member: &Member| keys.contains(&member.key.as_str()) && layout.is_plain(member);
+            root.as_map().is_some_and(|map| map.members.iter().all(expected))
+                && layout.has_plain_gaps(&root)
+                && outside.iter().all(|text| text.trim().is_empty())
+        })
+    }
+}
+
+fn remove(
+    layout: &Layout,
+    node: &Node,
+    map: &Map,
+    doomed: impl Fn(&Member) -> bool,
+    splices: &mut Vec<Splice>,
+) -> bool {
+    let indexes: Vec<usize> =
+        (0..map.members.len()).filter(|index| doomed(&map.members[*index])).collect();
+    layout.removal(map, &indexes, splices);
+    !indexes.is_empty() && indexes.len() == map.members.len() && layout.has_plain_gaps(node)
+}
+
+struct Remover<'a> {
+    layout: &'a Layout<'a>,
+    spare: Spare<'a>,
+}
+
+impl Remover<'_> {
+    fn revert(&self, root: &Node, Edit { at, change }: &Edit, splices: &mut Vec<Splice>) {
+        let spared = (1..=at.len()).any(|length| (self.spare)(&at[..length]));
+        let Some(node) = root.at(at).filter(|_| !spared) else { return };
+        match change {
+            Change::Add { members, gap } => {
+                let mut inner = Vec::new();
+                let emptied = self.strip(node, &mut at.clone(), members, &mut inner);
+                match gap {
+                    Some(gap)
+                        if emptied && self.layout.text[node.range.clone()].starts_with('{') =>
+                    {
+                        splices.push((node.range.start + 1..node.range.end - 1, gap.clone()));
+                    }
+                    _ => splices.append(&mut inner),
+                }
+            }
+            Change::Replace { was, now } => {
+                if node.equals(now) && self.layout.has_plain_gaps(node) {
+                    let indented = node.as_map().is_some_and(|map| map.indented);
+                    splices.push((
+                        node.range.clone(),
+                        format!("{}{was}", if indented { " " } else { "" }),
+                    ));
+                }
+            }
+            Change::Prefix { items } => {
+                for item in prefix_of(node, items).unwrap_or_default() {
+                    let Some(comma) = self.layout.comma_after(item) else { continue };
+                    let next = self.layout.text.len()
+                        - self.layout.text[comma + 1..].trim_ascii_start().len();
+                    splices.extend([
+                        (item.range.clone(), String::new()),
+                        (comma..next, String::new()),
+                    ]);
+                }
+            }
+        }
+    }
+
+    /// Removes `written` from the map at `node`. Returns whether nothing at all is left in it.
+    fn strip(
+        &self,
+        node: &Node,
+        path: &mut Vec<String>,
+        written: &Tree,
+        splices: &mut Vec<Splice>,
+    ) -> bool {
+        let Some(map) = node.as_map() else { return false };
+        let positions: HashMap<&str, usize> = map
+            .members
+            .iter()
+            .enumerate()
+            .map(|(index, member)| (member.key.as_str(), index))
+            .collect();
+        let mut doomed = Vec::new();
+        for (key, value) in written {
+            let Some(&index) = positions.get(key.as_str()) else { continue };
+            let member = &map.members[index];
+            path.push(key.clone());
+            let mut inner = Vec::new();
+            let untouched = !(self.spare)(path)
+                && match value {
+                    Json::Object(members) => self.strip(&member.node, path, members, &mut inner),
+                    leaf => member.node.equals(leaf),
+                };
+            path.pop();
+            if untouched && self.layout.is_plain(member) {
+                doomed.push(index);
+            } else {
+                splices.append(&mut inner);
+            }
+        }
+        doomed.sort_unstable();
+        self.layout.removal(map, &doomed, splices);
+        let emptied = doomed.len() == map.members.len();
+        if emptied && map.indented && !path.is_empty() {
+            // Without its lines, a YAML key would hold null rather than an empty map.
+            splices.push((node.range.start..node.range.start, " {}".to_owned()));
+        }
+        emptied && self.layout.has_plain_gaps(node)
+    }
+}
+
+/// The items of `list` that are `prefix`, if it starts with them and goes on.
+fn prefix_of<'a>(list: &'a Node, prefix: &[String]) -> Option<&'a [Node]> {
+    let (head, tail) = list.as_list()?.split_at_checked(prefix.len())?;
+    let same = head.iter().zip(prefix).all(|(item, text)| item.as_str() == Some(text));
+    (same && !tail.is_empty()).then_some(head)
+}
+
+/// The part of an edit that can still be seen in the document.
+fn remainder(root: &Node, edit: &Edit) -> Option<Edit> {
+    fn present(node: &Node, written: &Tree) -> Tree {
+        let entries = node.as_map().map(Map::entries).unwrap_or_default();
+        let kept = written.iter().filter_map(|(key, value)| {
+            let child = entries.get(key.as_str())?;
+            let value = value
+                .as_object()
+                .map_or_else(|| value.clone(), |inner| present(child, inner).into());
+            Some((key.clone(), value))
+        });
+        kept.collect()
+    }
+    let node = root.at(&edit.at)?;
+    let change = match &edit.change {
+        Change::Add { members, gap } => {
+            let members = Some(present(node, members)).filter(|members| !members.is_empty())?;
+            Change::Add { members, gap: gap.clone() }
+        }
+        Change::Replace { now, .. }
+            if node.equals(now) || (now.is_object() && node.as_map().is_some()) =>
+        {
+            edit.change.clone()
+        }
+        Change::Prefix { items }
+            if node.as_list()?.first()?.as_str() == items.first().map(String::as_str) =>
+        {
+            edit.change.clone()
+        }
+        _ => return None,
+    };
+    Some(Edit { at: edit.at.clone(), change })
+}
