@@ -1,0 +1,51 @@
+//! The OAuth tokens that OpenCode has stored. They are read, and never refreshed or written.
+
+use std::collections::HashMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Endpoint, Server};
+use crate::env::Env;
+use crate::fs;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    server_url: String,
+    tokens: Tokens,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Tokens {
+    access_token: String,
+    expires_at: Option<f64>,
+}
+
+/// The tokens of the entry that has this server's name and was issued for its very URL.
+fn stored(env: &Env, server: &Server) -> Option<Tokens> {
+    let Endpoint::Remote { url, oauth: None | Some(true), .. } = &server.endpoint else {
+        return None;
+    };
+    let store = fs::read_bytes(&env.data_home().join("opencode/mcp-auth.json"), fs::MAX_FILE_BYTES)
+        .ok()??;
+    let entries: HashMap<String, &RawValue> = serde_json::from_slice(&store).ok()?;
+    let entry: Entry = serde_json::from_str(entries.get(&server.name)?.get()).ok()?;
+    (entry.server_url == *url).then_some(entry.tokens)
+}
+
+/// The stored access token, unless it has expired.
+pub fn access_token(env: &Env, server: &Server) -> Option<String> {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+    let tokens =
+        stored(env, server).filter(|tokens| tokens.expires_at.is_none_or(|expiry| expiry > now));
+    tokens.map(|tokens| tokens.access_token)
+}
+
+/// Whether the config asks for OAuth, or OpenCode has signed in to the server.
+pub fn uses_oauth(env: &Env, server: &Server) -> bool {
+    matches!(server.endpoint, Endpoint::Remote { oauth: Some(true), .. })
+        || stored(env, server).is_some()
+}
