@@ -1,0 +1,267 @@
+//! Decides from the baseline's rights who carries each server.
+
+use std::collections::HashSet;
+
+use super::arrange::{Context, Setbacks};
+use super::own_server::runs_us;
+use super::promise::{ceiling, exceeds};
+use super::{Carrier, Footprint, Placement, Reason, proxy_policy};
+use crate::opencode::{Action, Agent, AgentMode, Endpoint, Server};
+use crate::receipt::Mode;
+
+pub fn decide(context: &Context, setbacks: &Setbacks) -> Vec<Placement> {
+    let mut taken: HashSet<String> =
+        context.baseline.agent_names.iter().map(|name| name.to_lowercase()).collect();
+    let reserved = context.inherited_subagents.values().chain(context.survey.edited.keys());
+    taken.extend(reserved.map(|name| name.to_lowercase()));
+    let place = |(name, footprint)| {
+        let decider =
+            Decider { context, setbacks, server: &context.baseline.servers[name], footprint };
+        decider.place(&mut taken)
+    };
+    context.footprints.iter().map(place).collect()
+}
+
+struct Decider<'a> {
+    context: &'a Context<'a>,
+    setbacks: &'a Setbacks,
+    server: &'a Server,
+    footprint: &'a Footprint,
+}
+
+impl Decider<'_> {
+    fn place(&self, taken: &mut HashSet<String>) -> Placement {
+        let wanted = self.context.wanted_mode(&self.server.name);
+        let obstacle = self.obstacle_to(wanted);
+        let mode = if obstacle.is_some() { Mode::Subagent } else { wanted };
+        let mut placement = Placement {
+            server: self.server.name.clone(),
+            mode,
+            refused_mode: obstacle.map(|why| (wanted, why)),
+            carrier: self.carrier(mode, taken),
+            hidden_from: Vec::new(),
+            barred: Vec::new(),
+            kept_by: Vec::new(),
+        };
+        let (Carrier::Generated(subagent) | Carrier::Existing(subagent)) = &placement.carrier
+        else {
+            return placement;
+        };
+        let baseline = &self.context.baseline;
+        let rights = self.footprint.rights(&baseline.default_agent().rules);
+        for agent in baseline.tool_users().filter(|agent| agent.key != *subagent) {
+            let generated = matches!(placement.carrier, Carrier::Generated(_));
+            if generated
+                && agent.may_delegate_to(subagent)
+                && exceeds(&rights, &ceiling(agent, self.footprint, baseline))
+            {
+                placement.barred.push(agent.key.clone());
+            }
+            if agent.mode != AgentMode::Primary
+                && !agent.is_stock_subagent()
+                && agent.key != baseline.default_agent().key
+            {
+                continue;
+            }
+            match self.reason_to_keep(agent, subagent, &rights) {
+                None => placement.hidden_from.push(agent.key.clone()),
+                Some(reason) if self.footprint.is_sent(&agent.rules) => {
+                    placement.kept_by.push((agent.key.clone(), reason))
+                }
+                Some(_) => {}
+            }
+        }
+        placement
+    }
+
+    fn obstacle_to(&self, mode: Mode) -> Option<String> {
+        let Context { situation, baseline, own, .. } = self.context;
+        let why = match mode {
+            Mode::Subagent | Mode::Direct => return None,
+            _ if self.setbacks.modeless.contains(&self.server.name) => {
+                "its entry cannot be changed from this scope"
+            }
+            Mode::Proxy if situation.oauth.contains(&self.server.name) => {
+                "it signs in with OAuth, which only OpenCode can refresh"
+            }
+            Mode::Proxy => {
+                return proxy_policy::obstacle(baseline, self.footprint, &own.proxy_tool());
+            }
+            Mode::Lazy if matches!(self.server.endpoint, Endpoint::Remote { .. }) => {
+                "it is remote, so there is no process to delay"
+            }
+            Mode::Lazy if runs_us(&self.context.ground.servers[&self.server.name], "wrap") => {
+                return None;
+            }
+            Mode::Lazy
+                if situation
+                    .install
+                    .scope
+                    .owns(&situation.sources.list[self.server.defined.source].path) =>
+            {
+                return None;
+            }
+            Mode::Lazy => "it is defined outside this scope; try --global",
+        };
+        Some(why.to_owned())
+    }
+
+    fn carrier(&self, mode: Mode, taken: &mut HashSet<String>) -> Carrier {
+        let Context { baseline, choices, footprints, .. } = self.context;
+        let (name, lead) = (&self.server.name, baseline.default_agent());
+        let own_name = self.context.edited_subagent_of(name);
+        let separable = |footprint: &Footprint, goes_too: &dyn Fn(&str) -> bool| {
+            footprint.keys(goes_too).is_some()
+        };
+        let reason = match mode {
+            Mode::Proxy => return Carrier::Proxy,
+            Mode::Direct => Reason::DirectMode,
+            _ if !self.footprint.is_sent(&lead.rules) => Reason::AlreadyDenied,
+            _ if let Some(reason) = self.setbacks.unmovable.get(name) => reason.clone(),
+            _ if self.footprint.shares_a_name => Reason::SharedNames,
+            _ if !separable(self.footprint, &|_| false) => Reason::NeedsToolNames,
+            _ if let Some(agent) = self.users_subagent().filter(|_| own_name.is_none()) => {
+                return Carrier::Existing(agent.key.clone());
+            }
+            _ if choices.server(name).deleted
+                || own_name.is_some_and(|own| self.context.survey.switched_off.contains(own)) =>
+            {
+                Reason::SubagentDeleted
+            }
+            _ if footprints
+                .values()
+                .any(|other| other.neighbours.contains(name) && !separable(other, &|_| false)) =>
+            {
+                Reason::NeedsToolNames
+            }
+            _ => {
+                let inherited = self.context.inherited_subagents.get(name);
+                let subagent =
+                    own_name.or(inherited).cloned().unwrap_or_else(|| self.free_name(taken));
+                let rights = self.footprint.rights(&lead.rules);
+                let Some(reason) = self.reason_to_keep(lead, &subagent, &rights) else {
+                    taken.insert(subagent.to_lowercase());
+                    return Carrier::Generated(subagent);
+                };
+                reason
+            }
+        };
+        Carrier::Nobody(reason)
+    }
+
+    /// A subagent of the user's that allows the server by name, with the default agent's rights.
+    fn users_subagent(&self) -> Option<&Agent> {
+        let lead = self.context.baseline.default_agent();
+        self.context.baseline.tool_users().find(|agent| {
+            agent.mode == AgentMode::Subagent
+                && !agent.is_built_in()
+                && agent.name == agent.key
+                && agent.opts_into(&self.footprint.prefix)
+                && lead.may_delegate_to(&agent.key)
+                && self.footprint.rights(&agent.rules) == self.footprint.rights(&lead.rules)
+        })
+    }
+
+    /// The server's name, made safe to @-mention. A global one always ends in `-mcp`, which
+    /// keeps it clear of the agents of projects that we cannot see.
+    fn free_name(&self, taken: &HashSet<String>) -> String {
+        let words = self
+            .server
+            .name
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty());
+        let stem = Some(words.collect::<Vec<_>>().join("-"))
+            .filter(|stem| !stem.is_empty())
+            .unwrap_or_else(|| "server".to_owned());
+        // JavaScript treats a number, and the members of every object, as special keys.
+        let special = stem.chars().all(|c| c.is_ascii_digit())
+            || stem.starts_with("__")
+            || stem == "constructor";
+        let plain =
+            (!self.context.situation.install.scope.global && !special).then(|| stem.clone());
+        let mut names = plain
+            .into_iter()
+            .chain([format!("{stem}-mcp")])
+            .chain((2..).map(|n| format!("{stem}-mcp-{n}")));
+        names.find(|name| !taken.contains(&name.to_lowercase())).unwrap_or(stem)
+    }
+
+    /// Why `agent` must go on carrying the server, when `subagent` has `rights` on it.
+    fn reason_to_keep(&self, agent: &Agent, subagent: &str, rights: &[Action]) -> Option<Reason> {
+        if let Some(reason) =
+            self.setbacks.stuck.get(&(agent.key.clone(), self.server.name.clone()))
+        {
+            return Some(reason.clone());
+        }
+        if self.is_overridden(agent) {
+            return Some(Reason::Overridden);
+        }
+        if let Some(command) = self.subtask_run_by(agent) {
+            return Some(Reason::Command(command.clone()));
+        }
+        if agent.is_stock_subagent() {
+            let opted_in = agent.opts_into(&self.footprint.prefix).then_some(Reason::OptedIn);
+            return opted_in.or_else(|| {
+                self.dependant_of(agent).map(|other| Reason::OnlyWayFor(other.name.clone()))
+            });
+        }
+        if !agent.may_delegate_to(subagent) {
+            return Some(Reason::CannotDelegate);
+        }
+        (self.footprint.rights(&agent.rules) != rights).then_some(Reason::OtherRights)
+    }
+
+    fn is_overridden(&self, agent: &Agent) -> bool {
+        self.context.survey.overridden.iter().any(|leaf| {
+            leaf.path.last().is_some_and(|key| key.starts_with(&self.footprint.prefix))
+                && agent
+                    .places
+                    .iter()
+                    .any(|place| place.source == leaf.source && leaf.path.starts_with(&place.path))
+        })
+    }
+
+    /// An agent that is denied a tool itself, and reaches it by calling `stock`.
+    fn dependant_of(&self, stock: &Agent) -> Option<&Agent> {
+        let theirs = self.footprint.rights(&stock.rules);
+        self.context.baseline.tool_users().find(|agent| {
+            let gains =
+                |(own, theirs): (&Action, &Action)| *own == Action::Deny && *theirs != Action::Deny;
+            agent.mode != AgentMode::Subagent
+                && agent.may_delegate_to(&stock.key)
+                && self.footprint.rights(&agent.rules).iter().zip(&theirs).any(gains)
+        })
+    }
+
+    /// A command that `agent` runs as a subtask, and that names the server or one of its tools.
+    fn subtask_run_by(&self, agent: &Agent) -> Option<&String> {
+        let mut commands =
+            self.context.baseline.commands.iter().filter(|(_, command)| match &command.agent {
+                Some(named) => {
+                    *named == agent.key
+                        && command.subtask.unwrap_or(agent.mode == AgentMode::Subagent)
+                }
+                None => command.subtask == Some(true) && agent.mode != AgentMode::Subagent,
+            });
+        commands
+            .find(|(_, command)| self.is_named_in(&command.template.to_lowercase()))
+            .map(|(name, _)| name)
+    }
+
+    fn is_named_in(&self, text: &str) -> bool {
+        let stands_alone = |name: &str| {
+            text.match_indices(&name.to_lowercase()).any(|(at, found)| {
+                !text[..at].ends_with(char::is_alphanumeric)
+                    && !text[at + found.len()..].starts_with(char::is_alphanumeric)
+            })
+        };
+        let prefix = &self.footprint.prefix;
+        // A one-word tool name such as `search` is too common to count as a mention.
+        let tools = self.footprint.tools.iter().map(|tool| &tool[prefix.len()..]);
+        let mut tools =
+            tools.filter(|tool| tool.chars().skip(1).any(|c| matches!(c, '_' | '-' | 'A'..='Z')));
+        stands_alone(&self.server.name)
+            || stands_alone(&prefix[..prefix.len() - 1])
+            || tools.any(stands_alone)
+    }
+}

@@ -1,0 +1,79 @@
+//! What the proxy may run. A call does not say which agent made it, so the strictest one decides.
+
+use super::Footprint;
+use crate::opencode::{Action, Agent, Config, Rules, names};
+
+/// The rules of each agent that is offered the proxy tool.
+pub struct ProxyPolicy {
+    callers: Vec<Caller>,
+}
+
+struct Caller {
+    rules: Rules,
+    /// OpenCode asks the user before each of this agent's calls to the proxy.
+    asks: bool,
+}
+
+impl ProxyPolicy {
+    /// `client_asks` says whether the client really applies an `ask` on the proxy tool to an agent.
+    pub fn new(baseline: &Config, proxy_tool: &str, client_asks: impl Fn(&Agent) -> bool) -> Self {
+        let caller = |agent: &Agent| match agent.rules.call(proxy_tool) {
+            Action::Deny => None,
+            action => Some(Caller {
+                rules: agent.rules.clone(),
+                asks: action == Action::Ask && client_asks(agent),
+            }),
+        };
+        Self { callers: baseline.tool_users().filter_map(caller).collect() }
+    }
+
+    /// `Allow` if the tool may run. `Ask` means that it needs an approval which nobody has given.
+    pub fn tool(&self, name: &str) -> Action {
+        self.strictest(|rules| rules.call(name))
+    }
+
+    /// OpenCode checks a resource as a `read`.
+    pub fn resource(&self, server: &str, uri: &str) -> Action {
+        let subject = names::resource_subject(server, uri);
+        self.strictest(|rules| rules.action("read", &subject))
+    }
+
+    fn strictest(&self, verdict: impl Fn(&Rules) -> Action) -> Action {
+        let outcome = |caller: &Caller| match verdict(&caller.rules) {
+            Action::Ask if caller.asks => Action::Allow,
+            action => action,
+        };
+        self.callers.iter().map(outcome).min().unwrap_or(Action::Deny)
+    }
+}
+
+/// Why reaching a server through the proxy would change someone's rights, if it would.
+pub fn obstacle(baseline: &Config, footprint: &Footprint, proxy_tool: &str) -> Option<String> {
+    let policy = ProxyPolicy::new(baseline, proxy_tool, |_| true);
+    for probe in &footprint.probes {
+        let verdict = policy.tool(probe);
+        for agent in baseline.tool_users() {
+            let (was, gate) = (agent.rules.call(probe), agent.rules.call(proxy_tool));
+            let now = if verdict == Action::Allow { gate } else { Action::Deny };
+            if now == was || (now == Action::Deny && agent.is_stock_subagent()) {
+                continue;
+            }
+            return Some(match (verdict, gate) {
+                (_, Action::Deny) => {
+                    format!("{} may use it, but may not use {proxy_tool}", agent.name)
+                }
+                (Action::Ask, _) => {
+                    "one of its tools is set to ask, which the proxy would skip".to_owned()
+                }
+                (Action::Deny, _) => {
+                    "your agents differ in their rights on it, and the proxy cannot tell them apart"
+                        .to_owned()
+                }
+                (Action::Allow, _) => {
+                    format!("{} would be asked before calls that need no approval now", agent.name)
+                }
+            });
+        }
+    }
+    None
+}
