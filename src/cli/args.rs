@@ -1,0 +1,248 @@
+//! Every command and flag. Help, completions and the man page all come from here.
+
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::receipt::Mode;
+
+/// Takes MCP tools out of OpenCode's prompt, safely and reversibly
+#[derive(Parser)]
+#[command(
+    name = "mcp-triage",
+    version,
+    arg_required_else_help = true,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  mcp-triage measure             See what your servers cost on each turn
+  mcp-triage enable              Move each server into its own subagent
+  mcp-triage route \"open a PR\"   See where a task would go
+  mcp-triage uninstall           Give back every byte"
+)]
+pub struct Cli {
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Take MCP tools out of the main prompt, or bring that up to date
+    #[command(after_help = "\
+Examples:
+  mcp-triage enable --dry-run     Show the edits and write nothing
+  mcp-triage enable --global      Cover the global config's servers everywhere
+  mcp-triage enable --mode lazy   Also start servers only when they are used")]
+    Enable(Enable),
+    /// Put the tools back, and keep your choices for later
+    #[command(after_help = "Example:\n  mcp-triage disable --dry-run")]
+    Disable(Edit),
+    /// Remove everything that mcp-triage wrote
+    #[command(after_help = "Example:\n  mcp-triage uninstall --global --yes")]
+    Uninstall(Uninstall),
+    /// Show which servers are hidden, why, and what that saves
+    #[command(after_help = "Example:\n  mcp-triage status --check || mcp-triage enable")]
+    Status(Status),
+    /// List the servers and subagents, or one server's tools
+    #[command(after_help = "Example:\n  mcp-triage list github")]
+    List(List),
+    /// Connect to each server and count what it adds to every request
+    #[command(after_help = "Example:\n  mcp-triage measure --timeout=10 --verbose")]
+    Measure(Measure),
+    /// Show where triage_mcp would send a task, and why
+    #[command(after_help = "Example:\n  mcp-triage route \"why is the pod crash-looping\"")]
+    Route(Route),
+    /// Search the tools of all servers
+    #[command(after_help = "\
+Examples:
+  mcp-triage search \"take a screenshot\"
+  mcp-triage search --regex '^list_' --server github")]
+    Search(Search),
+    /// Choose how one server is reached
+    #[command(after_help = "\
+Examples:
+  mcp-triage mode playwright lazy --idle-timeout 600
+  mcp-triage mode context7 direct")]
+    Mode(SetMode),
+    /// Run the MCP server that OpenCode starts
+    #[command(after_help = "`enable` adds this to your config, so you rarely run it yourself.")]
+    Serve(Serve),
+    /// Stand in for an MCP server, and start it on first use
+    #[command(after_help = "\
+Examples:
+  mcp-triage wrap -- npx -y @playwright/mcp
+  mcp-triage wrap --lite --always-visible get_issue -- github-mcp-server stdio
+  mcp-triage wrap --lite --url https://mcp.example.com/mcp")]
+    Wrap(Wrap),
+    /// Print shell completions or the man page
+    #[command(after_help = "\
+Examples:
+  mcp-triage completions zsh > ~/.zfunc/_mcp-triage
+  mcp-triage completions man > ~/.local/share/man/man1/mcp-triage.1")]
+    Completions(Completions),
+}
+
+#[derive(Args)]
+pub struct Edit {
+    /// Edit OpenCode's global config, not the project's
+    #[arg(long)]
+    pub global: bool,
+    /// Show the edits as a diff, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Connect {
+    /// Connect to no server, and use only what is cached
+    #[arg(long)]
+    pub offline: bool,
+    /// How long to wait for each server
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Enable {
+    #[command(flatten)]
+    pub edit: Edit,
+    #[command(flatten)]
+    pub connect: Connect,
+    /// Put every server in this mode
+    #[arg(long)]
+    pub mode: Option<Mode>,
+}
+
+#[derive(Args)]
+pub struct SetMode {
+    /// The server's name in the config
+    pub server: String,
+    /// How it is to be reached
+    pub mode: Mode,
+    /// Stop it after this long without a call (lazy and proxy; 0 means never)
+    #[arg(long, value_name = "SECONDS")]
+    pub idle_timeout: Option<u64>,
+    /// Whether the proxy offers its resources as get_* tools
+    #[arg(long, value_name = "on|off", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
+    pub resources: Option<bool>,
+    #[command(flatten)]
+    pub edit: Edit,
+    #[command(flatten)]
+    pub connect: Connect,
+}
+
+#[derive(Args)]
+pub struct Uninstall {
+    /// Remove the global install, not the project's
+    #[arg(long)]
+    pub global: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Status {
+    /// Exit with 1 if `enable` would change something
+    #[arg(long)]
+    pub check: bool,
+}
+
+#[derive(Args)]
+pub struct List {
+    /// List this server's cached tools
+    pub server: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Measure {
+    /// How long to wait for each server
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub timeout: Duration,
+    /// Show HTTP codes, spawn errors and the end of a failed server's stderr
+    #[arg(long, short)]
+    pub verbose: bool,
+}
+
+#[derive(Args)]
+pub struct Route {
+    /// The task, in plain words
+    pub query: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Search {
+    /// Words, or a tool's name
+    pub query: Vec<String>,
+    /// Search only this server
+    #[arg(long)]
+    pub server: Option<String>,
+    /// Show at most this many tools
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
+    /// Read the query as a regular expression
+    #[arg(long)]
+    pub regex: bool,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// List triage_mcp as `mcp`, for a client that puts the server's name in front
+    #[arg(long)]
+    pub prefixed: bool,
+}
+
+#[derive(Args)]
+pub struct Wrap {
+    /// List only `search` and `execute`
+    #[arg(long)]
+    pub lite: bool,
+    /// Keep a tool listed and directly callable (repeat it, or use commas)
+    #[arg(long, value_name = "TOOL", requires = "lite", value_delimiter = ',')]
+    pub always_visible: Vec<String>,
+    /// Wrap a remote server, over streamable HTTP or SSE
+    #[arg(long, conflicts_with = "command")]
+    pub url: Option<String>,
+    /// Send a header to the remote server; {env:NAME} in it is filled in
+    #[arg(long, value_name = "NAME: VALUE", requires = "url")]
+    pub header: Vec<String>,
+    /// A variable whose value decides which tools the server has
+    #[arg(long, value_name = "NAME")]
+    pub env: Vec<String>,
+    /// How long to wait for the server to start
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub timeout: Duration,
+    /// Stop the server after this long without a call [default: never]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub idle_timeout: Option<Duration>,
+    /// The server's command, after `--`
+    #[arg(last = true, required_unless_present = "url")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Completions {
+    /// What to print
+    pub target: Printable,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Printable {
+    Bash,
+    Zsh,
+    Fish,
+    Elvish,
+    Powershell,
+    Man,
+}
+
+/// A year is as good as for ever, and keeps every deadline within range.
+fn seconds(text: &str) -> Result<Duration, String> {
+    let number = text.parse::<f64>().ok().filter(|number| *number > 0.0);
+    number
+        .map(|number| Duration::from_secs_f64(number.min(31_536_000.0)))
+        .ok_or_else(|| "give a number of seconds above 0".to_owned())
+}

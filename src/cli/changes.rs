@@ -1,0 +1,108 @@
+//! Shows a plan: as a list of files, as a diff, or as JSON.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::App;
+use super::output::{BAD, BOLD, DIM, GOOD};
+use crate::plan::Plan;
+
+#[derive(Serialize)]
+pub struct FileReport {
+    path: String,
+    /// `create`, `edit` or `delete`.
+    action: &'static str,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    diff: IndexMap<String, Vec<String>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanReport {
+    /// The files were written, and not just previewed.
+    pub applied: bool,
+    pub files: Vec<FileReport>,
+    pub notes: Vec<String>,
+}
+
+impl PlanReport {
+    pub fn of(app: &App, plan: &Plan, applied: bool) -> Self {
+        let file = |path, before: bool, after: bool, diff| FileReport {
+            path: app.env.show(path),
+            action: if !before {
+                "create"
+            } else if after {
+                "edit"
+            } else {
+                "delete"
+            },
+            diff,
+        };
+        let edits = plan.changes.iter().map(|change| {
+            file(
+                &change.path,
+                change.before.is_some(),
+                change.after.is_some(),
+                change.hunks.clone(),
+            )
+        });
+        let lock_file = plan.scope.lock_file();
+        let lock = plan.changes_lock().then(|| {
+            file(&lock_file, plan.lock_before.is_some(), plan.receipt.is_some(), IndexMap::new())
+        });
+        Self { applied, files: edits.chain(lock).collect(), notes: plan.notes.clone() }
+    }
+
+    /// What was done to each file, or, for a preview, the diff.
+    pub fn print_files(&self, app: &App) {
+        for FileReport { path, action, diff } in &self.files {
+            if self.applied {
+                let done = match *action {
+                    "create" => "Created",
+                    "edit" => "Edited ",
+                    _ => "Deleted",
+                };
+                app.out.say(&format!("{done} {path}"));
+                continue;
+            }
+            app.out.styled(BOLD, &format!("Would {action} {path}"));
+            for (place, lines) in diff {
+                app.out.styled(
+                    DIM,
+                    &format!("@@ {}", if place.is_empty() { "top level" } else { place }),
+                );
+                lines.iter().for_each(|line| {
+                    app.out.styled(if line.starts_with('+') { GOOD } else { BAD }, line)
+                });
+            }
+        }
+    }
+
+    pub fn print_notes(&self, app: &App) {
+        if !self.notes.is_empty() {
+            app.out.say("");
+            app.out.bullets(&self.notes);
+        }
+    }
+
+    pub fn print_restart(&self, app: &App) {
+        if self.applied && !self.files.is_empty() {
+            app.out.say("Restart OpenCode to apply it.");
+        }
+    }
+
+    /// A project's edits build on the global ones, so they follow a global change at once.
+    pub fn sync_project_after(&mut self, app: &App, plan: &Plan) {
+        if !plan.scope.global || !self.applied {
+            return;
+        }
+        match crate::workspace::sync(&app.env, &app.cache) {
+            Ok(plans) => {
+                self.files.extend(plans.iter().flat_map(|plan| Self::of(app, plan, true).files))
+            }
+            Err(error) => {
+                self.notes.push(format!("This project could not be checked: {}", error.with_hint()))
+            }
+        }
+    }
+}

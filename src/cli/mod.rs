@@ -1,0 +1,76 @@
+//! The command line: arguments in, exit code out. Only this module prints.
+
+mod args;
+mod changes;
+mod completions;
+mod enable;
+mod list;
+mod listing;
+mod measure;
+mod output;
+mod remove;
+mod route;
+mod search;
+mod servers;
+mod status;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use args::{Cli, Command};
+use clap::Parser;
+use output::Output;
+
+use crate::cache::Cache;
+use crate::env::Env;
+use crate::error::{Error, Result};
+
+/// What every command needs.
+struct App {
+    env: Arc<Env>,
+    cache: Arc<Cache>,
+    out: Output,
+}
+
+/// The exit code of a command that was stopped by a signal, as shells report Ctrl-C.
+const INTERRUPTED: u8 = 130;
+
+pub fn run() -> ExitCode {
+    let Cli { json, command } = Cli::parse();
+    let out = Output::new(json);
+    let outcome = Env::of_process().and_then(|env| {
+        let app = App { cache: Arc::new(Cache::new(&env)), env: Arc::new(env), out };
+        dispatch(&app, command)
+    });
+    outcome.unwrap_or_else(|error| {
+        out.error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(app: &App, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Enable(args) => enable::enable(app, &args),
+        Command::Mode(args) => enable::mode(app, &args),
+        Command::Disable(args) => remove::disable(app, &args),
+        Command::Uninstall(args) => remove::uninstall(app, &args),
+        Command::Status(args) => status::run(app, &args),
+        Command::List(args) => list::run(app, &args),
+        Command::Measure(args) => measure::run(app, &args),
+        Command::Route(args) => route::run(app, &args),
+        Command::Search(args) => search::run(app, &args),
+        Command::Serve(args) => servers::serve(app, &args),
+        Command::Wrap(args) => servers::wrap(app, args),
+        Command::Completions(args) => Ok(completions::run(app, &args)),
+    }
+}
+
+/// Runs on this thread alone: all our asynchronous work is waiting.
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::new(format!("cannot start: {cause}")))?;
+    let result = runtime.block_on(work);
+    // A read of stdin cannot be cancelled, so waiting for it could take for ever.
+    runtime.shutdown_background();
+    Ok(result)
+}

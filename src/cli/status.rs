@@ -1,0 +1,107 @@
+//! `status`.
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use super::App;
+use super::args::Status;
+use super::list::{SubagentReport, print_subagents, say_if_no_servers};
+use super::output::BOLD;
+use crate::error::Result;
+use crate::opencode::View;
+use crate::overview::{Directory, Overview, Savings, ServerStatus};
+use crate::text::{listed, thousands};
+use crate::workspace::{Launcher, Workspace};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report<'a> {
+    enabled: bool,
+    up_to_date: bool,
+    default_agent: &'a str,
+    mcp_visibility: Visibility<'a>,
+    routing_map: Vec<SubagentReport<'a>>,
+    unassigned: &'a [String],
+    servers: &'a [ServerStatus],
+    tokens_saved: i64,
+    savings: &'a Savings,
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Visibility<'a> {
+    hidden: Vec<&'a str>,
+    exposed: Vec<&'a str>,
+}
+
+pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
+    let workspace = Workspace::load(&app.env, View::Project)?;
+    let entries = workspace.entries(&app.cache);
+    let directory = Directory::of(&workspace, &entries);
+    let overview = Overview::of(&workspace, &directory, &entries, &app.cache, Launcher::Choose)?;
+    let named = |hidden: bool| {
+        overview
+            .servers
+            .iter()
+            .filter(|server| server.hidden == hidden)
+            .map(|server| server.name.as_str())
+            .collect()
+    };
+    app.out.report(&Report {
+        enabled: overview.enabled,
+        up_to_date: overview.outdated.is_none(),
+        default_agent: &workspace.config.default_agent().name,
+        mcp_visibility: Visibility { hidden: named(true), exposed: named(false) },
+        routing_map: SubagentReport::all(&directory),
+        unassigned: &overview.unassigned,
+        servers: &overview.servers,
+        tokens_saved: overview.savings.net_tokens(),
+        savings: &overview.savings,
+        notes: &overview.remarks,
+    });
+    app.out.styled(BOLD, &overview.state);
+    if !say_if_no_servers(app, &workspace) {
+        print(app, &overview, &directory);
+    }
+    if let Some(command) = &overview.outdated {
+        app.out.say(&format!(
+            "Run `{command}` to {}.",
+            if overview.enabled { "bring it up to date" } else { "turn it on" }
+        ));
+    }
+    Ok(if args.check && overview.outdated.is_some() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+fn print(app: &App, overview: &Overview, directory: &Directory) {
+    let row = |server: &ServerStatus| {
+        let state = format!("{}: {}", if server.hidden { "hidden" } else { "exposed" }, server.why);
+        let tokens = server.tokens.map_or_else(|| "?".to_owned(), thousands);
+        vec![
+            server.name.clone(),
+            server.defined_in.clone(),
+            server.mode.word().to_owned(),
+            tokens,
+            state,
+        ]
+    };
+    app.out.say("");
+    app.out.table(
+        &["~Server", "~Defined in", "Mode", ">Tokens", "~Main prompt"],
+        overview.servers.iter().map(row),
+    );
+    print_subagents(app, directory);
+    if !overview.remarks.is_empty() {
+        app.out.say("");
+        app.out.bullets(&overview.remarks);
+    }
+    app.out.say(&format!("\nCoverage: {}.", overview.coverage()));
+    if overview.enabled && !overview.unassigned.is_empty() {
+        app.out.say(&format!("Unassigned: {}.", listed(&overview.unassigned)));
+    }
+    app.out.say(&overview.saving());
+}

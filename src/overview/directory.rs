@@ -1,0 +1,147 @@
+//! How the default agent reaches each server, in the config as it is now.
+
+use indexmap::IndexMap;
+
+use super::{Shelf, Stock};
+use crate::opencode::{Action, Agent, AgentMode, Server};
+use crate::plan::promise::{self, Breach, Kind};
+use crate::plan::proxy_policy::ProxyPolicy;
+use crate::plan::{Footprint, Footprints, profile_of};
+use crate::route::describe;
+use crate::text::one_line;
+use crate::workspace::{Entries, Workspace};
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Way {
+    Subagent,
+    Proxy,
+    /// The default agent carries the tools itself.
+    Direct,
+}
+
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub way: Way,
+    /// The subagent, or else the server.
+    pub name: String,
+    pub servers: Vec<String>,
+    pub description: String,
+    /// Why we must not route to it: calling it would give some agent a right.
+    pub danger: Option<String>,
+}
+
+pub struct Directory {
+    pub destinations: Vec<Destination>,
+    pub shelf: Shelf,
+    pub footprints: Footprints,
+    pub breaches: Vec<Breach>,
+}
+
+impl Directory {
+    pub fn of(workspace: &Workspace, entries: &Entries) -> Self {
+        let footprints = workspace.footprints(entries);
+        let breaches = promise::breaches(&workspace.baseline, &workspace.config, &footprints);
+        let policy = ProxyPolicy::new(&workspace.baseline, &workspace.own.proxy_tool(), |_| true);
+        let lead = workspace.config.default_agent();
+        let mut destinations: IndexMap<(bool, &str), Destination> = IndexMap::new();
+        let mut stocks = Vec::new();
+        for server in workspace.servers() {
+            let (footprint, entry) =
+                (&footprints[&server.name], entries.get(&server.name).map(AsRef::as_ref));
+            let subagents = subagents_for(workspace, server, footprint);
+            let (way, callers) = match () {
+                () if workspace.is_proxied(&server.name) => (Way::Proxy, Vec::new()),
+                () if footprint.is_sent(&lead.rules) => (Way::Direct, vec![lead]),
+                () if !subagents.is_empty() => (Way::Subagent, subagents),
+                () => continue,
+            };
+            let rules: Vec<_> =
+                callers.iter().map(|agent| agent.rules.within(&footprint.prefix)).collect();
+            stocks.push(Stock::new(server, entry, |tool| match way {
+                Way::Proxy => policy.tool(tool) == Action::Allow,
+                _ => rules.iter().all(|rules| rules.call(tool) != Action::Deny),
+            }));
+            let catalog = entry.map(|entry| &*entry.catalog);
+            let own_words = || {
+                describe(
+                    &server.name,
+                    server.description.as_deref(),
+                    profile_of(server, catalog),
+                    catalog,
+                )
+            };
+            let agents: Vec<Option<&Agent>> = if way == Way::Subagent {
+                callers.into_iter().map(Some).collect()
+            } else {
+                vec![None]
+            };
+            for agent in agents {
+                let name = agent.map_or(&server.name, |agent| &agent.key);
+                let destination =
+                    destinations.entry((agent.is_some(), name)).or_insert_with(|| Destination {
+                        way,
+                        name: name.clone(),
+                        servers: Vec::new(),
+                        description: agent
+                            .and_then(|agent| agent.description.as_deref())
+                            .map_or_else(own_words, |text| one_line(text, 200)),
+                        danger: agent.and_then(|agent| danger(agent, &breaches)),
+                    });
+                destination.servers.push(server.name.clone());
+            }
+        }
+        Self {
+            destinations: destinations.into_values().collect(),
+            shelf: Shelf::new(stocks),
+            footprints,
+            breaches,
+        }
+    }
+
+    pub fn subagents(&self) -> impl Iterator<Item = &Destination> {
+        self.destinations.iter().filter(|destination| destination.way == Way::Subagent)
+    }
+
+    pub fn ways_to<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Destination> {
+        self.destinations
+            .iter()
+            .filter(move |destination| destination.servers.iter().any(|name| name == server))
+    }
+}
+
+/// Our subagent for a server, else those of the user's that allow it by name.
+fn subagents_for<'a>(
+    workspace: &'a Workspace,
+    server: &Server,
+    footprint: &Footprint,
+) -> Vec<&'a Agent> {
+    let config = &workspace.config;
+    let is_usable = |agent: &&Agent| {
+        agent.mode != AgentMode::Primary
+            && config.default_agent().may_delegate_to(&agent.key)
+            && footprint.is_sent(&agent.rules)
+    };
+    let records = workspace.installs.iter().rev().flat_map(|install| &install.receipt.subagents);
+    let mut ours = records
+        .filter(|(_, record)| record.server == server.name)
+        .filter_map(|(name, _)| config.agents.get(name));
+    match ours.find(is_usable) {
+        Some(agent) => vec![agent],
+        None => config
+            .tool_users()
+            .filter(|agent| agent.opts_into(&footprint.prefix))
+            .filter(is_usable)
+            .collect(),
+    }
+}
+
+fn danger(subagent: &Agent, breaches: &[Breach]) -> Option<String> {
+    breaches.iter().find_map(|breach| match &breach.kind {
+        Kind::Gains { server, via: Some(via) } if *via == subagent.key => Some(format!(
+            "its subagent would give {} rights on {server} that your rules withhold",
+            breach.agent
+        )),
+        _ => None,
+    })
+}

@@ -1,0 +1,263 @@
+//! Each server's state and the reason for it, for `status` and `mcp_stats`.
+
+use serde::Serialize;
+
+use super::{Cost, Directory, Savings, Way};
+use crate::cache::Cache;
+use crate::error::Result;
+use crate::opencode::{Scope, Server};
+use crate::plan::promise::Kind;
+use crate::plan::{Carrier, Goal, Placement, Plan, Reason, proxy_policy, runs_us};
+use crate::receipt::Mode;
+use crate::text::{counted, listed};
+use crate::tokens::Counter;
+use crate::workspace::{Entries, Launcher, Workspace};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerStatus {
+    pub name: String,
+    pub defined_in: String,
+    pub mode: Mode,
+    /// The default agent's requests carry none of its tools.
+    pub hidden: bool,
+    /// How it is reached if it is hidden, and otherwise why it is not.
+    pub why: String,
+    /// What it adds to a request without triage, if it was ever listed.
+    pub tokens: Option<usize>,
+}
+
+pub struct Overview {
+    /// A sentence on where triage is on.
+    pub state: String,
+    pub enabled: bool,
+    pub servers: Vec<ServerStatus>,
+    /// The servers that the default agent reaches through neither a subagent nor the proxy.
+    pub unassigned: Vec<String>,
+    pub savings: Savings,
+    /// Who else still carries what, and whatever needs attention.
+    pub remarks: Vec<String>,
+    /// The `enable` command that would change something, if one would.
+    pub outdated: Option<String>,
+}
+
+impl Overview {
+    pub fn of(
+        workspace: &Workspace,
+        directory: &Directory,
+        entries: &Entries,
+        cache: &Cache,
+        launcher: Launcher,
+    ) -> Result<Self> {
+        let scope = workspace.governing_scope();
+        let enabled = workspace.install(&scope).is_some_and(|install| install.receipt.enabled);
+        let global_view =
+            scope.global.then(|| Workspace::for_scope(&workspace.env, &scope)).transpose()?;
+        let planner = global_view.as_ref().unwrap_or(workspace);
+        let plan =
+            planner.plan(&scope, Goal::Enable(&|_| {}), &planner.entries(cache), launcher)?;
+        let placements = if enabled { plan.placements.as_slice() } else { &[] };
+
+        let status = |server: &Server| {
+            let placement = placements.iter().find(|placement| placement.server == server.name);
+            server_status(workspace, directory, entries, server, placement, enabled)
+        };
+        let is_assigned =
+            |server: &&Server| directory.ways_to(&server.name).any(|to| to.way != Way::Direct);
+        let mut remarks =
+            if enabled { Self::remarks_on(&plan, planner, entries, false) } else { Vec::new() };
+        let breaches = broken_promises(workspace, directory, &scope);
+        let needs_project = scope.global
+            && (!breaches.is_empty()
+                || workspace
+                    .servers()
+                    .any(|server| !planner.baseline.servers.contains_key(&server.name)));
+        remarks
+            .extend(breaches.into_iter().map(|breach| format!("As the config stands, {breach}.")));
+        let has_work = workspace.servers().next().is_some() || enabled;
+        let outdated = match () {
+            () if !plan.is_empty() && has_work => {
+                Some(format!("mcp-triage enable{}", scope.flag()))
+            }
+            () => needs_project.then(|| "mcp-triage enable".to_owned()),
+        };
+        Ok(Self {
+            state: state(workspace),
+            enabled,
+            servers: workspace.servers().map(status).collect(),
+            unassigned: workspace
+                .servers()
+                .filter(|server| !is_assigned(server))
+                .map(|server| server.name.clone())
+                .collect(),
+            savings: Savings::of(workspace, &workspace.config, entries, cache, &Counter::Estimate),
+            remarks,
+            outdated,
+        })
+    }
+
+    /// Which agent still carries what, why, and the cost. `with_lead` includes the default agent.
+    pub fn remarks_on(
+        plan: &Plan,
+        workspace: &Workspace,
+        entries: &Entries,
+        with_lead: bool,
+    ) -> Vec<String> {
+        let mut remarks = Vec::new();
+        let lead = &workspace.baseline.default_agent().key;
+        for Placement { server, refused_mode, carrier, barred, kept_by, .. } in &plan.placements {
+            if let Some((mode, why)) = refused_mode {
+                remarks.push(format!("{server} cannot be in {} mode: {why}.", mode.word()));
+            }
+            let unmoved = match carrier {
+                Carrier::Nobody(reason)
+                    if with_lead
+                        && !matches!(reason, Reason::AlreadyDenied | Reason::DirectMode) =>
+                {
+                    Some((lead, reason))
+                }
+                _ => None,
+            };
+            for (agent, reason) in
+                unmoved.into_iter().chain(kept_by.iter().map(|(agent, reason)| (agent, reason)))
+            {
+                let cost = entries
+                    .get(server)
+                    .zip(plan.after.agents.get(agent))
+                    .map(|(entry, agent)| Cost::of(server, entry, &agent.rules));
+                let cost = cost
+                    .map(|cost| format!(" ({} a turn)", counted(cost.size.tokens, "token")))
+                    .unwrap_or_default();
+                remarks.push(format!("{agent} still carries {server}{cost}: {reason}."));
+            }
+            if let (Carrier::Generated(subagent), false) = (carrier, barred.is_empty()) {
+                remarks.push(format!(
+                    "@{subagent} is barred to {}, to which it would give more rights.",
+                    listed(barred)
+                ));
+            }
+        }
+        remarks
+    }
+
+    pub fn coverage(&self) -> String {
+        let hidden = self.servers.iter().filter(|server| server.hidden).count();
+        format!("{hidden} of {} out of the main prompt", counted(self.servers.len(), "server"))
+    }
+
+    /// The saving as a sentence, or what it takes to know it.
+    pub fn saving(&self) -> String {
+        let Savings { unmeasured, before, .. } = &self.savings;
+        if unmeasured.len() == self.servers.len() {
+            return "Not measured yet; run `mcp-triage measure`.".to_owned();
+        }
+        let figure = if self.enabled {
+            format!("Triage {}.", self.savings.clause())
+        } else {
+            format!("The servers add {} a turn.", counted(before.tokens, "token"))
+        };
+        if unmeasured.is_empty() {
+            figure
+        } else {
+            format!("{figure} Not measured: {}.", listed(unmeasured))
+        }
+    }
+}
+
+fn state(workspace: &Workspace) -> String {
+    let describe = |install: &crate::plan::Install| {
+        let place = match workspace.env.show(&install.scope.root) {
+            _ if install.scope.global => "globally".to_owned(),
+            folder if folder == "." => "for this project".to_owned(),
+            folder => format!("for {folder}"),
+        };
+        match &install.receipt {
+            receipt if receipt.version == 1 => {
+                format!("set up {place} by the npm plugin opencode-mcp-triage")
+            }
+            receipt if receipt.pending => format!("half applied {place}, as a run was cut short"),
+            receipt if receipt.enabled => format!("enabled {place}"),
+            _ => format!("disabled {place}"),
+        }
+    };
+    let parts: Vec<String> = workspace.installs.iter().map(describe).collect();
+    format!(
+        "Triage is {}.",
+        if parts.is_empty() { "not enabled".to_owned() } else { parts.join(" and ") }
+    )
+}
+
+fn server_status(
+    workspace: &Workspace,
+    directory: &Directory,
+    entries: &Entries,
+    server: &Server,
+    placement: Option<&Placement>,
+    enabled: bool,
+) -> ServerStatus {
+    let name = &server.name;
+    let way = directory.ways_to(name).next().map(|to| to.way);
+    let reason = placement.and_then(|placement| {
+        if let Carrier::Nobody(reason) = &placement.carrier { Some(reason) } else { None }
+    });
+    let why = match (way, reason) {
+        (Some(Way::Subagent), _) => {
+            format!("through {}", listed(directory.ways_to(name).map(|to| format!("@{}", to.name))))
+        }
+        (Some(Way::Proxy), _) => format!("through {}", workspace.own.proxy_tool()),
+        (Some(Way::Direct), Some(reason)) => reason.to_string(),
+        (Some(Way::Direct), None) if enabled => "not covered yet".to_owned(),
+        (Some(Way::Direct), None) => "triage is not enabled".to_owned(),
+        (None, _)
+            if directory.footprints[name].is_sent(&workspace.baseline.default_agent().rules) =>
+        {
+            "its subagent is missing or barred".to_owned()
+        }
+        (None, _) => Reason::AlreadyDenied.to_string(),
+    };
+    let is_wrapped = workspace
+        .config
+        .servers
+        .get(name)
+        .is_some_and(|now| now.endpoint != server.endpoint || runs_us(now, "wrap"));
+    ServerStatus {
+        name: name.clone(),
+        defined_in: workspace.file_of(server),
+        mode: match way {
+            Some(Way::Proxy) => Mode::Proxy,
+            _ if is_wrapped => Mode::Lazy,
+            _ => placement.map_or(
+                if way == Some(Way::Direct) { Mode::Direct } else { Mode::Subagent },
+                |placement| {
+                    if placement.mode == Mode::Direct { Mode::Direct } else { Mode::Subagent }
+                },
+            ),
+        },
+        hidden: way != Some(Way::Direct),
+        why,
+        tokens: entries.get(name).map(|entry| {
+            Cost::of(name, entry, &workspace.baseline.default_agent().rules).size.tokens
+        }),
+    }
+}
+
+/// Where the config as it is departs from the user's own rules.
+fn broken_promises(workspace: &Workspace, directory: &Directory, scope: &Scope) -> Vec<String> {
+    // An agent that was given its tools back by name lacks only those that do not exist yet.
+    let is_restored = |server: &str| {
+        workspace.install(scope).is_some_and(|install| {
+            !scope.global && !install.receipt.server(server).tools.is_empty()
+        })
+    };
+    let real = directory
+        .breaches
+        .iter()
+        .filter(|breach| !matches!(&breach.kind, Kind::Loses { server } if is_restored(server)));
+    let proxied = directory.footprints.iter().filter(|(name, _)| workspace.is_proxied(name));
+    let strained = proxied.filter_map(|(name, footprint)| {
+        let why =
+            proxy_policy::obstacle(&workspace.baseline, footprint, &workspace.own.proxy_tool())?;
+        Some(format!("the proxy refuses some calls to {name}: {why}"))
+    });
+    real.map(crate::plan::promise::Breach::describe).chain(strained).collect()
+}

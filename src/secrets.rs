@@ -1,0 +1,159 @@
+//! Keeps a server's credentials out of what we print and cache, should the server echo them.
+
+use serde_json::Value;
+
+use crate::env::Env;
+use crate::opencode::Endpoint;
+
+const MASK: &str = "[hidden]";
+
+/// Shorter values would mask ordinary words and numbers.
+const SHORTEST: usize = 4;
+
+const TELLING_NAMES: [&str; 8] =
+    ["key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie"];
+
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// Everything that the server was given, longest first.
+    possible: Vec<String>,
+    /// Those that are named or shaped like a credential.
+    likely: Vec<String>,
+}
+
+impl Secrets {
+    pub fn of(endpoint: &Endpoint, token: Option<&str>, env: &Env) -> Self {
+        let mut secrets = Self::default();
+        match endpoint {
+            Endpoint::Local { command, environment, .. } => {
+                for (before, argument) in command.iter().zip(command.iter().skip(1)) {
+                    match argument.split_once('=') {
+                        Some((name, value)) if !name.contains(['/', ' ']) => {
+                            secrets.add(name, value)
+                        }
+                        _ if argument.starts_with(['-', '@']) && !looks_random(argument) => {}
+                        _ => secrets.add(before, argument),
+                    }
+                }
+                environment.iter().for_each(|(name, value)| secrets.add(name, value));
+                // The server inherits our environment as well.
+                let inherited =
+                    env.vars().filter(|(name, value)| is_telling(name) && !value.starts_with('/'));
+                inherited.for_each(|(name, value)| secrets.add(name, value));
+            }
+            Endpoint::Remote { url, headers, .. } => {
+                secrets.add("url", url);
+                headers.iter().for_each(|(name, value)| secrets.add(name, value));
+                secrets.add("token", token.unwrap_or_default());
+            }
+        }
+        for values in [&mut secrets.possible, &mut secrets.likely] {
+            values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+            values.dedup();
+        }
+        secrets
+    }
+
+    /// A value, and its parts: the words of a header or a shell line, the pieces of a URL.
+    fn add(&mut self, name: &str, value: &str) {
+        self.add_one(name, value);
+        let words: Vec<&str> = value.split_whitespace().collect();
+        for word in
+            words.iter().filter(|word| words.len() > 1 && (is_telling(name) || word.len() >= 8))
+        {
+            self.add_one(
+                name,
+                word.rsplit('=')
+                    .find(|part| !part.is_empty())
+                    .unwrap_or(word)
+                    .trim_matches(['"', '\'']),
+            );
+        }
+        for url in
+            words.iter().filter_map(|word| url::Url::parse(word).ok()).filter(url::Url::has_host)
+        {
+            self.add_one("password", url.password().unwrap_or_default());
+            url.path_segments()
+                .into_iter()
+                .flatten()
+                .chain([url.username()])
+                .for_each(|part| self.add_one("", part));
+            url.query_pairs().for_each(|(name, value)| self.add_one(&name, &value));
+            url.query()
+                .into_iter()
+                .flat_map(|query| query.split(['&', '=']))
+                .filter(|part| part.contains('%'))
+                .for_each(|part| self.add_one("", part));
+        }
+    }
+
+    fn add_one(&mut self, name: &str, value: &str) {
+        let is_word = value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_alphabetic());
+        if looks_random(value) || (is_telling(name) && value.len() >= 6 && !is_word) {
+            self.likely.push(value.to_owned());
+        }
+        if value.len() >= SHORTEST {
+            self.possible.push(value.to_owned());
+        }
+    }
+
+    /// For diagnostics, where hiding too much costs little. It also hides whatever looks like a
+    /// key, since a server may have secrets from places that we do not know.
+    pub fn scrub(&self, text: &str) -> String {
+        let known =
+            self.possible.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
+        let is_break = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '+');
+        let piece = |piece: &str| {
+            let word = piece.trim_end_matches(is_break);
+            if word.len() >= 20 && word.contains(|c: char| c.is_ascii_digit()) {
+                piece.replacen(word, MASK, 1)
+            } else {
+                piece.to_owned()
+            }
+        };
+        known.split_inclusive(is_break).map(piece).collect()
+    }
+
+    /// JSON with the likely secrets hidden in its strings, or `None` if it holds none.
+    pub fn scrub_json(&self, json: &str) -> Option<String> {
+        let is_present = |secret: &String| {
+            json.contains(Value::from(secret.as_str()).to_string().trim_matches('"'))
+        };
+        if !self.likely.iter().any(is_present) {
+            return None;
+        }
+        let mut value = serde_json::from_str(json).unwrap_or_default();
+        self.scrub_value(&mut value);
+        Some(value.to_string())
+    }
+
+    fn scrub_value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => {
+                *text =
+                    self.likely.iter().fold(text.clone(), |text, secret| text.replace(secret, MASK))
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_value(item)),
+            Value::Object(members) => {
+                members.values_mut().for_each(|member| self.scrub_value(member))
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_telling(name: &str) -> bool {
+    let name = name.to_lowercase();
+    TELLING_NAMES.iter().any(|word| name.contains(word))
+}
+
+/// Long, and neither a path nor words in one case or in camel case.
+fn looks_random(value: &str) -> bool {
+    let has = |test: fn(&u8) -> bool| value.as_bytes().iter().any(test);
+    let shouts = value.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_uppercase));
+    value.len() >= 10
+        && !value.contains([' ', '/', '\\', '@'])
+        && has(u8::is_ascii_alphabetic)
+        && (value.bytes().filter(u8::is_ascii_digit).count() >= 2
+            || (shouts && has(u8::is_ascii_lowercase)))
+}

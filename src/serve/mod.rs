@@ -1,0 +1,118 @@
+//! Our MCP servers: `serve`, with the router and the proxy, and `wrap`.
+
+mod live;
+mod proxy;
+mod proxy_call;
+mod proxy_stock;
+mod relay;
+mod router;
+pub mod wrap;
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    ClientNotification, ClientRequest, CustomResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, ServerResult,
+};
+use rmcp::service::{NotificationContext, RequestContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler, Service, ServiceExt};
+use serde_json::Value;
+
+use crate::env::Env;
+use crate::own_tools;
+use crate::tool_text::{answer, refusal};
+use crate::upstream::termination;
+use live::Live;
+
+/// Serves on stdin and stdout until the client leaves or we are told to stop.
+pub async fn serve(env: Arc<Env>, prefixed: bool) {
+    let live = Live::new(env, prefixed);
+    let terminated = termination();
+    let syncing = tokio::task::spawn_blocking({
+        let live = Arc::clone(&live);
+        move || live.sync_at_start()
+    });
+    let session = async {
+        if let Ok(running) =
+            Front(Basics(Arc::clone(&live))).serve(rmcp::transport::stdio_pipes()).await
+        {
+            let _ = running.waiting().await;
+        }
+    };
+    tokio::select! {
+        () = session => {}
+        () = terminated => {}
+    }
+    let _ =
+        tokio::join!(live.gateway.shut_down(), tokio::time::timeout(live::SYNC_PATIENCE, syncing));
+}
+
+/// A tool result as it is. rmcp's own type would drop or refuse content that it does not know.
+pub fn result_for(context: &RequestContext<RoleServer>, mut result: Value) -> ServerResult {
+    let needs_type = context
+        .protocol_version()
+        .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
+    if let Some(members) = result.as_object_mut().filter(|_| needs_type) {
+        members.entry("resultType").or_insert_with(|| "complete".into());
+    }
+    ServerResult::CustomResult(CustomResult(result))
+}
+
+/// All but tool calls.
+struct Basics(Arc<Live>);
+
+impl ServerHandler for Basics {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities =
+            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("mcp-triage", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = own_tools::served(self.0.prefixed, self.0.has_proxy());
+        Ok(ListToolsResult::with_all_items(
+            tools.iter().filter_map(|tool| tool.definition().parse()).collect(),
+        ))
+    }
+}
+
+struct Front(Basics);
+
+impl Service<RoleServer> for Front {
+    async fn handle_request(
+        &self,
+        request: ClientRequest,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ServerResult, ErrorData> {
+        let ClientRequest::CallToolRequest(call) = request else {
+            return self.0.handle_request(request, context).await;
+        };
+        let (live, arguments) = (&self.0.0, call.params.arguments.unwrap_or_default());
+        let outcome = match &*call.params.name {
+            own_tools::PROXY => proxy::handle(live, arguments, &context).await,
+            own_tools::STATS => router::stats(live).map(answer),
+            name if name == own_tools::router_name(live.prefixed) => {
+                router::triage(live, &arguments, &context).await.map(answer)
+            }
+            _ => return Err(ErrorData::invalid_params("there is no such tool", None)),
+        };
+        Ok(result_for(&context, outcome.unwrap_or_else(|error| refusal(error.with_hint()))))
+    }
+
+    async fn handle_notification(
+        &self,
+        notification: ClientNotification,
+        context: NotificationContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.0.handle_notification(notification, context).await
+    }
+
+    fn get_info(&self) -> ServerConfig {
+        ServerHandler::get_info(&self.0)
+    }
+}

@@ -1,0 +1,154 @@
+//! The `triage_mcp` and `mcp_stats` tools.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::RoleServer;
+use rmcp::service::RequestContext;
+use serde_json::Value;
+
+use super::live::Live;
+use crate::apply::state::has_consent;
+use crate::error::{Error, Result};
+use crate::overview::{Overview, Way};
+use crate::text::listed;
+use crate::tool_text::Arguments;
+use crate::upstream::Target;
+use crate::workspace::{self, Launcher};
+
+/// A reload must finish within the time that OpenCode gives a call.
+const LISTING_TIME: Duration = Duration::from_secs(20);
+
+const RESTART: &str = "OpenCode reads its config only at start, so ask the user to restart it.";
+
+pub async fn triage(
+    live: &Arc<Live>,
+    arguments: &Arguments,
+    context: &RequestContext<RoleServer>,
+) -> Result<String> {
+    let query = arguments.get("query").and_then(Value::as_str).unwrap_or_default();
+    if query.trim().eq_ignore_ascii_case("reload") {
+        let had_proxy = live.has_proxy();
+        let report = reload(live).await;
+        if live.has_proxy() != had_proxy {
+            let _ = context.peer.notify_tool_list_changed().await;
+        }
+        return report;
+    }
+    let (at_launch, snapshot) = (&live.launch().agents, live.snapshot()?);
+    let answer = snapshot.directory().answer(query);
+    let text = answer.text(&live.proxy_tool(&snapshot.workspace));
+    let offered = answer
+        .candidates
+        .iter()
+        .map(|(_, to)| to)
+        .filter(|to| text.contains(&format!("@{}", to.name)));
+    match listed(
+        offered
+            .filter(|to| to.way == Way::Subagent && !at_launch.contains(&to.name))
+            .map(|to| &to.name),
+    ) {
+        new if new.is_empty() => Ok(text),
+        new => Ok(format!("{text}\nNot loaded yet: {new}. {RESTART}")),
+    }
+}
+
+async fn reload(live: &Arc<Live>) -> Result<String> {
+    live.launch();
+    let snapshot = live.snapshot()?;
+    let (workspace, gateway) = (&snapshot.workspace, &live.gateway);
+    if !workspace
+        .installs
+        .iter()
+        .any(|install| install.receipt.enabled && has_consent(&gateway.env, &install.scope))
+    {
+        return Ok("Nothing was changed: triage was not enabled here on this machine. The user can run `mcp-triage enable`.".to_owned());
+    }
+    let unlisted =
+        workspace.servers().filter(|server| !snapshot.entries.contains_key(&server.name));
+    let listings = unlisted.map(async |server| {
+        let mut target = Target::configured(server, &gateway.env);
+        target.start_timeout = target.start_timeout.min(LISTING_TIME);
+        match gateway.list_once(&target).await {
+            Ok(catalog) => {
+                gateway.cache.store(&target.key, Arc::new(catalog), None, &target.secrets)
+            }
+            Err(failure) => {
+                return Some(format!("{} could not be listed: {}.", server.name, failure.reason));
+            }
+        }
+        None
+    });
+    let failures = futures::future::join_all(listings).await;
+    let syncing = Arc::clone(gateway);
+    let plans =
+        tokio::task::spawn_blocking(move || workspace::sync(&syncing.env, &syncing.cache)).await;
+    let plans = plans.map_err(|_| Error::new("the sync was cut short").hint("try again"))??;
+
+    let changed = listed(
+        plans.iter().flat_map(|plan| &plan.changes).map(|change| gateway.env.show(&change.path)),
+    );
+    let is_stale = live
+        .snapshot()?
+        .workspace
+        .config
+        .agents
+        .keys()
+        .any(|agent| !live.launch().agents.contains(agent));
+    let headline = match (changed.is_empty(), is_stale) {
+        (true, false) => "The config is in sync.".to_owned(),
+        (true, true) => format!("The config is in sync. {RESTART}"),
+        (false, _) => format!("Synced {changed}. {RESTART}"),
+    };
+    let notes = plans.into_iter().flat_map(|plan| plan.notes);
+    Ok([headline]
+        .into_iter()
+        .chain(failures.into_iter().flatten())
+        .chain(notes)
+        .collect::<Vec<_>>()
+        .join("\n"))
+}
+
+pub fn stats(live: &Live) -> Result<String> {
+    let snapshot = live.snapshot()?;
+    let directory = snapshot.directory();
+    let overview = Overview::of(
+        &snapshot.workspace,
+        directory,
+        &snapshot.entries,
+        &live.gateway.cache,
+        Launcher::Keep,
+    )?;
+    let mut lines = vec![
+        overview.state.clone(),
+        format!("Coverage: {}.", overview.coverage()),
+        overview.saving(),
+    ];
+    lines.extend(
+        directory
+            .subagents()
+            .map(|subagent| format!("@{} -> {}", subagent.name, listed(&subagent.servers))),
+    );
+    for server in &overview.servers {
+        let is_on_the_map = directory.ways_to(&server.name).any(|to| to.way == Way::Subagent);
+        if !is_on_the_map || server.mode == crate::receipt::Mode::Lazy {
+            let visibility = if server.hidden { "hidden" } else { "exposed" };
+            lines.push(format!(
+                "{} ({} mode) is {visibility}: {}",
+                server.name,
+                server.mode.word(),
+                server.why
+            ));
+        }
+    }
+    lines.extend(overview.remarks);
+    lines.extend(
+        live.sync_problem.get().map(|problem| format!("The sync at start failed: {problem}")),
+    );
+    lines.extend(
+        overview
+            .outdated
+            .map(|command| format!("The config is not in sync; `{command}` updates it.")),
+    );
+    Ok(lines.join("\n"))
+}

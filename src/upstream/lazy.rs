@@ -1,0 +1,279 @@
+//! A server that starts when it is first used, and again after it dies.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::session::{Listener, opencode_hello, opencode_listener};
+use super::{Failure, Gateway, List, Message, Session, Target, listing};
+use crate::catalog::{Catalog, Verbatim};
+use crate::text::ago;
+
+/// After a failed start, calls get the same reason for this long.
+const BACK_OFF: Duration = Duration::from_secs(60);
+
+/// Takes what a server says unasked. It also gets the number of the session that said it.
+pub type Client = Box<dyn Fn(u64, Message) + Send + Sync>;
+
+pub struct LazyServer {
+    pub target: Target,
+    gateway: Arc<Gateway>,
+    client: Option<Client>,
+    state: Mutex<State>,
+    /// Held while starting, so that racing first calls share one process.
+    starting: tokio::sync::Mutex<()>,
+    /// Held while listing, so that an older list cannot replace a newer one.
+    listing: tokio::sync::Mutex<()>,
+}
+
+struct State {
+    hello: Verbatim,
+    /// Requests that set up a session, such as the log level. Each new session gets them.
+    set_up: Vec<(String, Option<Verbatim>)>,
+    session: Option<Arc<Session>>,
+    sessions_started: u64,
+    failure: Option<(Instant, Failure)>,
+    catalog: Option<Arc<Catalog>>,
+    calls_under_way: usize,
+    last_used: Instant,
+}
+
+pub enum Status {
+    Connected,
+    Failed { ago: Duration, failure: Failure },
+    Stopped,
+}
+
+/// A session in use. While one exists, the server does not count as idle.
+pub struct Lease {
+    session: Arc<Session>,
+    server: Arc<LazyServer>,
+}
+
+impl Deref for Lease {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut state = self.server.state();
+        state.calls_under_way -= 1;
+        state.last_used = Instant::now();
+    }
+}
+
+impl LazyServer {
+    /// Without a `client`, the server's own requests are answered as OpenCode would answer them.
+    pub fn new(gateway: Arc<Gateway>, target: Target, client: Option<Client>) -> Arc<Self> {
+        // A client must see the server's very words, so a redacted catalog will not do for it.
+        let cached =
+            gateway.cache.get(&target.key).filter(|entry| client.is_none() || !entry.redacted);
+        let state = State {
+            hello: opencode_hello(),
+            set_up: Vec::new(),
+            session: None,
+            sessions_started: 0,
+            failure: None,
+            catalog: cached.map(|entry| Arc::clone(&entry.catalog)),
+            calls_under_way: 0,
+            last_used: Instant::now(),
+        };
+        Arc::new(Self {
+            target,
+            gateway,
+            client,
+            state: Mutex::new(state),
+            starting: Default::default(),
+            listing: Default::default(),
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Uses a client's own `initialize` parameters from now on.
+    pub fn greet_with(&self, hello: Verbatim) {
+        self.state().hello = hello;
+    }
+
+    /// Keeps a request for each later session. It replaces an earlier one of the same method.
+    pub fn set_up_with(&self, method: &str, params: Option<Verbatim>) {
+        let set_up = &mut self.state().set_up;
+        set_up.retain(|(earlier, _)| earlier != method);
+        set_up.push((method.to_owned(), params));
+    }
+
+    /// The last lists that we saw, live or cached.
+    pub fn catalog(&self) -> Option<Arc<Catalog>> {
+        self.state().catalog.clone()
+    }
+
+    pub fn status(&self) -> Status {
+        let state = self.state();
+        match (&state.session, &state.failure) {
+            (Some(session), _) if session.is_open() => Status::Connected,
+            (_, Some((at, failure))) => {
+                Status::Failed { ago: at.elapsed(), failure: failure.clone() }
+            }
+            _ => Status::Stopped,
+        }
+    }
+
+    /// Sends a message if the server is running, and `session` is either `None` or the current one.
+    pub fn tell(&self, session: Option<u64>, message: Message) {
+        let state = self.state();
+        if let Some(current) = state
+            .session
+            .as_ref()
+            .filter(|_| session.is_none_or(|number| number == state.sessions_started))
+        {
+            current.send(message);
+        }
+    }
+
+    pub fn end_back_off(&self) {
+        self.state().failure = None;
+    }
+
+    fn lease(self: &Arc<Self>) -> Option<Lease> {
+        let mut state = self.state();
+        let session = state.session.clone().filter(|session| session.is_open())?;
+        state.calls_under_way += 1;
+        Some(Lease { session, server: Arc::clone(self) })
+    }
+
+    pub async fn connect(self: &Arc<Self>) -> Result<Lease, Failure> {
+        match self.lease() {
+            Some(lease) => Ok(lease),
+            // In a task of its own, so that one cancelled call does not undo the start for others.
+            None => tokio::spawn(Arc::clone(self).start())
+                .await
+                .unwrap_or_else(|_| Err(Failure::new("mcp-triage is stopping"))),
+        }
+    }
+
+    async fn start(self: Arc<Self>) -> Result<Lease, Failure> {
+        let _only_starter = self.starting.lock().await;
+        if let Some(lease) = self.lease() {
+            return Ok(lease);
+        }
+        if let Status::Failed { ago: elapsed, failure } = self.status()
+            && elapsed < BACK_OFF
+        {
+            let wait = (BACK_OFF - elapsed).as_secs() + 1;
+            let reason = format!(
+                "it failed to start {}, and will not be tried again for {wait} s: {}",
+                ago(elapsed),
+                failure.reason
+            );
+            return Err(Failure { reason, ..failure });
+        }
+        let (hello, number) = {
+            let mut state = self.state();
+            state.session = None;
+            state.sessions_started += 1;
+            (state.hello.clone(), state.sessions_started)
+        };
+        let opened = Session::open(&self.gateway, &self.target, hello, self.listener(number)).await;
+        let mut state = self.state();
+        state.failure = opened.as_ref().err().map(|failure| (Instant::now(), failure.clone()));
+        let session = Arc::new(opened?);
+        for (method, params) in &state.set_up {
+            tokio::spawn(session.begin(method, params.clone()).finish());
+        }
+        state.session = Some(Arc::clone(&session));
+        state.calls_under_way += 1;
+        if state.catalog.is_some() {
+            tokio::spawn(Arc::clone(&self).check_catalog());
+        }
+        if let Some(limit) = self.target.idle_timeout {
+            tokio::spawn(stop_when_idle(Arc::downgrade(&self), number, limit));
+        }
+        Ok(Lease { session, server: Arc::clone(&self) })
+    }
+
+    fn listener(self: &Arc<Self>, number: u64) -> Listener {
+        let (server, fallback) = (Arc::downgrade(self), opencode_listener(&self.gateway.env));
+        Arc::new(move |message| {
+            let server = server.upgrade()?;
+            let changed: Vec<List> = List::ALL
+                .into_iter()
+                .filter(|list| message.method == Some(list.changed_notification()))
+                .collect();
+            if let Some(lease) = server.lease().filter(|_| !changed.is_empty()) {
+                tokio::spawn(async move { lease.server.relist(&lease, &changed).await });
+            }
+            match &server.client {
+                // The server cannot be told anything until its handshake is done, so we answer pings.
+                Some(client) if message.method.as_deref() != Some("ping") => {
+                    client(number, message)
+                }
+                _ => return fallback(message),
+            }
+            None
+        })
+    }
+
+    /// Starts the server if need be, and fetches `lists` again.
+    pub async fn refresh(self: &Arc<Self>, lists: &[List]) -> Result<Arc<Catalog>, Failure> {
+        self.relist(&*self.connect().await?, lists).await
+    }
+
+    async fn relist(&self, session: &Session, lists: &[List]) -> Result<Arc<Catalog>, Failure> {
+        let _only_lister = self.listing.lock().await;
+        let known = self.catalog();
+        let lists = if known.is_some() { lists } else { &List::ALL };
+        let deadline = Instant::now() + self.target.start_timeout;
+        let fresh = Arc::new(
+            listing::fetch(session, lists, known.as_deref().cloned().unwrap_or_default(), deadline)
+                .await?,
+        );
+        if let Some(known) = known.filter(|known| *known == fresh) {
+            return Ok(known);
+        }
+        self.state().catalog = Some(Arc::clone(&fresh));
+        self.gateway.cache.store(&self.target.key, Arc::clone(&fresh), None, &self.target.secrets);
+        Ok(fresh)
+    }
+
+    /// Compares the live lists with those that the client was given, and tells it of any change.
+    async fn check_catalog(self: Arc<Self>) {
+        let (Some(known), Some(lease)) = (self.catalog(), self.lease()) else { return };
+        let (Ok(fresh), Some(client)) = (self.relist(&lease, &List::ALL).await, &self.client)
+        else {
+            return;
+        };
+        let changed = List::ALL.into_iter().filter(|list| list.items(&known) != list.items(&fresh));
+        let mut notifications: Vec<String> = changed.map(List::changed_notification).collect();
+        notifications.dedup();
+        notifications.iter().for_each(|method| client(0, Message::notification(method, None)));
+    }
+}
+
+async fn stop_when_idle(server: Weak<LazyServer>, session: u64, limit: Duration) {
+    let mut wait = limit;
+    loop {
+        tokio::time::sleep(wait).await;
+        let Some(server) = server.upgrade() else { return };
+        let mut state = server.state();
+        if state.sessions_started != session {
+            return;
+        }
+        wait = if state.calls_under_way > 0 {
+            limit
+        } else {
+            limit.saturating_sub(state.last_used.elapsed())
+        };
+        if wait.is_zero() {
+            state.session = None;
+            return;
+        }
+    }
+}

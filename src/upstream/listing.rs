@@ -1,0 +1,152 @@
+//! Fetches a server's lists, page by page.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::{Failure, Session};
+use crate::catalog::{Catalog, Tool, Verbatim};
+
+/// Ends a list that would go on for ever.
+const MAX_LIST_BYTES: usize = 32 << 20;
+const MOST_PAGES: usize = 10_000;
+/// Only tools are needed, so the other lists may not hold things up for long.
+const OPTIONAL_LIST_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum List {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl List {
+    pub const ALL: [Self; 4] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates];
+
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::Tools => "tools/list",
+            Self::Prompts => "prompts/list",
+            Self::Resources => "resources/list",
+            Self::Templates => "resources/templates/list",
+        }
+    }
+
+    /// The member of a result that holds the items.
+    pub fn field(self) -> &'static str {
+        if self == Self::Templates { "resourceTemplates" } else { self.capability() }
+    }
+
+    pub fn capability(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+            Self::Resources | Self::Templates => "resources",
+        }
+    }
+
+    pub fn changed_notification(self) -> String {
+        format!("notifications/{}/list_changed", self.capability())
+    }
+
+    pub fn items(self, catalog: &Catalog) -> Vec<&Verbatim> {
+        match self {
+            Self::Tools => catalog.tools.iter().map(Tool::definition).collect(),
+            Self::Prompts => catalog.prompts.iter().collect(),
+            Self::Resources => catalog.resources.iter().collect(),
+            Self::Templates => catalog.resource_templates.iter().collect(),
+        }
+    }
+
+    pub fn is_offered(self, catalog: &Catalog) -> bool {
+        catalog
+            .capabilities
+            .as_ref()
+            .is_some_and(|capabilities| capabilities.member(self.capability()).is_some())
+    }
+}
+
+/// `known` with the session's greeting and fresh copies of `lists`.
+pub async fn fetch(
+    session: &Session,
+    lists: &[List],
+    known: Catalog,
+    deadline: Instant,
+) -> Result<Catalog, Failure> {
+    let Catalog { tools, prompts, resources, resource_templates, malformed_tools, .. } = known;
+    let mut catalog = Catalog {
+        tools,
+        prompts,
+        resources,
+        resource_templates,
+        malformed_tools,
+        ..session.greeting.clone()
+    };
+    let fetches = lists.iter().map(async |list| {
+        let is_side_dish = *list != List::Tools && lists.len() > 1;
+        pages(
+            session,
+            *list,
+            if is_side_dish { deadline.min(Instant::now() + OPTIONAL_LIST_TIME) } else { deadline },
+        )
+        .await
+    });
+    for (list, items) in lists.iter().zip(futures::future::join_all(fetches).await) {
+        match (list, items) {
+            (List::Tools, items) => set_tools(&mut catalog, items?),
+            (List::Prompts, Ok(items)) => catalog.prompts = items,
+            (List::Resources, Ok(items)) => catalog.resources = items,
+            (List::Templates, Ok(items)) => catalog.resource_templates = items,
+            (_, Err(_)) => {}
+        }
+    }
+    Ok(catalog)
+}
+
+fn set_tools(catalog: &mut Catalog, definitions: Vec<Verbatim>) {
+    let listed = definitions.len();
+    catalog.tools = definitions.into_iter().filter_map(Tool::read).collect();
+    catalog.malformed_tools = listed - catalog.tools.len();
+    let mut names = HashSet::new();
+    catalog.tools.retain(|tool| names.insert(tool.name.clone()));
+}
+
+async fn pages(session: &Session, list: List, deadline: Instant) -> Result<Vec<Verbatim>, Failure> {
+    let offered = list.is_offered(&session.greeting);
+    let (mut items, mut seen, mut cursors, mut bytes) =
+        (Vec::new(), HashSet::new(), HashSet::new(), 0);
+    let mut params = json!({});
+    // Some servers have tools without saying so.
+    while offered || list == List::Tools {
+        let page = match session.ask(list.method(), Some(Verbatim::of(&params)), deadline).await? {
+            Ok(page) => page,
+            Err(_) if !offered => break,
+            Err(error) => return Err(session.refusal(list.method(), &error)),
+        };
+        let listed: Option<Vec<Verbatim>> =
+            page.member(list.field()).and_then(|items| items.parse());
+        let listed = listed.or((!offered).then(Vec::new)).ok_or_else(|| {
+            Failure::new(format!("its answer to {} holds no list", list.method()))
+        })?;
+        items.extend(listed.into_iter().filter(|item| seen.insert(item.clone())));
+        bytes += page.text().len();
+        let cursor: Option<String> = page.member("nextCursor").and_then(|cursor| cursor.parse());
+        let Some(cursor) =
+            cursor.filter(|cursor| !cursor.is_empty() && cursors.insert(cursor.clone()))
+        else {
+            break;
+        };
+        if bytes > MAX_LIST_BYTES || cursors.len() >= MOST_PAGES {
+            return Err(Failure::new(format!(
+                "its {} is over the limit of {MOST_PAGES} pages or {} MiB",
+                list.method(),
+                MAX_LIST_BYTES >> 20
+            )));
+        }
+        params = json!({ "cursor": cursor });
+    }
+    Ok(items)
+}

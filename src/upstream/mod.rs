@@ -1,0 +1,90 @@
+//! The gateway to MCP servers: transports, sessions, and starting a server when it is first used.
+//!
+//! Messages stay as JSON text from end to end. Typed MCP models drop the fields that they do not
+//! know, and refuse a whole list for one odd tool, which a direct connection would not do.
+
+mod http;
+mod lazy;
+mod lines;
+mod listing;
+mod message;
+mod process;
+mod session;
+mod sse;
+mod stdio;
+mod target;
+
+use std::sync::Arc;
+
+pub use lazy::{LazyServer, Status};
+pub use lines::{Line, Lines, MAX_MESSAGE_BYTES};
+pub use listing::List;
+pub use message::{Failure, METHOD_NOT_FOUND, Message, Reply, error_text};
+pub use session::{Event, Session};
+pub use target::Target;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::cache::Cache;
+use crate::catalog::Catalog;
+use crate::env::Env;
+
+/// What all connections of one process share.
+pub struct Gateway {
+    pub env: Arc<Env>,
+    pub cache: Arc<Cache>,
+    connections: TaskTracker,
+    stopping: CancellationToken,
+}
+
+impl Gateway {
+    pub fn new(env: Arc<Env>, cache: Arc<Cache>) -> Arc<Self> {
+        Arc::new(Self {
+            env,
+            cache,
+            connections: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        })
+    }
+
+    /// Connects as OpenCode would, lists everything, and disconnects.
+    pub async fn list_once(&self, target: &Target) -> Result<Catalog, Failure> {
+        let deadline = tokio::time::Instant::now() + target.start_timeout;
+        let session = Session::open(
+            self,
+            target,
+            session::opencode_hello(),
+            session::opencode_listener(&self.env),
+        )
+        .await?;
+        listing::fetch(&session, &List::ALL, Catalog::default(), deadline).await
+    }
+
+    /// Stops every server, and waits until its processes are gone.
+    pub async fn shut_down(&self) {
+        self.stopping.cancel();
+        self.connections.close();
+        self.connections.wait().await;
+    }
+}
+
+/// Resolves when the process is asked to end. Once it is called, such a signal no longer kills.
+pub fn termination() -> impl Future<Output = ()> {
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
+            .map(|kind| signal(kind).ok())
+    };
+    #[cfg(windows)]
+    let signals = [tokio::signal::windows::ctrl_c().ok()];
+    let waits = signals.map(|signal| {
+        Box::pin(async move {
+            match signal {
+                Some(mut signal) => drop(signal.recv().await),
+                None => std::future::pending().await,
+            }
+        })
+    });
+    async { drop(futures::future::select_all(waits).await) }
+}
