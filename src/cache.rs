@@ -34,10 +34,13 @@ impl Entry {
     }
 }
 
+/// An entry, and the state of its file when it was read.
+type Remembered = (Option<Stamp>, Arc<Entry>);
+
 pub struct Cache {
     root: PathBuf,
     /// Entries already read, and those that could not be written.
-    memory: Mutex<HashMap<String, (Option<Stamp>, Arc<Entry>)>>,
+    memory: Mutex<HashMap<String, Remembered>>,
     stores: AtomicU64,
 }
 

@@ -78,7 +78,8 @@ impl PartialEq for Verbatim {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tool {
     pub name: String,
-    pub description: String,
+    /// Shared, since a tool is copied into each list that offers it.
+    pub description: Arc<str>,
     /// The server asks, in `_meta.alwaysVisible`, that the tool stays listed.
     pub always_visible: bool,
     definition: Verbatim,
@@ -110,7 +111,7 @@ impl Tool {
         let marker = fields.meta.and_then(|meta| meta.always_visible);
         Some(Self {
             name: fields.name,
-            description: fields.description.unwrap_or_default(),
+            description: fields.description.unwrap_or_default().into(),
             always_visible: marker.is_some_and(|value| value == true),
             definition,
         })

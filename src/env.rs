@@ -1,6 +1,7 @@
 //! The process environment as a value. No other module reads it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -24,10 +25,18 @@ impl Env {
         let exe = std::env::current_exe()
             .and_then(dunce::canonicalize)
             .unwrap_or_else(|_| PathBuf::from("mcp-triage"));
-        let vars = std::env::vars_os().map(|(name, value)| {
-            (fold_case(&name.to_string_lossy()), value.to_string_lossy().into_owned())
-        });
-        Ok(Self { cwd, home, exe, vars: vars.collect() })
+        let text = |value: OsString| value.to_string_lossy().into_owned();
+        let vars = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+        Ok(Self { exe, ..Self::new(cwd, home, vars) })
+    }
+
+    pub fn new(
+        cwd: PathBuf,
+        home: PathBuf,
+        vars: impl IntoIterator<Item = (String, String)>,
+    ) -> Self {
+        let vars = vars.into_iter().map(|(name, value)| (fold_case(&name), value)).collect();
+        Self { cwd, home, exe: PathBuf::new(), vars }
     }
 
     /// A variable's value. As in OpenCode, an empty one counts as unset.

@@ -219,6 +219,7 @@ fn is_one_of_ours(edit: &Edit) -> bool {
     match &edit.change {
         Change::Add { gap, .. } => gap.as_ref().is_none_or(|gap| gap.trim_ascii().is_empty()),
         Change::Replace { was, .. } => {
+            let was = was.trim_start_matches([' ', '\t']);
             let word = was.trim_matches(['"', '\'']);
             was.len() <= word.len() + 2
                 && matches!(word, "true" | "false" | "allow" | "ask" | "deny")

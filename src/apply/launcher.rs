@@ -1,6 +1,7 @@
 //! The program that a config names to start us. It must still be there tomorrow.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use crate::env::Env;
 use crate::error::{Error, Result};
@@ -18,13 +19,19 @@ pub fn choose(env: &Env) -> String {
     let found = std::env::join_paths(lasting)
         .ok()
         .and_then(|path| which::which_in(PROGRAM, Some(path), &env.cwd).ok());
-    let is_us =
-        |path: &Path| !is_temporary(path) && !path.iter().any(|part| part == "opencode-mcp-triage");
-    if found.is_some_and(|path| is_us(&real_path(&path))) {
+    if found.is_some_and(|path| !is_temporary(&real_path(&path)) && is_us(&path, env)) {
         return PROGRAM.to_owned();
     }
     let path = if is_temporary(&env.exe) { lasting_copy(env) } else { env.exe.clone() };
     path.to_string_lossy().into_owned()
+}
+
+/// Other programs go by the same name, and a shim for ours is not our file.
+fn is_us(program: &Path, env: &Env) -> bool {
+    let version = || Command::new(program).arg("--version").stdin(Stdio::null()).output();
+    let ours = concat!("mcp-triage ", env!("CARGO_PKG_VERSION"));
+    real_path(program) == env.exe
+        || version().is_ok_and(|output| output.stdout.trim_ascii() == ours.as_bytes())
 }
 
 /// Whether a path is in a folder of `npx`, `pnpm dlx`, `yarn dlx` or `bunx`.

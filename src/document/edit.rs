@@ -122,10 +122,19 @@ fn rewrite(
 ) {
     for (at, now) in &patch.replacements {
         let Some(node) = root.at(at) else { continue };
-        let was = layout.text[node.range.clone()].to_owned();
+        let (range, text) = match now.as_object().filter(|_| layout.is_yaml && at.len() == 1) {
+            Some(members) => {
+                let after_colon =
+                    layout.text[..node.range.start].trim_end_matches([' ', '\t']).len();
+                (after_colon..node.range.end, layout.indented_members(members, layout.step))
+            }
+            None => (node.range.clone(), layout.inline(now)),
+        };
+        let was = layout.text[range.clone()].to_owned();
         // Only a bare word is safe to keep in a receipt: longer text could be a secret.
-        if was.trim_matches(['"', '\'']).bytes().all(|byte| byte.is_ascii_lowercase()) {
-            splices.push((node.range.clone(), layout.inline(now)));
+        if was.trim_ascii().trim_matches(['"', '\'']).bytes().all(|byte| byte.is_ascii_lowercase())
+        {
+            splices.push((range, text));
             edits.push(Edit { at: at.clone(), change: Change::Replace { was, now: now.clone() } });
         }
     }
@@ -133,7 +142,7 @@ fn rewrite(
         let Some([first, ..]) = root.at(at).and_then(Node::as_list) else { continue };
         let start = first.range.start;
         let indent = layout.indent_at(start);
-        let own_line = layout.text[..start - indent.len()].ends_with('\n');
+        let own_line = layout.text[..start].trim_end_matches([' ', '\t']).ends_with('\n');
         let space =
             if own_line { format!("{}{indent}", layout.eol) } else { layout.space.to_owned() };
         splices.push((
@@ -211,8 +220,7 @@ impl Adder<'_> {
 
     /// Whether an empty map at `path` may open up over several lines. In YAML it may not.
     fn has_room(&self, path: &[String]) -> bool {
-        path.len() < ONE_LINE_DEPTH
-            && !self.layout.text.trim_start_matches(super::BOM).starts_with("---")
+        path.len() < ONE_LINE_DEPTH && !self.layout.is_yaml
     }
 
     /// Adds to a braced map that has members or comments. The new text always follows a token

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::lexical::Region;
 use super::{Map, Member, Node};
 
 /// Replaces a span of the text.
@@ -25,6 +26,7 @@ pub fn line_end(text: &str) -> &'static str {
 
 pub struct Layout<'a> {
     pub text: &'a str,
+    pub is_yaml: bool,
     pub eol: &'static str,
     /// One level of indentation.
     pub step: &'a str,
@@ -36,9 +38,16 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn of(text: &'a str, root: &Node) -> Self {
-        let mut layout =
-            Self { text, eol: line_end(text), step: "  ", one_line: false, space: " " };
+        let mut layout = Self {
+            text,
+            is_yaml: false,
+            eol: line_end(text),
+            step: "  ",
+            one_line: false,
+            space: " ",
+        };
         let Some(map @ Map { members, indented }) = root.as_map() else { return layout };
+        layout.is_yaml = *indented;
         let nested = || members.iter().find_map(|member| layout.indent_of(member.node.as_map()?));
         let step = if *indented { nested() } else { layout.indent_of(map) };
         layout.step = step.filter(|step| !step.is_empty()).unwrap_or(layout.step);
@@ -151,18 +160,20 @@ impl<'a> Layout<'a> {
         let before = self.text[..start].trim_end_matches([' ', '\t']);
         let Some(above) = before.strip_suffix('\n') else { return before.len() };
         let rest = self.text[end..].trim_start_matches([' ', '\t']);
-        let line_above = &above[above.rfind('\n').map_or(0, |at| at + 1)..];
-        let closes_safely = rest.starts_with('}') && !ends_in_comment(line_above);
+        let closes_safely = rest.starts_with('}') && !self.ends_in_comment(above);
         if rest.is_empty() || rest.starts_with(['\r', '\n']) || closes_safely {
             above.strip_suffix('\r').unwrap_or(above).len()
         } else {
             start
         }
     }
-}
 
-fn ends_in_comment(line: &str) -> bool {
-    use super::lexical::Region;
-    let line = line.trim_end_matches('\r');
-    line.contains(" #") || line.bytes().fold(Region::Code, Region::after) == Region::LineComment
+    /// Whether the last line of `above`, which starts the text, ends in a comment.
+    fn ends_in_comment(&self, above: &str) -> bool {
+        let above = above.trim_end_matches('\r');
+        if self.is_yaml {
+            return above.rsplit('\n').next().is_some_and(|line| line.contains('#'));
+        }
+        above.bytes().fold(Region::Code, Region::after) == Region::LineComment
+    }
 }

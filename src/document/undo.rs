@@ -132,10 +132,11 @@ impl Remover<'_> {
             }
             Change::Replace { was, now } => {
                 if node.equals(now) && self.layout.has_plain_gaps(node) {
+                    // An indented map begins right after the colon, so it also takes the space back.
                     let indented = node.as_map().is_some_and(|map| map.indented);
                     splices.push((
                         node.range.clone(),
-                        format!("{}{was}", if indented { " " } else { "" }),
+                        if indented { was } else { was.trim_start() }.to_owned(),
                     ));
                 }
             }

@@ -71,7 +71,7 @@ impl Reader<'_> {
                 value: Value::Map(Map { members, indented: true }),
             };
         }
-        self.braced(start, depth).unwrap_or_else(|| match children {
+        self.braced(self.skip_space(rest.start).min(end), depth).unwrap_or_else(|| match children {
             [] => scalar(self.text, start..self.token_end(start..end, |_| false)),
             _ => Node { range: start..end, value: Value::Null },
         })

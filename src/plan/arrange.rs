@@ -70,24 +70,28 @@ pub fn arrange(situation: &Situation, survey: &Survey, choices: Receipt) -> Resu
         let mut sources = context.ground_sources.clone();
         apply_patches(&mut sources, &draft.patches)?;
         let after = sources.resolve()?;
-        let found = breaches(&context.baseline, &after, &context.footprints);
+        let (theirs, ours): (Vec<Breach>, Vec<Breach>) =
+            breaches(&context.baseline, &after, &context.footprints).into_iter().partition(
+                |breach| {
+                    inherited.contains(breach) || context.is_hidden_by_others(breach, &placements)
+                },
+            );
 
         let mut learned = setbacks.clone();
         let trial = Trial { context: &context, spots: &spots, before: &setbacks, after: &after };
         placements.iter().for_each(|placement| trial.check_edits_took(placement, &mut learned));
         if learned == setbacks {
-            let ours = found.iter().filter(|breach| !inherited.contains(breach));
-            ours.for_each(|breach| retreat(breach, &placements, &mut learned));
+            ours.iter().for_each(|breach| retreat(breach, &placements, &mut learned));
         }
         if learned != setbacks {
             setbacks = learned;
-        } else if let Some(breach) = found.iter().find(|breach| !inherited.contains(breach)) {
+        } else if let Some(breach) = ours.first() {
             let message = format!("no safe edit was found: {}", breach.describe());
             return Err(Error::new(message)
                 .hint("nothing was written; please report this, with the rules of that agent"));
         } else {
             let notes =
-                context.notes(&placements, &draft, &found, personal.then(|| spots.target()));
+                context.notes(&placements, &draft, &theirs, personal.then(|| spots.target()));
             return Ok(Arrangement {
                 receipt: context.receipt(&placements, &draft),
                 placements,
@@ -230,6 +234,22 @@ impl<'a> Context<'a> {
             .mode_of(server)
             .or_else(|| theirs.find_map(|install| install.receipt.mode_of(server)))
             .unwrap_or_default()
+    }
+
+    /// Whether an agent loses tools because another install hides them where it must keep them.
+    /// We give back those that we know by name, and can do no more without a blanket allow.
+    fn is_hidden_by_others(&self, breach: &Breach, placements: &[Placement]) -> bool {
+        let Kind::Loses { server } = &breach.kind else { return false };
+        let rights = |config: &Config| {
+            config
+                .agents
+                .get(&breach.agent)
+                .map(|agent| self.footprints[server].rights(&agent.rules))
+        };
+        let we_hide = |placement: &Placement| {
+            placement.server == *server && placement.hidden_from.contains(&breach.agent)
+        };
+        rights(&self.ground) != rights(&self.baseline) && !placements.iter().any(we_hide)
     }
 
     pub fn edited_subagent_of(&self, server: &str) -> Option<&String> {

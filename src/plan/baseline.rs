@@ -21,14 +21,17 @@ impl Install {
         sources.position(&self.scope.root.join(file))
     }
 
-    /// Each recorded file that still exists, with its position.
+    /// Each recorded file that may hold our edits, with its position.
     pub(super) fn records<'a>(
         &'a self,
         sources: &'a Sources,
     ) -> impl Iterator<Item = (usize, &'a str, &'a FileRecord)> {
         self.receipt.files.iter().filter_map(|(file, record)| {
             let index = self.source_of(sources, file)?;
-            sources.list[index].text.is_some().then_some((index, file.as_str(), record))
+            let source = &sources.list[index];
+            // A takeover that was cut short lists entries that the plugin's own resemble.
+            let is_unwritten = takeover::has_entries(source, &self.receipt);
+            (source.text.is_some() && !is_unwritten).then_some((index, file.as_str(), record))
         })
     }
 
@@ -97,7 +100,9 @@ fn stripped(
         return Ok(Some(document.text));
     }
     let wholes = install.wholes(file, record, &document)?;
-    if !document.undo(&record.edits, &|_| false)?.is_empty() {
+    document.undo(&record.edits, &|_| false)?;
+    let residue = document.outline()?;
+    if wholes.iter().any(|whole| residue.at(whole).is_some()) {
         for block in ["agent", "mcp"] {
             document.remove_members(&[block], |member| {
                 wholes.iter().any(|whole| *whole == [block, &member.key])

@@ -251,7 +251,8 @@ impl Decider<'_> {
     fn is_named_in(&self, text: &str) -> bool {
         let stands_alone = |name: &str| {
             text.match_indices(&name.to_lowercase()).any(|(at, found)| {
-                !text[..at].ends_with(char::is_alphanumeric)
+                // `maps_read_item` names the server `maps`, but not the `read_item` of other servers.
+                !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')
                     && !text[at + found.len()..].starts_with(char::is_alphanumeric)
             })
         };

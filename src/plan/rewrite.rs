@@ -1,6 +1,6 @@
 //! Works out the new text of each real file, keeping what the user has changed in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexMap;
 
@@ -11,7 +11,7 @@ use super::survey::Survey;
 use super::{Carrier, Install, Situation, takeover};
 use crate::document::{Patch, leaves};
 use crate::error::Result;
-use crate::opencode::{Config, Sources};
+use crate::opencode::{Config, Format, Sources};
 use crate::receipt::{FileRecord, Origin, Receipt};
 use crate::text::listed;
 
@@ -36,9 +36,16 @@ pub fn apply_patches(
         };
         let hint = "a placeholder supplies part of the file's structure; put only values in {env:} and {file:}";
         let edits = document.apply(patch).map_err(|fault| source.error(&fault).hint(hint))?;
-        if !edits.is_empty() {
-            sources.set_text(*index, Some(&document.text))?;
-            records.insert(*index, FileRecord { origin, edits });
+        if edits.is_empty() {
+            continue;
+        }
+        let (before, is_markdown) = (source.text.clone(), source.format != Format::Json);
+        match sources.set_text(*index, Some(&document.text)) {
+            // OpenCode rereads faulty front matter line by line, which an inline map does not survive.
+            // The edit then counts as one that had no effect, and the plan tries another.
+            Err(_) if is_markdown => sources.set_text(*index, before.as_deref())?,
+            Err(error) => return Err(error),
+            Ok(()) => drop(records.insert(*index, FileRecord { origin, edits })),
         }
     }
     Ok(records)
@@ -81,19 +88,32 @@ impl<'a> Rewrite<'a> {
                 .edits
                 .extend(new.edits);
         }
-        // Where only layout or position would change, the user's file stays as it is.
-        for index in self.records.keys() {
-            let (old, new) = (&self.situation.sources.list[*index], &self.sources.list[*index]);
-            if old.text.is_some()
-                && old.text != new.text
-                && means_the_same(&old.document(), &new.document())
-            {
-                self.sources.set_text(*index, old.text.as_deref())?;
-            }
-        }
+        self.records
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|index| self.keep_if_alike(index))?;
         // Subagents come before the disables that rely on them.
         self.order = arrangement.draft.patches.keys().copied().collect();
         Ok(Receipt { files: self.files(), ..arrangement.receipt.clone() })
+    }
+
+    /// Where only layout or position would change, the file and its record stay as they are.
+    fn keep_if_alike(&mut self, index: usize) -> Result<()> {
+        let (old, new) = (&self.situation.sources.list[index], &self.sources.list[index]);
+        if old.text.is_some() && means_the_same(&old.document(), &new.document()) {
+            self.sources.set_text(index, old.text.as_deref())?;
+            let written =
+                |record: &FileRecord| leaves(&record.edits).into_iter().collect::<HashMap<_, _>>();
+            let earlier = self.old.files.get(&self.name_of(index)).filter(|_| !self.old.pending);
+            if let Some(earlier) =
+                earlier.filter(|earlier| written(earlier) == written(&self.records[&index]))
+            {
+                self.records.insert(index, earlier.clone());
+            }
+        }
+        Ok(())
     }
 
     /// Takes out our edits, except for our own server if `keep_server`.

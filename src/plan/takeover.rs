@@ -6,7 +6,7 @@
 use super::{Install, Situation, baseline};
 use crate::document::{Document, Fault, Member, Node};
 use crate::error::Result;
-use crate::opencode::{Action, Config, Format, Scope, Sources, names, plugin_spec};
+use crate::opencode::{Action, Config, Format, Scope, Source, Sources, names, plugin_spec};
 use crate::receipt::{Receipt, SubagentRecord};
 use crate::text::{listed, one_line};
 
@@ -117,6 +117,19 @@ pub fn adopt_choices(situation: &Situation, choices: &mut Receipt) -> Result<()>
         folders.filter_map(|folder| scope.relative(&folder)).filter(|folder| !folder.is_empty()),
     );
     Ok(())
+}
+
+/// Whether a file is still as the plugin left it.
+pub fn has_entries(source: &Source, receipt: &Receipt) -> bool {
+    let Some(made) = &receipt.plugin else { return false };
+    let Ok(root) = source.document().outline() else { return false };
+    let flag = |path: &[&str]| root.at(path).and_then(Node::as_bool);
+    source.plugins().iter().any(|spec| is_plugin(spec))
+        || made.iter().any(|name| {
+            let key = rule_key(name);
+            flag(&["tools", &key]) == Some(false)
+                || flag(&["agent", name, "tools", &key]) == Some(true)
+        })
 }
 
 /// Takes the plugin's entries out of the install's configs.

@@ -120,7 +120,10 @@ async fn pages(session: &Session, list: List, deadline: Instant) -> Result<Vec<V
         (Vec::new(), HashSet::new(), HashSet::new(), 0);
     let mut params = json!({});
     // Some servers have tools without saying so.
-    while offered || list == List::Tools {
+    if !offered && list != List::Tools {
+        return Ok(items);
+    }
+    loop {
         let page = match session.ask(list.method(), Some(Verbatim::of(&params)), deadline).await? {
             Ok(page) => page,
             Err(_) if !offered => break,

@@ -1,0 +1,203 @@
+//! The actions of `mcp_proxy`, and the user's rules on it.
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Sandbox, wait_until};
+use crate::{CONFIG, assert_has, assert_lacks};
+
+fn proxied(servers: &[&str], rest: Value) -> (Sandbox, Client) {
+    let sandbox = Sandbox::with(servers, rest);
+    sandbox.ok("enable --mode proxy");
+    sandbox.forget_events();
+    let client = Client::start(sandbox.command(&["serve"]));
+    (sandbox, client)
+}
+
+fn proxy(client: &mut Client, arguments: Value) -> String {
+    client.ask("mcp_proxy", arguments)
+}
+
+#[test]
+fn discovery_starts_nothing() {
+    let (sandbox, mut client) = proxied(&["shop rich", "notes"], json!({}));
+    assert_eq!(client.tools(), ["triage_mcp", "mcp_stats", "mcp_proxy"]);
+    let cases = [
+        (json!({}), "notes: 3 tools, cached "),
+        (
+            json!({ "server": "shop", "tool": "", "search": "" }),
+            "shop_take_picture: Take a picture of the screen.\n",
+        ),
+        (json!({ "server": "shop" }), "Handle items with care."),
+        (
+            json!({ "search": "pictures" }),
+            "shop_take_picture: Take a picture of the screen.\n  (id: string)",
+        ),
+        (json!({ "search": "^notes_del", "regex": true }), "notes_delete_item"),
+        (json!({ "search": "(", "regex": true }), "regular expression"),
+        (json!({ "describe": "shop_echo_back" }), "Which item"),
+        (json!({ "tool": "shop_take_pictur" }), "Near matches: shop_take_picture"),
+        (json!({ "tool": "read_item" }), "shop_read_item (server \"shop\"), notes_read_item"),
+        (json!({ "tool": "shop_fail", "args": "{id: " }), "Expected parameters"),
+        (json!({ "server": "nowhere" }), "These are: shop, notes"),
+    ];
+    for (arguments, expected) in cases {
+        assert_has(&proxy(&mut client, arguments), expected);
+    }
+    let narrow =
+        json!({ "search": "read item", "server": "notes", "limit": 1, "includeSchemas": false });
+    assert_eq!(proxy(&mut client, narrow), "notes_read_item: Read one item.");
+    assert_has(
+        &client.ask("triage_mcp", json!({ "query": "use notes" })),
+        r#"mcp_proxy({"search":"use notes","server":"notes"})"#,
+    );
+    assert!(sandbox.events("start").is_empty());
+}
+
+#[test]
+fn a_call_finds_its_tool_and_reads_its_arguments_leniently() {
+    let (sandbox, mut client) = proxied(&["shop rich", "notes"], json!({}));
+    assert_eq!(
+        proxy(&mut client, json!({ "tool": "shop_echo_back", "args": "{id: 'a',}" })),
+        r#"{"id":"a"}"#
+    );
+    assert_eq!(
+        proxy(&mut client, json!({ "tool": "read_item", "server": "shop" })),
+        "called shop/read_item"
+    );
+    assert_eq!(
+        proxy(&mut client, json!({ "tool": "shop_refuse" })),
+        "not acceptable\nExpected parameters of shop_refuse:\n  id: string - Which item"
+    );
+    assert_eq!(sandbox.logged("start", "server"), ["shop"]);
+    assert_has(&proxy(&mut client, json!({})), "shop: 14 tools, connected");
+    assert_has(&proxy(&mut client, json!({ "tool": "ask_roots" })), "/project");
+}
+
+#[test]
+fn the_exact_name_wins_over_a_loose_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tools.json", json!({ "tools": [{ "name": "a-b", "inputSchema": {} }, { "name": "a_b", "inputSchema": {} }] }).to_string());
+    sandbox.configure(CONFIG, &["s catalog=../tools.json"], json!({ "tools": { "s_a_b": false } }));
+    sandbox.ok("enable --mode proxy");
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    assert_eq!(proxy(&mut client, json!({ "tool": "s_a-b" })), "called s/a-b");
+    assert_has(&proxy(&mut client, json!({ "tool": "s_a_b" })), "deny");
+
+    sandbox.write(
+        "tools.json",
+        json!({ "tools": [{ "name": "fresh", "inputSchema": {} }] }).to_string(),
+    );
+    assert_eq!(proxy(&mut client, json!({ "connect": "s" })), "s is connected, with 1 tool.");
+    assert_has(&sandbox.ok("list s"), "fresh");
+}
+
+#[test]
+fn a_server_that_was_never_listed_is_listed_on_its_first_call() {
+    let sandbox = Sandbox::with(&["notes"], json!({ "tools": { "notes_delete_item": false } }));
+    sandbox.ok("enable --offline --mode proxy");
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    assert_has(
+        &proxy(&mut client, json!({ "search": "read" })),
+        "Not searched until you connect: notes",
+    );
+    assert_has(&proxy(&mut client, json!({ "tool": "notes_delete_item" })), "deny");
+    assert_eq!(proxy(&mut client, json!({ "tool": "notes_read_item" })), "called notes/read_item");
+}
+
+#[test]
+fn resources_are_tools_unless_turned_off_or_denied() {
+    let (sandbox, mut client) = proxied(&["shop rich"], json!({}));
+    let read = json!({ "tool": "shop_get_house_rules" });
+    assert_eq!(proxy(&mut client, read.clone()), "Be kind.");
+    sandbox.ok("mode shop proxy --resources off --offline");
+    assert_has(&proxy(&mut client, read.clone()), "There is no tool");
+    sandbox.ok("mode shop proxy --resources on --offline");
+    sandbox
+        .edit(CONFIG, |config| config["permission"] = json!({ "read": { "mcp:shop:*": "deny" } }));
+    assert_has(&proxy(&mut client, read), "deny");
+}
+
+#[test]
+fn the_strictest_agents_current_rules_apply_to_each_call() {
+    let (sandbox, mut client) = proxied(&["notes"], json!({}));
+    client.ask("triage_mcp", json!({ "query": "reload" }));
+    assert_has(&proxy(&mut client, json!({ "tool": "notes_delete_item" })), "called");
+    sandbox.edit(CONFIG, |config| config["permission"] = json!({ "notes_write_item": "ask" }));
+    sandbox.write(
+        "project/.opencode/agents/audit.md",
+        "---\ntools:\n  notes_delete_item: false\n---\n",
+    );
+
+    assert_has(&proxy(&mut client, json!({ "tool": "notes_write_item" })), "ask first");
+    for arguments in [
+        json!({ "tool": "notes-delete-item" }),
+        json!({ "tool": "delete_item" }),
+        json!({ "describe": "delete_item" }),
+    ] {
+        assert_eq!(client.call("mcp_proxy", arguments)["isError"], true);
+    }
+    for arguments in [
+        json!({ "search": "delete" }),
+        json!({ "search": ".", "regex": true }),
+        json!({ "server": "notes" }),
+        json!({ "tool": "notes_delet" }),
+    ] {
+        assert_lacks(&proxy(&mut client, arguments), "delete_item");
+    }
+    // The sync takes the server out of proxy mode, but this session still has no other way to it.
+    client.ask("triage_mcp", json!({ "query": "reload" }));
+    assert_has(&proxy(&mut client, json!({ "tool": "notes_read_item" })), "called");
+
+    sandbox.write(CONFIG, "{ broken");
+    assert_eq!(client.call("mcp_proxy", json!({ "tool": "notes_read_item" }))["isError"], true);
+    assert_eq!(sandbox.logged("call", "tool"), ["delete_item", "read_item"]);
+}
+
+#[test]
+fn an_ask_on_everything_is_honoured_only_where_opencode_asks_for_the_proxy() {
+    let (sandbox, mut plain) = proxied(&["notes"], json!({ "permission": { "*": "ask" } }));
+    let call = json!({ "tool": "notes_read_item" });
+    assert_has(&proxy(&mut plain, call.clone()), "ask first");
+    assert_has(
+        &proxy(&mut Client::start(sandbox.command(&["serve", "--prefixed"])), call),
+        "called",
+    );
+}
+
+#[test]
+fn a_hung_or_failing_server_delays_nobody_and_is_backed_off() {
+    let sandbox = Sandbox::with(&["notes", "stuck hang", "broken exit"], json!({}));
+    sandbox.ok("enable --offline --mode proxy");
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    client.begin(
+        "tools/call",
+        json!({ "name": "mcp_proxy", "arguments": { "tool": "stuck_read_item" } }),
+    );
+    assert_has(&proxy(&mut client, json!({ "tool": "notes_read_item" })), "called");
+
+    assert_has(
+        &proxy(&mut client, json!({ "tool": "broken_read_item" })),
+        "exited with status 3 (error: the key",
+    );
+    let second = proxy(&mut client, json!({ "tool": "broken_read_item" }));
+    assert_has(&second, "will not be tried again for");
+    assert_has(&second, "exited with status 3");
+    assert_has(&proxy(&mut client, json!({})), "broken: tools unknown, failed ");
+    assert_eq!(
+        sandbox.logged("start", "server").iter().filter(|name| *name == "broken").count(),
+        1
+    );
+}
+
+#[test]
+fn a_call_that_times_out_is_cancelled_and_not_sent_again() {
+    let sandbox = Sandbox::with(&["shop rich"], json!({}));
+    sandbox.edit(CONFIG, |config| config["mcp"]["shop"]["timeout"] = 3000.into());
+    sandbox.ok("enable --mode proxy");
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    assert_has(&proxy(&mut client, json!({ "tool": "wait_forever" })), "no answer within 3 s");
+    wait_until("the cancellation arrives", || {
+        !sandbox.events("notifications/cancelled").is_empty()
+    });
+    assert_eq!(sandbox.logged("call", "tool"), ["wait_forever"]);
+}

@@ -1,0 +1,110 @@
+//! What `status`, `list` and the previews show, and what they must not.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{Run, Sandbox};
+use crate::{CONFIG, LOCK, assert_has, assert_lacks};
+
+#[test]
+fn status_and_list_keep_their_json_contract() {
+    let off = json!({ "type": "remote", "url": "https://user:pw@crm.example/mcp?key=k", "enabled": false });
+    let sandbox = Sandbox::with(&["notes", "maps"], json!({ "mcp": { "crm": off } }));
+    assert_eq!(
+        sandbox.report("status")["mcpVisibility"],
+        json!({ "hidden": [], "exposed": ["notes", "maps"] })
+    );
+    sandbox.edit(CONFIG, |config| config["mcp"]["notes"]["description"] = "My notes".into());
+    sandbox.ok("enable");
+    sandbox.ok("mode maps direct");
+
+    let (status, list) = (sandbox.report("status"), sandbox.report("list"));
+    let subagents = json!([{ "name": "notes", "mcps": ["notes"], "description": "My notes" }]);
+    assert_eq!(status["mcpVisibility"], json!({ "hidden": ["notes"], "exposed": ["maps"] }));
+    assert_eq!((&status["routingMap"], &status["unassigned"]), (&subagents, &json!(["maps"])));
+    assert_eq!((&list["subagents"], &list["disabled"]), (&subagents, &json!(["crm"])));
+    let crm = json!({ "name": "crm", "type": "remote", "enabled": false, "location": "crm.example", "definedIn": "opencode.json", "tools": null });
+    assert_eq!(list["servers"][0], crm);
+    assert_has(&sandbox.ok("status"), "exposed: it is in direct mode");
+    assert_has(&sandbox.ok("list notes"), "Delete one item.");
+}
+
+#[test]
+fn no_secret_is_shown_or_copied_even_from_a_one_line_config() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("TOKEN", "SECRET-from-env");
+    let notes = json!({ "type": "local", "command": ["mock-server", "notes", "--key=SECRET-1"], "environment": { "K": "SECRET-2" }, "description": "a {env:TOKEN}" });
+    let shell = json!({ "type": "local", "command": ["run --key SECRET-3"] });
+    let crm = json!({ "type": "remote", "url": "https://crm.example/SECRET-4?k=SECRET-5", "headers": { "A": "SECRET-6" } });
+    sandbox.write(
+        CONFIG,
+        json!({ "mcp": { "notes": notes, "shell": shell, "crm": crm } }).to_string(),
+    );
+    let commands = [
+        "enable --offline --mode lazy --dry-run",
+        "enable --offline --mode lazy",
+        "status",
+        "list",
+        "route notes",
+        "disable --dry-run",
+        "uninstall",
+    ];
+    for command in commands {
+        assert_lacks(&sandbox.run(&command.split(' ').collect::<Vec<_>>()).all(), "SECRET");
+        assert_lacks(&sandbox.report(command).to_string(), "SECRET");
+    }
+    assert_lacks(&sandbox.read(LOCK), "SECRET");
+    assert_eq!(sandbox.read(CONFIG).matches("SECRET").count(), 6);
+}
+
+#[test]
+fn text_from_a_server_stays_text() {
+    let sandbox = Sandbox::new();
+    let nasty = "{file:~/key} {env:HOME} \u{1b}[2J\u{9b}0m\u{202e}";
+    let tool = json!({ "name": format!("odd{nasty}"), "description": nasty, "inputSchema": {} });
+    sandbox.write("tools.json", json!({ "tools": [tool], "instructions": nasty }).to_string());
+    sandbox.configure(CONFIG, &["zork catalog=../tools.json"], json!({}));
+    let mut shown = sandbox.ok("enable") + &sandbox.read(CONFIG);
+    assert_lacks(&shown, "{file:");
+    assert_lacks(&shown, "{env:");
+    for command in
+        ["status", "list zork", "list zork --json", "search odd", "route odd", "route odd --json"]
+    {
+        shown += &sandbox.ok(command);
+    }
+    assert!(!shown.contains(['\u{1b}', '\u{9b}', '\u{202e}']));
+}
+
+#[test]
+fn colour_follows_the_terminal_and_a_closed_pipe_is_no_failure() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    let status = |vars: &[(&str, &str)]| {
+        Run::of(sandbox.command(&["status"]).envs(vars.iter().copied())).stdout
+    };
+    assert_has(&status(&[("CLICOLOR_FORCE", "1")]), "\u{1b}[");
+    assert_lacks(&status(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]), "\u{1b}[");
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output =
+        sandbox.command(&["enable"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
+    sandbox.ok("status --check");
+}
+
+#[test]
+fn the_slash_command_has_no_shell_block() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.ok("enable --offline");
+    let command = sandbox.read("project/.opencode/commands/mcp-triage.md");
+    assert_has(&command, "Arguments: $ARGUMENTS");
+    assert_lacks(&command, "!`");
+}
+
+#[test]
+fn completions_and_the_man_page_cover_the_commands() {
+    for target in ["bash", "zsh", "fish", "powershell", "man"] {
+        assert_has(&Sandbox::new().ok(&format!("completions {target}")), "uninstall");
+    }
+}

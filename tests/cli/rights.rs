@@ -1,0 +1,209 @@
+//! The promise, case by case and on generated configs.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+use crate::support::generate::{SERVERS, scatter};
+use crate::support::rights::assert_same_rights;
+use crate::{CONFIG, GLOBAL_CONFIG, assert_has, assert_lacks};
+
+/// Enables, checks the promise, and gives what `enable` printed.
+#[track_caller]
+fn enable(sandbox: &Sandbox, servers: &[&str]) -> String {
+    let before = sandbox.agents();
+    let output = sandbox.ok("enable");
+    assert_same_rights(&before, &sandbox.agents(), servers, &output);
+    output
+}
+
+#[track_caller]
+fn enabled(servers: &[&str], rest: Value) -> (Sandbox, String) {
+    let sandbox = Sandbox::with(servers, rest);
+    let output = enable(&sandbox, servers);
+    (sandbox, output)
+}
+
+fn exposed(sandbox: &Sandbox) -> Value {
+    sandbox.report("status")["mcpVisibility"]["exposed"].take()
+}
+
+#[test]
+fn generated_configs_keep_every_right_and_every_byte() {
+    let mut hidden = 0;
+    for seed in 0..40 {
+        let mut sandbox = Sandbox::new();
+        scatter(&mut sandbox, seed, true);
+        let (original, before) = (sandbox.tree(), sandbox.agents());
+        let output = sandbox.ok("enable");
+        assert_same_rights(&before, &sandbox.agents(), &SERVERS, &format!("seed {seed}: {output}"));
+        let status = sandbox.report("status");
+        assert_eq!(status["upToDate"], true, "seed {seed}");
+        hidden += status["routingMap"].as_array().unwrap().len();
+        sandbox.ok("uninstall --yes");
+        assert_eq!(sandbox.tree(), original, "seed {seed}");
+    }
+    assert!(hidden > 100, "only {hidden} servers were moved");
+}
+
+#[test]
+fn a_subagent_inherits_the_users_rules_and_we_write_no_allow() {
+    let (sandbox, _) =
+        enabled(&["notes"], json!({ "permission": { "*": "ask", "notes_delete_item": "deny" } }));
+    assert_eq!(sandbox.verdict("notes", "notes_read_item", "*"), "ask");
+    assert_eq!(sandbox.verdict("notes", "notes_delete_item", "*"), "deny");
+    assert_eq!(sandbox.verdict("build", "notes_read_item", "*"), "deny");
+    assert_lacks(&sandbox.read(CONFIG), "allow");
+    assert_lacks(&sandbox.read(CONFIG), "true");
+}
+
+#[test]
+fn the_default_agents_rules_are_mirrored_and_its_disable_lands_last() {
+    let rules = json!({ "*": "ask", "*_delete_item": "deny" });
+    let (sandbox, _) =
+        enabled(&["notes"], json!({ "agent": { "build": { "permission": rules } } }));
+    let agents = &sandbox.json(CONFIG)["agent"];
+    assert_eq!(agents["build"]["permission"]["notes_**"], "deny");
+    assert_eq!(
+        agents["notes"]["permission"],
+        json!({ "notes_*": "ask", "notes_*_delete_item": "deny", "notes_delete_item": "deny" })
+    );
+}
+
+#[test]
+fn a_stricter_agent_keeps_its_tools_and_is_barred() {
+    let (sandbox, output) = enabled(
+        &["notes", "maps"],
+        json!({ "agent": { "plan": { "tools": { "notes_write_item": false } } } }),
+    );
+    assert_has(&output, "plan still carries notes (");
+    assert_eq!(sandbox.verdict("plan", "task", "notes"), "deny");
+    assert_eq!(sandbox.verdict("plan", "task", "maps"), "allow");
+    assert_eq!(sandbox.verdict("plan", "notes_read_item", "*"), "allow");
+    assert_has(&sandbox.ok("status"), "plan still carries notes");
+}
+
+#[test]
+fn a_rule_on_a_tool_that_does_not_exist_yet_still_counts() {
+    let (sandbox, _) = enabled(
+        &["notes"],
+        json!({ "agent": { "plan": { "permission": { "*_purge*": "deny" } } } }),
+    );
+    assert_eq!(sandbox.verdict("plan", "task", "notes"), "deny");
+}
+
+#[test]
+fn barring_an_agent_of_mode_all_does_not_hand_it_the_task_tool() {
+    let (sandbox, _) =
+        enabled(&["notes"], json!({ "agent": { "audit": { "tools": { "notes_*": false } } } }));
+    assert_eq!(sandbox.verdict("audit", "task", "notes"), "deny");
+    assert!(!sandbox.model().agents["audit"].names_task());
+}
+
+#[test]
+fn an_agent_that_cannot_delegate_keeps_its_tools() {
+    let (sandbox, output) = enabled(
+        &["notes"],
+        json!({ "permission": { "task": { "*": "deny", "general": "allow" } } }),
+    );
+    assert_has(&output, "may not call its subagent");
+    assert_eq!(exposed(&sandbox), json!(["notes"]));
+}
+
+#[test]
+fn general_keeps_a_server_that_is_another_agents_only_way() {
+    let boss = json!({ "mode": "primary", "permission": { "*": "deny", "task": "allow" } });
+    let (sandbox, output) = enabled(&["notes"], json!({ "agent": { "boss": boss } }));
+    assert_has(&output, "boss has no other way to it");
+    assert_eq!(sandbox.verdict("general", "notes_read_item", "*"), "allow");
+    assert_eq!(sandbox.verdict("boss", "task", "notes"), "deny");
+}
+
+#[test]
+fn a_subtask_command_keeps_the_server_that_it_names() {
+    let sandbox = Sandbox::with(&["notes", "maps"], json!({}));
+    sandbox.write(
+        "project/.opencode/commands/tidy.md",
+        "---\nsubtask: true\n---\nTidy up with notes_write_item.",
+    );
+    assert_has(&enable(&sandbox, &["notes", "maps"]), "/tidy uses it as a subtask");
+    assert_eq!(exposed(&sandbox), json!(["notes"]));
+}
+
+#[test]
+fn a_subagent_of_the_users_serves_in_place_of_ours() {
+    let clerk = json!({ "mode": "subagent", "description": "Files things", "permission": { "notes_*": "allow", "maps_*": "allow" } });
+    let (sandbox, _) = enabled(&["notes", "maps"], json!({ "agent": { "clerk": clerk } }));
+    let expected =
+        json!([{ "name": "clerk", "mcps": ["notes", "maps"], "description": "Files things" }]);
+    assert_eq!(sandbox.report("status")["routingMap"], expected);
+}
+
+#[test]
+fn names_that_clash_give_way() {
+    let servers = ["plan", "external", "triage", "repo", "repo_search", "@acme/my.db", "42"];
+    let (sandbox, _) = enabled(&servers, json!({}));
+    let config = sandbox.json(CONFIG);
+    for subagent in ["plan-mcp", "external", "triage", "acme-my-db", "42-mcp"] {
+        assert_eq!(config["agent"][subagent]["mode"], "subagent", "{subagent}");
+    }
+    assert_eq!(config["mcp"]["mcp-triage"]["command"][1], "serve");
+    assert_eq!(sandbox.verdict("repo_search", "repo_read_item", "*"), "deny");
+    assert_eq!(sandbox.verdict("repo", "repo_search_read_item", "*"), "deny");
+    assert_eq!(exposed(&sandbox), json!([]));
+
+    std::fs::remove_dir_all(sandbox.path("cache")).unwrap();
+    sandbox.ok("status --check");
+}
+
+#[test]
+fn servers_that_cannot_be_told_apart_stay_visible() {
+    let (sandbox, output) = enabled(&["my.db", "my_db", "notes"], json!({}));
+    assert_has(&output, "same name as another tool");
+    assert_eq!(exposed(&sandbox), json!(["my.db", "my_db"]));
+
+    let unlisted = Sandbox::with(&["external"], json!({}));
+    assert_has(&unlisted.ok("enable --offline"), "must be listed first");
+    assert_eq!(unlisted.verdict("build", "external_directory", "*"), "ask");
+}
+
+#[test]
+fn custom_tools_stay_with_the_main_agent_and_out_of_subagents() {
+    let sandbox = Sandbox::with(&["notes", "maps"], json!({}));
+    sandbox.write("project/.opencode/tools/notes_backup.ts", "");
+    enable(&sandbox, &["notes", "maps"]);
+    assert_eq!(sandbox.verdict("build", "notes_backup", "*"), "allow");
+    assert_eq!(sandbox.verdict("maps", "notes_backup", "*"), "deny");
+}
+
+#[test]
+fn a_subagent_cannot_read_what_a_caller_may_not() {
+    let (sandbox, _) = enabled(
+        &["notes"],
+        json!({ "agent": { "plan": { "permission": { "read": { "secrets/*": "deny" } } } } }),
+    );
+    assert_eq!(sandbox.verdict("notes", "read", "secrets/key"), "deny");
+}
+
+#[test]
+fn an_agent_outside_the_scope_is_never_defined_by_our_entry() {
+    let sandbox = Sandbox::with(&["notes", "maps"], json!({}));
+    let agents =
+        json!({ "writer": { "mode": "primary" }, "audit": { "tools": { "maps_*": false } } });
+    sandbox.configure(GLOBAL_CONFIG, &[], json!({ "agent": agents }));
+    assert_has(
+        &enable(&sandbox, &["notes", "maps"]),
+        "audit has fewer rights on it and cannot be barred",
+    );
+    let written = &sandbox.json(CONFIG)["agent"];
+    assert_eq!(written["writer"], json!({ "mode": "primary", "tools": { "notes_*": false } }));
+    assert_eq!(written.get("audit"), None);
+    assert_eq!(exposed(&sandbox), json!(["maps"]));
+}
+
+#[test]
+fn an_agent_under_the_newer_key_is_not_replaced() {
+    let (sandbox, _) =
+        enabled(&["notes"], json!({ "agents": { "build": { "description": "Mine" } } }));
+    assert_eq!(sandbox.model().agents["build"].description.as_deref(), Some("Mine"));
+    assert_eq!(exposed(&sandbox), json!([]));
+}

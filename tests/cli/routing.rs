@@ -1,0 +1,197 @@
+//! `route`, `search`, and the `triage_mcp` and `mcp_stats` tools.
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Sandbox, local, wait_until};
+use crate::{CONFIG, assert_has, assert_lacks};
+
+const CATALOGS: [(&str, &[(&str, &str)]); 3] = [
+    (
+        "github",
+        &[
+            ("list_issues", "List the issues of a repository."),
+            ("merge_pull_request", "Merge a pull request."),
+            ("delete_repository", "Delete a repository."),
+        ],
+    ),
+    (
+        "zorbo",
+        &[
+            ("water_plants", "Water the plants in a greenhouse."),
+            ("read_humidity", "Read the soil humidity."),
+            ("查询天气", "查询城市的天气预报"),
+        ],
+    ),
+    (
+        "quux",
+        &[
+            ("send_invoice", "Send an invoice to a customer."),
+            ("refund_payment", "Refund a payment."),
+        ],
+    ),
+];
+
+fn project(rest: Value) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, tools) in CATALOGS {
+        let tools: Vec<Value> = tools
+            .iter()
+            .map(|(name, text)| json!({ "name": name, "description": text, "inputSchema": {} }))
+            .collect();
+        sandbox.write(&format!("{name}.json"), json!({ "tools": tools }).to_string());
+    }
+    let servers = CATALOGS.map(|(name, _)| format!("{name} catalog=../{name}.json"));
+    sandbox.configure(CONFIG, &servers.each_ref().map(String::as_str), rest);
+    sandbox.ok("enable");
+    sandbox
+}
+
+fn triage(client: &mut Client, query: &str) -> String {
+    client.ask("triage_mcp", json!({ "query": query }))
+}
+
+#[test]
+fn a_named_server_gets_the_exact_call_in_the_tool_and_in_the_terminal() {
+    let sandbox = project(json!({}));
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    assert_eq!(client.tools(), ["triage_mcp", "mcp_stats"]);
+    let answer = triage(&mut client, "manage GitHub issues");
+    assert_has(&answer, "Use @github.");
+    assert_has(&answer, "github_list_issues");
+    assert_has(
+        &answer,
+        r#"task({"subagent_type":"github","description":"manage GitHub issues","prompt":"manage GitHub issues"})"#,
+    );
+    let terminal = sandbox.ok("route manage GitHub issues");
+    assert_has(&terminal, &answer);
+    assert_has(&terminal, "(15 x 3)");
+    assert_eq!(
+        Client::start(sandbox.command(&["serve", "--prefixed"])).tools(),
+        ["mcp", "mcp_stats"]
+    );
+}
+
+#[test]
+fn needs_typos_and_other_scripts_find_their_server() {
+    let sandbox = project(json!({}));
+    for (query, agent) in
+        [("the greenhouse soil is dry", "zorbo"), ("gihub", "github"), ("明天的天气", "zorbo")]
+    {
+        assert_eq!(
+            sandbox.report(&format!("route {query}"))["candidates"][0]["agent"],
+            agent,
+            "{query}"
+        );
+    }
+    let both = sandbox.report("route copy the github issues to quux");
+    assert_eq!(both["decision"], "choose");
+    assert_has(both["answer"].as_str().unwrap(), "several servers");
+}
+
+#[test]
+fn a_query_with_nothing_in_it_lists_every_subagent() {
+    let sandbox = project(json!({}));
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    for query in ["", "?!… ---", &"xq ".repeat(500_000)] {
+        let answer = triage(&mut client, query);
+        CATALOGS.iter().for_each(|(name, _)| assert_has(&answer, &format!("@{name}: ")));
+        assert!(answer.len() < 1000);
+    }
+}
+
+#[test]
+fn a_shortlist_stays_under_200_tokens() {
+    let sandbox = Sandbox::new();
+    let tool = |n: u32| json!({ "name": format!("getWidgetReportV{n}ForOrganizationUnitById"), "description": "Get a widget report.", "inputSchema": {} });
+    sandbox.write("tools.json", json!({ "tools": [tool(1), tool(2), tool(3)] }).to_string());
+    let servers: Vec<String> =
+        (1..=7).map(|n| format!("acme-production-{n} catalog=../tools.json")).collect();
+    sandbox.configure(CONFIG, &servers.iter().map(String::as_str).collect::<Vec<_>>(), json!({}));
+    sandbox.ok("enable");
+    let report = sandbox.report("route widget report");
+    let answer = report["answer"].as_str().unwrap();
+    assert_eq!((answer.matches('@').count(), &report["decision"]), (5, &json!("choose")));
+    assert!(tiktoken_rs::o200k_base().unwrap().encode_ordinary(answer).len() < 200, "{answer}");
+}
+
+#[test]
+fn denied_tools_and_servers_are_never_offered() {
+    let sandbox =
+        project(json!({ "permission": { "github_delete_repository": "deny", "quux_*": "deny" } }));
+    let shown = sandbox.ok("route delete the github repository and refund the payment")
+        + &sandbox.ok("search delete refund repository");
+    assert_has(&shown, "list_issues");
+    for hidden in ["delete_repository", "refund_payment", "@quux"] {
+        assert_lacks(&shown, hidden);
+    }
+}
+
+#[test]
+fn search_ranks_filters_and_says_what_is_not_indexed() {
+    let sandbox = project(json!({}));
+    let names = |line: &str| -> Vec<Value> {
+        sandbox.report(line)["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|tool| tool["name"].clone())
+            .collect()
+    };
+    assert_eq!(names("search read_humidity")[0], "read_humidity");
+    assert_eq!(names("search --limit 1 merging pull requests"), ["merge_pull_request"]);
+    assert_eq!(names("search --regex --server quux ^re"), ["refund_payment"]);
+    assert_has(&sandbox.refused("search --regex ("), "--regex");
+
+    std::fs::remove_dir_all(sandbox.path("cache")).unwrap();
+    assert_has(&sandbox.ok("search issues"), "Not indexed: github, zorbo, quux");
+    let answer = sandbox.ok("route manage GitHub issues");
+    assert_has(&answer, "Use @github.");
+    assert_has(&answer, "mcp-triage measure");
+    sandbox.ok("status --check");
+}
+
+#[test]
+fn descriptions_say_what_a_server_does() {
+    let agents = project(json!({})).json(CONFIG)["agent"].take();
+    assert_has(agents["github"]["description"].as_str().unwrap(), "pull requests");
+    assert_has(agents["quux"]["description"].as_str().unwrap(), "invoice");
+}
+
+#[test]
+fn serve_follows_the_config_and_reload_syncs_it() {
+    let sandbox = project(json!({}));
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    let stats = client.ask("mcp_stats", json!({}));
+    assert_has(&stats, "3 of 3 servers");
+    assert_has(&stats, "@zorbo -> zorbo");
+    triage(&mut client, "reload");
+
+    sandbox.edit(CONFIG, |config| config["mcp"]["notes"] = local("notes"));
+    assert_has(&client.ask("mcp_stats", json!({})), "of 4 servers");
+    assert_has(&triage(&mut client, "reload"), "restart");
+    let answer = triage(&mut client, "notes");
+    assert_has(&answer, "@notes");
+    assert_has(&answer, "Not loaded yet: notes");
+
+    sandbox.write(CONFIG, "{ broken");
+    assert_has(&triage(&mut client, "notes"), "opencode.json:1");
+}
+
+#[test]
+fn serve_syncs_at_start_only_where_the_user_enabled_it() {
+    let sandbox = project(json!({}));
+    sandbox.edit(CONFIG, |config| config["mcp"]["notes"] = local("notes"));
+    sandbox.forget_events();
+    let before = sandbox.tree();
+
+    let mut elsewhere = sandbox.command(&["serve"]);
+    elsewhere.env("XDG_STATE_HOME", sandbox.path("another-machine"));
+    let mut client = Client::start(elsewhere);
+    assert_has(&triage(&mut client, "reload"), "not enabled here on this machine");
+    client.close();
+    assert_eq!(sandbox.tree(), before);
+
+    let _client = Client::start(sandbox.command(&["serve"]));
+    wait_until("the new server is hidden", || sandbox.read(CONFIG).contains("notes_*"));
+    assert!(sandbox.events("start").is_empty());
+}

@@ -1,0 +1,215 @@
+//! Which files are read and written: layers, subfolders, links, git, and the global scope.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::support::rights::assert_same_rights;
+use crate::support::{BINARY, Client, Run, Sandbox, local, wait_until};
+use crate::{CONFIG, GLOBAL_CONFIG, LOCK, assert_has, assert_lacks};
+
+#[test]
+fn layers_apply_in_opencodes_order() {
+    let mut sandbox = Sandbox::new();
+    sandbox.cwd = sandbox.path("project/sub");
+    sandbox.set("OPENCODE_CONFIG", sandbox.path("custom.json"));
+    sandbox.set("OPENCODE_CONFIG_DIR", sandbox.path("extra"));
+    fs::create_dir_all(&sandbox.cwd).unwrap();
+    let weakest_first = [
+        "home/.config/opencode/config.json",
+        "home/.config/opencode/opencode.jsonc",
+        "custom.json",
+        "project/opencode.json",
+        "project/opencode.jsonc",
+        "project/sub/opencode.json",
+        "project/sub/.opencode/opencode.json",
+        "project/.opencode/opencode.json",
+        "home/.opencode/opencode.json",
+        "extra/opencode.json",
+        "managed/opencode.json",
+    ];
+    for (rank, file) in weakest_first.iter().enumerate() {
+        sandbox.write(
+            file,
+            json!({ "mcp": { "s": { "type": "local", "command": [format!("p{rank}")] } } })
+                .to_string(),
+        );
+        assert_eq!(sandbox.report("list")["servers"][0]["location"], format!("p{rank}"), "{file}");
+    }
+}
+
+#[test]
+fn newer_shapes_and_switches_decide_which_servers_are_on() {
+    let with = |key: &str, value: serde_json::Value| {
+        let mut entry = local("x");
+        entry[key] = value;
+        entry
+    };
+    let grouped = json!({ "a": local("a"), "b": with("disabled", true.into()), "broken": { "type": "local" } });
+    let sandbox = Sandbox::with(
+        &[],
+        json!({ "mcp": { "servers": grouped, "c": with("disabled", true.into()), "d": { "enabled": false } } }),
+    );
+    sandbox.configure(GLOBAL_CONFIG, &["d", "e"], json!({}));
+    let report = sandbox.report("list");
+    assert_eq!(report["disabled"], json!(["d", "c", "b"]));
+    assert_eq!(report["servers"].as_array().unwrap().len(), 5);
+}
+
+#[test]
+fn a_subfolder_uses_the_projects_files_and_outside_git_the_walk_goes_on() {
+    for in_git in [true, false] {
+        let mut sandbox = Sandbox::with(&["notes"], json!({}));
+        sandbox.write("project/src/deep/main.rs", "");
+        if !in_git {
+            fs::remove_dir(sandbox.path("project/.git")).unwrap();
+        }
+        let original = sandbox.tree();
+        sandbox.cwd = sandbox.path("project/src/deep");
+        sandbox.ok("enable");
+        assert!(sandbox.path(LOCK).exists());
+        sandbox.ok("uninstall --yes");
+        assert_eq!(sandbox.tree(), original);
+    }
+}
+
+#[test]
+fn a_subproject_with_its_own_servers_builds_on_the_root() {
+    let mut sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.configure(
+        "project/app/opencode.json",
+        &["maps"],
+        json!({ "agent": { "plan": { "tools": { "maps_*": false } } } }),
+    );
+    sandbox.cwd = sandbox.path("project/app");
+    let before = sandbox.agents();
+    for folder in ["project", "project/app"] {
+        sandbox.cwd = sandbox.path(folder);
+        sandbox.ok("enable");
+    }
+    assert_same_rights(&before, &sandbox.agents(), &["notes", "maps"], "subproject");
+    assert_lacks(&sandbox.read(CONFIG), "maps");
+}
+
+#[test]
+fn links_and_modes_are_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("home/dotfiles/oc.json", &["notes"], json!({}));
+    sandbox.link("home/dotfiles/hop.json", "oc.json");
+    sandbox.link(GLOBAL_CONFIG, "../../dotfiles/hop.json");
+    fs::set_permissions(sandbox.path(GLOBAL_CONFIG), fs::Permissions::from_mode(0o640)).unwrap();
+    let original = sandbox.tree();
+    sandbox.ok("enable --global");
+    assert!(
+        sandbox.path(GLOBAL_CONFIG).is_symlink()
+            && sandbox.path("home/dotfiles/hop.json").is_symlink()
+    );
+    assert_has(&sandbox.read("home/dotfiles/oc.json"), "notes-mcp");
+    assert_eq!(
+        fs::metadata(sandbox.path(GLOBAL_CONFIG)).unwrap().permissions().mode() & 0o777,
+        0o640
+    );
+    sandbox.ok("uninstall --global --yes");
+    assert_eq!(sandbox.tree(), original);
+}
+
+#[test]
+fn global_and_project_installs_work_in_either_order_and_go_alone() {
+    for (first, second) in [(" --global", ""), ("", " --global")] {
+        for (leaves, stays) in [(" --global", ""), ("", " --global")] {
+            let sandbox = Sandbox::with(&["maps"], json!({}));
+            sandbox.configure(GLOBAL_CONFIG, &["notes"], json!({}));
+            let (original, before) = (sandbox.tree(), sandbox.agents());
+            sandbox.ok(&format!("enable{first}"));
+            sandbox.ok(&format!("enable{second}"));
+            assert_same_rights(&before, &sandbox.agents(), &["notes", "maps"], "both");
+            assert_eq!(sandbox.agents().len(), before.len() + 2);
+            assert_eq!(sandbox.verdict("notes-mcp", "maps_read_item", "*"), "deny");
+
+            sandbox.ok(&format!("uninstall --yes{leaves}"));
+            assert_same_rights(&before, &sandbox.agents(), &["notes", "maps"], "one");
+            assert_eq!(sandbox.verdict("build", "notes_read_item", "*"), "deny");
+            sandbox.ok(&format!("uninstall --yes{stays}"));
+            assert_eq!(sandbox.tree(), original);
+        }
+    }
+}
+
+#[test]
+fn a_global_subagent_is_withheld_where_a_project_bars_plan() {
+    for rule in ["notes_*", "notes_write_item"] {
+        let sandbox =
+            Sandbox::with(&[], json!({ "agent": { "plan": { "permission": { rule: "deny" } } } }));
+        sandbox.configure(GLOBAL_CONFIG, &["notes"], json!({}));
+        let before = sandbox.agents();
+        assert_has(&sandbox.ok("enable --global"), "plan gains rights on notes");
+        let mut client = Client::start(sandbox.command(&["serve"]));
+        let answer = client.ask("triage_mcp", json!({ "query": "read my notes" }));
+        assert_has(&answer, "run `mcp-triage enable`");
+        assert_lacks(&answer, "@notes-mcp");
+        sandbox.refused("status --check");
+
+        sandbox.ok("enable");
+        assert_same_rights(&before, &sandbox.agents(), &["notes"], rule);
+        assert_has(&client.ask("triage_mcp", json!({ "query": "read my notes" })), "@notes-mcp");
+        assert_lacks(&sandbox.ok("status --check"), "As the config stands");
+    }
+}
+
+#[test]
+fn a_team_config_never_names_personal_servers() {
+    let sandbox = Sandbox::with(&["maps"], json!({}));
+    sandbox.write("project/.opencode/agents/writer.md", "---\nmode: primary\n---\n");
+    // The index alone decides what git tracks.
+    let git = |args: &[&str]| {
+        sandbox.program("git").args(args).output().is_ok_and(|output| output.status.success())
+    };
+    if !git(&["init", "-q"]) {
+        return eprintln!("skipped: git is not installed");
+    }
+    assert!(git(&["add", "."]));
+    let original = sandbox.tree();
+    sandbox.ok("enable");
+    assert_has(&sandbox.read(CONFIG), "maps_*");
+    assert_has(&sandbox.ok("mode maps lazy"), "git tracks opencode.json");
+    sandbox.ok("uninstall --yes");
+
+    sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
+    assert_has(&sandbox.ok("enable"), "which git does not track");
+    assert!(git(&["diff", "--quiet"]));
+    assert_eq!(sandbox.verdict("writer", "diary_read_item", "*"), "deny");
+    sandbox.ok("uninstall --yes");
+    fs::remove_dir_all(sandbox.path("home/.config")).unwrap();
+    assert_eq!(sandbox.tree(), original);
+}
+
+#[test]
+fn a_config_never_points_into_a_package_runners_folder() {
+    let mut sandbox = Sandbox::with(&["notes"], json!({}));
+    let lent = "npm/_npx/1a2b/node_modules/.bin/mcp-triage";
+    sandbox.write(lent, "");
+    fs::copy(BINARY, sandbox.path(lent)).unwrap();
+    sandbox.set("PATH", sandbox.path(lent).parent().unwrap());
+    wait_until("the copy runs", || {
+        sandbox.program(sandbox.path(lent)).args(["enable", "--offline"]).output().is_ok()
+    });
+    fs::remove_dir_all(sandbox.path("npm")).unwrap();
+
+    let program = sandbox.json(CONFIG)["mcp"]["triage"]["command"][0].as_str().unwrap().to_owned();
+    assert_lacks(&program, "_npx");
+    assert_eq!(Run::of(sandbox.program(&program).args(["uninstall", "--yes"])).code, Some(0));
+    assert!(!std::path::Path::new(&program).exists());
+}
+
+#[test]
+fn another_program_of_our_name_is_not_written_into_the_config() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    fs::remove_file(sandbox.path("bin/mcp-triage")).unwrap();
+    sandbox.link("bin/mcp-triage", "/bin/echo");
+    sandbox.ok("enable --offline");
+    assert_eq!(
+        sandbox.json(CONFIG)["mcp"]["triage"]["command"][0],
+        json!(fs::canonicalize(BINARY).unwrap())
+    );
+}

@@ -1,0 +1,101 @@
+//! Taking over from the npm plugin opencode-mcp-triage.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, local};
+use crate::{CONFIG, LOCK, assert_has, assert_lacks};
+
+fn plugin_subagent(server: &str, description: &str) -> Value {
+    json!({ "description": description, "mode": "subagent", "tools": { format!("{server}_*"): true } })
+}
+
+/// The user reworded `maps`, deleted `mail`, and denied `vault` themselves.
+pub fn plugin_project(spec: &str) -> Sandbox {
+    let config = json!({
+        "plugin": ["other-plugin", spec],
+        "permission": { "notes_delete_item": "deny" },
+        "tools": { "notes_*": false, "maps_*": false, "mail_*": false, "vault_*": false },
+        "agent": {
+            "notes": plugin_subagent("notes", "notes operations"),
+            "maps": plugin_subagent("maps", "Finds places"),
+            "review": { "mode": "subagent" },
+        },
+    });
+    let sandbox = Sandbox::with(&["notes", "maps", "mail", "vault"], config);
+    sandbox.write(LOCK, r#"{"version": 1, "autoCreated": ["notes", "maps", "mail"]}"#);
+    sandbox.write(
+        "project/.opencode/commands/mcp-triage.md",
+        "Start opencode-mcp-triage with $ARGUMENTS",
+    );
+    sandbox
+}
+
+fn without_the_plugin() -> Value {
+    json!({
+        "plugin": ["other-plugin"],
+        "permission": { "notes_delete_item": "deny" },
+        "tools": { "vault_*": false },
+        "agent": { "review": { "mode": "subagent" } },
+        "mcp": { "notes": local("notes"), "maps": local("maps"), "mail": local("mail"), "vault": local("vault") },
+    })
+}
+
+#[test]
+fn enable_replaces_the_plugins_set_up_and_uninstall_does_not_bring_it_back() {
+    for spec in [
+        "opencode-mcp-triage",
+        "opencode-mcp-triage@0.9.1",
+        "file:../opencode-mcp-triage/src/index.ts",
+    ] {
+        let sandbox = plugin_project(spec);
+        assert_eq!(sandbox.verdict("notes", "notes_delete_item", "*"), "allow");
+        let output = sandbox.ok("enable");
+        assert_has(&output, "npm plugin");
+        assert_has(&output, "review regains the tools of notes, maps, mail");
+        assert_has(&output, "build regains the tools of mail,");
+        sandbox.ok("status --check");
+
+        let agents = &sandbox.json(CONFIG)["agent"];
+        assert_eq!(
+            (&agents["maps"]["description"], agents.get("mail")),
+            (&json!("Finds places"), None)
+        );
+        assert_ne!(agents["notes"]["description"], "notes operations");
+        assert_eq!(sandbox.verdict("notes", "notes_delete_item", "*"), "deny");
+        assert_eq!(sandbox.verdict("review", "vault_read_item", "*"), "deny");
+        assert_lacks(
+            &sandbox.read("project/.opencode/commands/mcp-triage.md"),
+            "opencode-mcp-triage",
+        );
+
+        sandbox.ok("uninstall --yes");
+        assert_eq!(sandbox.json(CONFIG), without_the_plugin());
+        assert!(!sandbox.path("project/.opencode").exists());
+    }
+}
+
+#[test]
+fn uninstall_alone_removes_the_plugins_set_up() {
+    let sandbox = plugin_project("opencode-mcp-triage");
+    sandbox.ok("uninstall --yes");
+    assert_eq!(sandbox.json(CONFIG), without_the_plugin());
+    assert!(!sandbox.path("project/.opencode").exists());
+}
+
+#[test]
+fn a_customised_subagent_keeps_what_the_user_added_and_loses_the_allow() {
+    let sandbox = plugin_project("opencode-mcp-triage");
+    sandbox.edit(CONFIG, |config| config["agent"]["notes"]["model"] = "a/small".into());
+    sandbox.ok("enable");
+    sandbox.ok("status --check");
+    assert_eq!(sandbox.json(CONFIG)["agent"]["notes"]["model"], "a/small");
+    assert_eq!(sandbox.verdict("notes", "notes_delete_item", "*"), "deny");
+    assert_has(&sandbox.ok("route notes"), "@notes.");
+}
+
+#[test]
+fn a_plugin_with_a_similar_name_is_left_alone() {
+    let sandbox = plugin_project("opencode-mcp-triage-extras");
+    sandbox.ok("enable");
+    assert_eq!(sandbox.json(CONFIG)["plugin"][1], "opencode-mcp-triage-extras");
+}

@@ -1,0 +1,167 @@
+//! What happens when people, and OpenCode, edit the config after us.
+
+use serde_json::json;
+
+use crate::support::{Sandbox, local};
+use crate::{CONFIG, assert_has, assert_lacks};
+
+fn enabled() -> Sandbox {
+    let sandbox = Sandbox::with(&["notes", "maps"], json!({}));
+    sandbox.ok("enable");
+    sandbox
+}
+
+fn remove(config: &mut serde_json::Value, pointer: &str, key: &str) {
+    config.pointer_mut(pointer).unwrap().as_object_mut().unwrap().shift_remove(key).unwrap();
+}
+
+#[test]
+fn reformatting_needs_no_sync_and_does_not_stop_uninstall() {
+    let sandbox = enabled();
+    sandbox.edit(CONFIG, |config| {
+        config["$schema"] = "https://opencode.ai/config.json".into();
+        config["agent"]["build"]["model"] = "a/b".into();
+        config["agent"]["build"]["tools"]["bash"] = false.into();
+    });
+    sandbox.ok("status --check");
+    sandbox.ok("uninstall --yes");
+    let agent = json!({ "build": { "tools": { "bash": false }, "model": "a/b" } });
+    let expected = json!({ "mcp": { "notes": local("notes"), "maps": local("maps") }, "agent": agent, "$schema": "https://opencode.ai/config.json" });
+    assert_eq!(sandbox.json(CONFIG), expected);
+}
+
+#[test]
+fn sync_adds_new_servers_and_drops_old_ones() {
+    let sandbox = enabled();
+    sandbox.edit(CONFIG, |config| {
+        config["mcp"]["mail"] = local("mail");
+        config["mcp"]["maps"]["enabled"] = false.into();
+    });
+    sandbox.refused("status --check");
+    sandbox.ok("enable");
+    let agents = &sandbox.json(CONFIG)["agent"];
+    assert_eq!(agents["build"]["tools"], json!({ "notes_*": false, "mail_*": false }));
+    assert_eq!((agents.get("maps"), &agents["notes"]["tools"]["mail_*"]), (None, &json!(false)));
+}
+
+#[test]
+fn a_deleted_subagent_stays_deleted_until_it_is_asked_for() {
+    let sandbox = enabled();
+    sandbox.edit(CONFIG, |config| remove(config, "/agent", "notes"));
+    assert_lacks(&sandbox.ok("route notes"), "@notes");
+    for command in ["enable", "disable", "enable"] {
+        sandbox.ok(command);
+    }
+    let status = sandbox.report("status");
+    assert_eq!(
+        (&status["unassigned"], &status["mcpVisibility"]["exposed"]),
+        (&json!(["notes"]), &json!(["notes"]))
+    );
+    sandbox.ok("mode notes subagent");
+    assert_eq!(sandbox.json(CONFIG)["agent"]["notes"]["mode"], "subagent");
+}
+
+#[test]
+fn after_a_branch_switch_everything_is_written_again() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    let original = sandbox.read(CONFIG);
+    sandbox.ok("enable");
+    let enabled = sandbox.tree();
+    sandbox.write(CONFIG, original);
+    sandbox.ok("enable");
+    assert_eq!(sandbox.tree(), enabled);
+}
+
+#[test]
+fn an_edited_subagent_keeps_the_edits_and_its_limits() {
+    let sandbox = Sandbox::with(
+        &["notes"],
+        json!({ "agent": { "plan": { "tools": { "notes_*": false } } } }),
+    );
+    sandbox.ok("enable");
+    sandbox.edit(CONFIG, |config| {
+        config["agent"]["notes"]["description"] = "My words".into();
+        config["agent"]["notes"]["model"] = "a/small".into();
+        remove(config, "/agent/notes/tools", "grep");
+        config["mcp"]["mail"] = local("mail");
+    });
+    for command in ["enable", "disable", "enable", "status --check"] {
+        sandbox.ok(command);
+    }
+    let subagent = sandbox.json(CONFIG)["agent"]["notes"].clone();
+    assert_eq!(
+        (&subagent["description"], &subagent["model"]),
+        (&json!("My words"), &json!("a/small"))
+    );
+    assert_eq!(
+        (subagent["tools"].get("grep"), &subagent["tools"]["mail_*"]),
+        (None, &json!(false))
+    );
+
+    assert_has(&sandbox.ok("uninstall --yes"), "Kept the subagent notes");
+    assert_eq!(sandbox.json(CONFIG)["agent"]["notes"], subagent);
+    assert_eq!(sandbox.verdict("plan", "task", "notes"), "deny");
+    assert_eq!(sandbox.verdict("build", "notes_read_item", "*"), "allow");
+}
+
+#[test]
+fn a_flipped_disable_is_respected_and_reported() {
+    let sandbox = enabled();
+    sandbox.edit(CONFIG, |config| config["agent"]["plan"]["tools"]["notes_*"] = true.into());
+    assert_has(&sandbox.ok("enable"), "you changed its disable");
+    assert_eq!(sandbox.verdict("plan", "notes_read_item", "*"), "allow");
+    assert_has(&sandbox.ok("uninstall --yes"), "agent.plan.tools.notes_*");
+    assert_eq!(sandbox.json(CONFIG)["agent"], json!({ "plan": { "tools": { "notes_*": true } } }));
+}
+
+#[test]
+fn an_edited_entry_of_our_server_is_never_left_in_pieces() {
+    let sandbox = enabled();
+    sandbox.edit(CONFIG, |config| config["mcp"]["triage"]["environment"] = json!({ "A": "b" }));
+    sandbox.ok("status --check");
+    assert_has(&sandbox.ok("uninstall --yes"), "mcp.triage");
+    assert_eq!(sandbox.json(CONFIG)["mcp"]["triage"]["type"], "local");
+}
+
+#[test]
+fn entries_like_ours_that_the_user_wrote_stay() {
+    let own = json!({ "type": "local", "command": ["mcp-triage", "serve"] });
+    let sandbox = Sandbox::with(
+        &["notes"],
+        json!({ "mcp": { "router": own }, "agent": { "general": { "tools": { "notes_*": false } } } }),
+    );
+    sandbox.write("project/.opencode/commands/mcp-triage.md", "Mine");
+    let original = sandbox.tree();
+    sandbox.ok("enable");
+    assert_eq!(sandbox.json(CONFIG)["mcp"].get("triage"), None);
+    sandbox.ok("uninstall --yes");
+    assert_eq!(sandbox.tree(), original);
+}
+
+#[test]
+fn a_renamed_config_is_followed() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    let original = sandbox.read(CONFIG);
+    sandbox.ok("enable");
+    std::fs::rename(sandbox.path(CONFIG), sandbox.path("project/opencode.jsonc")).unwrap();
+    sandbox.ok("uninstall --yes");
+    assert_eq!(sandbox.read("project/opencode.jsonc"), original);
+}
+
+#[test]
+fn what_opencode_drops_in_our_folder_goes_with_it() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    let original = sandbox.tree();
+    sandbox.ok("enable");
+    sandbox.write("project/.opencode/.gitignore", "node_modules\npackage.json\n.gitignore");
+    sandbox
+        .write("project/.opencode/package.json", r#"{"dependencies":{"@opencode-ai/plugin":"1"}}"#);
+    sandbox.write("project/.opencode/node_modules/x/index.js", "");
+    sandbox.ok("uninstall --yes");
+    assert_eq!(sandbox.tree(), original);
+
+    sandbox.ok("enable");
+    sandbox.write("project/.opencode/package.json", r#"{"dependencies":{"mine":"1"}}"#);
+    sandbox.ok("uninstall --yes");
+    assert!(sandbox.path("project/.opencode/package.json").exists());
+}

@@ -1,0 +1,125 @@
+//! The real OpenCode, offline, with a scripted model on loopback.
+
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::rights::{Agent, Agents};
+use super::{Run, Sandbox, http};
+
+pub struct OpenCode<'a> {
+    sandbox: &'a Sandbox,
+    binary: PathBuf,
+}
+
+pub fn tool_names(request: &Value) -> Vec<&str> {
+    request["tools"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|tool| tool["function"]["name"].as_str().unwrap())
+        .collect()
+}
+
+impl<'a> OpenCode<'a> {
+    pub fn new(sandbox: &'a Sandbox) -> Self {
+        let binary = std::env::var_os("OPENCODE_BIN")
+            .expect("set OPENCODE_BIN to an OpenCode binary; .ci/opencode installs one");
+        Self { sandbox, binary: binary.into() }
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.sandbox.program(&self.binary);
+        let switched_off =
+            ["MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE"];
+        command.envs(switched_off.map(|name| (format!("OPENCODE_DISABLE_{name}"), "1")));
+        command.envs([("npm_config_offline", "true"), ("DO_NOT_TRACK", "1")]).args(args);
+        command
+    }
+
+    /// Through a file, since OpenCode cuts long output to a pipe short.
+    fn output(&self, command: &mut Command) -> String {
+        let run = Run::of(
+            command.stdout(std::fs::File::create(self.sandbox.path("opencode.out")).unwrap()),
+        );
+        assert_eq!(run.code, Some(0), "{}", run.stderr);
+        self.sandbox.read("opencode.out")
+    }
+
+    /// Whether it is a release from before the newer config shapes.
+    pub fn is_old(&self) -> bool {
+        self.output(&mut self.command(&["--version"])).starts_with("1.14.")
+    }
+
+    pub fn config(&self) -> Value {
+        serde_json::from_str(&self.output(&mut self.command(&["debug", "config"]))).unwrap()
+    }
+
+    pub fn agents(&self) -> Agents {
+        let listing = self.output(&mut self.command(&["agent", "list"]));
+        let headings = regex::Regex::new(r"(?m)^(\S.*) \((primary|subagent|all)\)$").unwrap();
+        let agent = |(heading, body): (regex::Captures, &str)| {
+            let rule = |rule: &Value| {
+                ["permission", "pattern", "action"]
+                    .map(|key| rule[key].as_str().unwrap().to_owned())
+            };
+            let rules =
+                serde_json::from_str::<Vec<Value>>(body).unwrap().iter().map(rule).collect();
+            (heading[1].to_owned(), Agent { mode: heading[2].to_owned(), rules })
+        };
+        headings.captures_iter(&listing).zip(headings.split(&listing).skip(1)).map(agent).collect()
+    }
+
+    /// Runs one turn in which the model makes these calls, and gives the requests that it got.
+    pub fn chat(&self, args: &[&str], calls: &[(&str, Value)]) -> Vec<Value> {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let options = json!({ "baseURL": format!("http://{address}/v1"), "apiKey": "none" });
+        let provider = json!({ "npm": "@ai-sdk/openai-compatible", "options": options, "models": { "script": {} } });
+        let config = json!({ "model": "local/script", "snapshot": false, "provider": { "local": provider } });
+        let mut calls: Vec<(String, Value)> = calls
+            .iter()
+            .rev()
+            .map(|(name, arguments)| (name.to_string(), arguments.clone()))
+            .collect();
+        let model = std::thread::spawn(move || {
+            let mut requests = Vec::new();
+            // A connection without a request is the signal to stop.
+            while let Some((request, stream)) =
+                listener.accept().ok().and_then(|(stream, _)| Some((http::read(&stream)?, stream)))
+            {
+                let call = request.body.get("tools").and_then(|_| calls.pop());
+                requests.push(request.body);
+                speak(&stream, call, requests.len());
+            }
+            requests
+        });
+        self.output(
+            self.command(&["run", "--title", "test"])
+                .args(args)
+                .env("OPENCODE_CONFIG_CONTENT", config.to_string()),
+        );
+        drop(TcpStream::connect(address));
+        model.join().unwrap()
+    }
+}
+
+fn speak(stream: &TcpStream, call: Option<(String, Value)>, number: usize) {
+    let reason = if call.is_some() { "tool_calls" } else { "stop" };
+    let delta = call.map_or(json!({ "role": "assistant", "content": "Done." }), |(name, arguments)| {
+        let function = json!({ "name": name, "arguments": arguments.to_string() });
+        json!({ "role": "assistant", "tool_calls": [{ "index": 0, "id": format!("call{number}"), "type": "function", "function": function }] })
+    });
+    http::open_events(stream);
+    http::send_event(
+        stream,
+        &json!({ "id": "reply", "choices": [{ "index": 0, "delta": delta }] }),
+    );
+    http::send_event(
+        stream,
+        &json!({ "id": "reply", "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }] }),
+    );
+    http::send_event(stream, &"[DONE]");
+}

@@ -1,0 +1,119 @@
+//! The promise, checked from outside: on rule lists alone, without the planner's own check.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use mcp_triage::env::Env;
+use mcp_triage::opencode::{Config, View, discover, glob, names};
+
+use super::Sandbox;
+
+pub const VERBS: [&str; 3] = ["read_item", "write_item", "delete_item"];
+const OTHER_PERMISSIONS: [&str; 7] =
+    ["bash", "edit", "read", "grep", "webfetch", "external_directory", "doom_loop"];
+
+#[derive(Debug)]
+pub struct Agent {
+    pub mode: String,
+    /// Each is a permission, a pattern and an action.
+    pub rules: Vec<[String; 3]>,
+}
+
+pub type Agents = BTreeMap<String, Agent>;
+
+impl Agent {
+    pub fn action(&self, permission: &str, subject: &str) -> &str {
+        let last = self.rules.iter().rfind(|[name, pattern, _]| {
+            glob::matches(name, permission) && glob::matches(pattern, subject)
+        });
+        last.map_or("ask", |[.., action]| action)
+    }
+
+    fn strength(&self, tool: &str) -> usize {
+        ["deny", "ask", "allow"]
+            .iter()
+            .position(|action| *action == self.action(tool, "*"))
+            .unwrap()
+    }
+}
+
+impl Sandbox {
+    /// The config as our model reads it.
+    pub fn model(&self) -> Config {
+        let env = Env::new(self.cwd.clone(), self.path("home"), self.env.clone());
+        discover(&Arc::new(env), View::Project, &mut Default::default())
+            .and_then(|sources| sources.resolve())
+            .unwrap()
+    }
+
+    pub fn agents(&self) -> Agents {
+        let agents = self.model().agents.into_values().map(|agent| {
+            let rules = agent
+                .rules
+                .0
+                .into_iter()
+                .map(|rule| [rule.permission, rule.pattern, rule.action.word().to_owned()]);
+            (agent.name, Agent { mode: agent.mode.word().to_owned(), rules: rules.collect() })
+        });
+        agents.collect()
+    }
+
+    pub fn verdict(&self, agent: &str, permission: &str, subject: &str) -> String {
+        self.agents()[agent].action(permission, subject).to_owned()
+    }
+}
+
+/// Panics unless every agent can do just what it could before, by itself or by delegating.
+#[track_caller]
+pub fn assert_same_rights(before: &Agents, after: &Agents, servers: &[&str], context: &str) {
+    let tools: Vec<String> = servers
+        .iter()
+        .flat_map(|server| VERBS.map(|verb| names::tool_name(server, verb)))
+        .collect();
+    for (name, new) in
+        after.iter().filter(|(name, agent)| !before.contains_key(*name) && agent.mode != "primary")
+    {
+        let changes_files = ["bash", "edit"].iter().any(|tool| new.action(tool, "*") != "deny");
+        assert!(new.mode == "subagent" && !changes_files, "{context}: {name} is too free");
+    }
+    for (name, old) in before
+        .iter()
+        .filter(|(name, _)| !["title", "summary", "compaction"].contains(&name.as_str()))
+    {
+        let new = &after[name];
+        assert_eq!(new.mode, old.mode, "{context}: {name}");
+        for permission in OTHER_PERMISSIONS {
+            assert_eq!(
+                new.action(permission, "*"),
+                old.action(permission, "*"),
+                "{context}: {name} {permission}"
+            );
+        }
+        for tool in &tools {
+            let callable = after.iter().filter(|(other, agent)| {
+                old.mode != "subagent"
+                    && agent.mode != "primary"
+                    && new.action("task", other) != "deny"
+            });
+            let (theirs, ours): (Vec<_>, Vec<_>) =
+                callable.partition(|(other, _)| before.contains_key(*other));
+            let best = |agents: &[(&String, &Agent)]| {
+                agents
+                    .iter()
+                    .map(|(_, agent)| agent.strength(tool))
+                    .fold(new.strength(tool), usize::max)
+            };
+            assert!(best(&ours) <= old.strength(tool), "{context}: {name} gains {tool}");
+            let may_lose =
+                old.mode == "subagent" && ["general", "explore"].contains(&name.as_str());
+            let named: Vec<_> = theirs
+                .into_iter()
+                .filter(|(other, _)| *other != "general" && *other != "explore")
+                .collect();
+            assert!(
+                may_lose || best(&ours).max(best(&named)) >= old.strength(tool),
+                "{context}: {name} loses {tool}"
+            );
+        }
+    }
+}

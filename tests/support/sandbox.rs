@@ -1,0 +1,296 @@
+//! A throw-away project and home.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_mcp-triage");
+
+/// Built here, since `cargo test --test NAME` builds no examples.
+pub fn mock_server() -> &'static Path {
+    static PATH: OnceLock<PathBuf> = OnceLock::new();
+    PATH.get_or_init(|| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .args(["build", "--example", "mock-server", "--message-format=json"])
+            .current_dir(env!("CARGO_MANIFEST_DIR"));
+        // Build scripts watch these, and would rebuild everything on seeing a test's values.
+        let set_for_tests =
+            |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+        std::env::vars()
+            .map(|(name, _)| name)
+            .filter(set_for_tests)
+            .for_each(|name| _ = cargo.env_remove(name));
+        let output = cargo.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let mut messages = output
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        messages.find_map(|message| Some(message["executable"].as_str()?.into())).unwrap()
+    })
+}
+
+/// The config entry for a mock server: its name, then its options.
+pub fn local(words: &str) -> Value {
+    json!({ "type": "local", "command": (["mock-server"].into_iter().chain(words.split(' ')).collect::<Vec<_>>()) })
+}
+
+/// Polls until `done`. The limit only keeps a failing test from hanging.
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed() < Duration::from_secs(30), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub struct Sandbox {
+    pub root: PathBuf,
+    pub cwd: PathBuf,
+    pub env: BTreeMap<String, String>,
+    _folder: tempfile::TempDir,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    pub fn all(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+}
+
+impl Sandbox {
+    /// An empty project. Its `.git` marks the root, and is no repository until `git init`.
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = dunce::canonicalize(folder.path()).unwrap();
+        for name in ["project/.git", "home", "bin"] {
+            fs::create_dir_all(root.join(name)).unwrap();
+        }
+        let at = |name: &str| root.join(name).display().to_string();
+        let env = [
+            ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
+            ("HOME", at("home")),
+            ("XDG_CACHE_HOME", at("cache")),
+            ("XDG_DATA_HOME", at("data")),
+            ("XDG_STATE_HOME", at("state")),
+            ("OPENCODE_TEST_MANAGED_CONFIG_DIR", at("managed")),
+            ("MOCK_LOG", at("mock.log")),
+        ];
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let sandbox = Self { cwd: root.join("project"), root, env, _folder: folder };
+        sandbox.link("bin/mcp-triage", BINARY);
+        sandbox.link("bin/mock-server", mock_server());
+        sandbox
+    }
+
+    /// A project whose `opencode.json` has these mock servers, and the members of `rest`.
+    pub fn with(servers: &[&str], rest: Value) -> Self {
+        let sandbox = Self::new();
+        sandbox.configure("project/opencode.json", servers, rest);
+        sandbox
+    }
+
+    pub fn configure(&self, file: &str, servers: &[&str], mut rest: Value) {
+        for words in servers {
+            rest["mcp"][words.split(' ').next().unwrap()] = local(words);
+        }
+        self.write(file, format!("{rest:#}\n"));
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.env.insert(name.to_owned(), value.as_ref().to_str().unwrap().to_owned());
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn link(&self, name: &str, target: impl AsRef<Path>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, self.path(name)).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        json5::from_str(&self.read(name)).unwrap()
+    }
+
+    /// Edits a config as a user might, with an editor that reformats all of it.
+    pub fn edit(&self, name: &str, change: impl FnOnce(&mut Value)) {
+        let mut config = self.json(name);
+        change(&mut config);
+        self.write(name, format!("{config:#}\n"));
+    }
+
+    #[track_caller]
+    pub fn replace(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "{from} is not in {text}");
+        self.write(name, text.replacen(from, to, 1));
+    }
+
+    /// Every file, link and folder of the project and the home.
+    pub fn tree(&self) -> BTreeMap<String, String> {
+        let entries = ["project", "home"]
+            .into_iter()
+            .flat_map(|top| WalkDir::new(self.path(top)))
+            .map(Result::unwrap);
+        let describe = |path: &Path| match fs::read_link(path) {
+            Ok(target) => format!("link to {}", target.display()),
+            Err(_) if path.is_dir() => "folder".to_owned(),
+            Err(_) => fs::read(path).unwrap().escape_ascii().to_string(),
+        };
+        let named = entries.map(|entry| {
+            (entry.path().strip_prefix(&self.root).unwrap().display().to_string(), entry)
+        });
+        named
+            .filter(|(name, _)| !name.contains("/.git/"))
+            .map(|(name, entry)| (name, describe(entry.path())))
+            .collect()
+    }
+
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .envs(&self.env)
+            .env("PWD", &self.cwd)
+            .current_dir(&self.cwd)
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(BINARY);
+        command.args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args))
+    }
+
+    /// Runs a command line that must succeed, and gives all that it printed.
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> String {
+        let run = self.run(&line.split(' ').collect::<Vec<_>>());
+        assert_eq!(run.code, Some(0), "{line}: {}", run.all());
+        run.all()
+    }
+
+    /// Runs a command line that must exit with 1 and change nothing.
+    #[track_caller]
+    pub fn refused(&self, line: &str) -> String {
+        let before = self.tree();
+        let run = self.run(&line.split(' ').collect::<Vec<_>>());
+        assert_eq!(run.code, Some(1), "{line}: {}", run.all());
+        assert_eq!(self.tree(), before);
+        run.all()
+    }
+
+    #[track_caller]
+    pub fn report(&self, line: &str) -> Value {
+        let run = self.run(&["--json"].into_iter().chain(line.split(' ')).collect::<Vec<_>>());
+        serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{line}: {run:?}"))
+    }
+
+    /// What the mock servers have logged of one kind.
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        let log = fs::read_to_string(self.path("mock.log")).unwrap_or_default();
+        log.lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .filter(|event| event["event"] == kind)
+            .collect()
+    }
+
+    /// One field of each such event.
+    pub fn logged(&self, kind: &str, field: &str) -> Vec<String> {
+        self.events(kind).iter().map(|event| event[field].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub fn forget_events(&self) {
+        let _ = fs::remove_file(self.path("mock.log"));
+    }
+
+    /// The mock servers and their descendants that are still running.
+    pub fn survivors(&self) -> Vec<String> {
+        let pids = [self.events("start"), self.events("descendant")]
+            .concat()
+            .into_iter()
+            .map(|event| event["pid"].to_string());
+        let state = |pid: &String| match fs::read_to_string(format!("/proc/{pid}/stat")) {
+            Ok(stat) => stat.rsplit(") ").next().unwrap().to_owned(),
+            Err(_) if cfg!(target_os = "linux") => String::new(),
+            Err(_) => Run::of(Command::new("ps").args(["-o", "stat=", "-p", pid])).stdout,
+        };
+        pids.filter(|pid| state(pid).trim().starts_with(['R', 'S', 'D', 'I'])).collect()
+    }
+
+    /// Starts a mock server on loopback, such as `docs http` or `docs sse token=T`.
+    pub fn listen(&self, words: &str) -> Listener {
+        let mut child = self
+            .program(mock_server())
+            .args(words.split(' '))
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let port = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Listener { url: format!("http://127.0.0.1:{port}/mcp"), child }
+    }
+
+    pub fn signal(&self, name: &str, pid: u32) {
+        assert!(
+            self.program("sh")
+                .args(["-c", &format!("kill -s {name} {pid}")])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+}
+
+pub struct Listener {
+    pub url: String,
+    child: Child,
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
