@@ -64,17 +64,30 @@ pub fn key(endpoint: &Endpoint, env: &Env) -> String {
     fingerprint(&identity.to_string())
 }
 
-/// `node server.js` and `npm run mcp` are other servers in other folders; `npx some-server` is not.
+/// Programs that run something of the project's, unless they are given a path or a package.
+const PROJECT_RUNNERS: [&str; 24] = [
+    "sh", "bash", "zsh", "cmd", "env", "node", "deno", "bun", "npm", "pnpm", "yarn", "python",
+    "uv", "poetry", "ruby", "bundle", "php", "cargo", "go", "dotnet", "make", "just", "mise",
+    "direnv",
+];
+
+/// `node server.js` and `pnpm mcp` are other servers in other folders; `npx some-server` is not.
 fn depends_on_folder(command: &[String], folder: &Path) -> bool {
-    let is_container = command
+    let program = command
         .first()
-        .is_some_and(|program| program.ends_with("docker") || program.ends_with("podman"));
-    command.iter().any(|word| {
-        let is_file_here = word.contains(['.', '/', '\\'])
-            && Path::new(word).is_relative()
-            && folder.join(word).exists();
-        is_file_here || (!is_container && matches!(word.as_str(), "run" | "start" | "-m"))
-    })
+        .and_then(|program| Path::new(program).file_stem()?.to_str())
+        .unwrap_or_default();
+    let subject = command.iter().skip(1).find(|word| !word.starts_with('-'));
+    let is_runner =
+        PROJECT_RUNNERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let is_local = |word: &String| {
+        word == "compose"
+            || (word.contains(['.', '/', '\\'])
+                && Path::new(word).is_relative()
+                && folder.join(word).exists())
+    };
+    (is_runner && subject.is_some_and(|word| word != "dlx" && !Path::new(word).is_absolute()))
+        || command.iter().any(is_local)
 }
 
 impl Cache {
@@ -118,7 +131,7 @@ impl Cache {
 
     /// A cache that cannot be written only costs a later listing, so that is no error.
     pub fn store(&self, key: &str, catalog: Arc<Catalog>, sizes: Option<Sizes>, secrets: &Secrets) {
-        let scrubbed = secrets.scrub_json(&serde_json::to_string(&catalog).unwrap_or_default());
+        let scrubbed = secrets.scrub_catalog(&catalog);
         let redacted = scrubbed.is_some();
         let catalog =
             scrubbed.map_or(catalog, |json| serde_json::from_str(&json).unwrap_or_default());

@@ -21,6 +21,8 @@ pub struct Catalog {
     pub resource_templates: Vec<Verbatim>,
     /// Tools left out because their definitions could not be read.
     pub malformed_tools: usize,
+    /// The methods of the lists that the server has, but did not give.
+    pub missing_lists: Vec<String>,
 }
 
 impl Catalog {

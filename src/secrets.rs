@@ -2,13 +2,16 @@
 
 use serde_json::Value;
 
+use crate::catalog::Catalog;
 use crate::env::Env;
 use crate::opencode::Endpoint;
 
-const MASK: &str = "[hidden]";
+pub const MASK: &str = "[hidden]";
 
 /// Shorter values would mask ordinary words and numbers.
 const SHORTEST: usize = 4;
+
+const SHORTEST_LIKELY: usize = 8;
 
 const TELLING_NAMES: [&str; 8] =
     ["key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie"];
@@ -31,14 +34,20 @@ impl Secrets {
                         Some((name, value)) if !name.contains(['/', ' ']) => {
                             secrets.add(name, value)
                         }
-                        _ if argument.starts_with(['-', '@']) && !looks_random(argument) => {}
+                        _ if argument.starts_with("--") || argument.starts_with('@') => {}
+                        // A short option may have its value attached, as in `-pVALUE`.
+                        _ if argument.starts_with('-') => {
+                            secrets.add("", argument.get(2..).unwrap_or_default())
+                        }
                         _ => secrets.add(before, argument),
                     }
                 }
                 environment.iter().for_each(|(name, value)| secrets.add(name, value));
                 // The server inherits our environment as well.
-                let inherited =
-                    env.vars().filter(|(name, value)| is_telling(name) && !value.starts_with('/'));
+                let inherited = env.vars().filter(|(name, value)| {
+                    (is_telling(name) && !value.starts_with('/'))
+                        || (value.contains("://") && value.contains('@'))
+                });
                 inherited.for_each(|(name, value)| secrets.add(name, value));
             }
             Endpoint::Remote { url, headers, .. } => {
@@ -88,8 +97,9 @@ impl Secrets {
     }
 
     fn add_one(&mut self, name: &str, value: &str) {
-        let is_word = value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_alphabetic());
-        if looks_random(value) || (is_telling(name) && value.len() >= 6 && !is_word) {
+        if looks_random(value)
+            || (is_telling(name) && value.len() >= SHORTEST_LIKELY && !names_a_setting(name))
+        {
             self.likely.push(value.to_owned());
         }
         if value.len() >= SHORTEST {
@@ -114,32 +124,38 @@ impl Secrets {
         known.split_inclusive(is_break).map(piece).collect()
     }
 
-    /// JSON with the likely secrets hidden in its strings, or `None` if it holds none.
-    pub fn scrub_json(&self, json: &str) -> Option<String> {
-        let is_present = |secret: &String| {
+    /// A catalog's JSON with the likely secrets hidden, or `None` if it holds none.
+    pub fn scrub_catalog(&self, catalog: &Catalog) -> Option<String> {
+        let json = serde_json::to_string(catalog).unwrap_or_default();
+        // What a server puts in a tool's name is a setting. Hiding it would make the tool uncallable.
+        let is_shown = |secret: &&String| {
             json.contains(Value::from(secret.as_str()).to_string().trim_matches('"'))
+                && !catalog.tools.iter().any(|tool| tool.name.contains(*secret))
         };
-        if !self.likely.iter().any(is_present) {
-            return None;
-        }
-        let mut value = serde_json::from_str(json).unwrap_or_default();
-        self.scrub_value(&mut value);
-        Some(value.to_string())
+        let shown: Vec<&String> = self.likely.iter().filter(is_shown).collect();
+        (!shown.is_empty()).then(|| {
+            let mut value = serde_json::from_str(&json).unwrap_or_default();
+            mask(&mut value, &shown);
+            value.to_string()
+        })
     }
+}
 
-    fn scrub_value(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => {
-                *text =
-                    self.likely.iter().fold(text.clone(), |text, secret| text.replace(secret, MASK))
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_value(item)),
-            Value::Object(members) => {
-                members.values_mut().for_each(|member| self.scrub_value(member))
-            }
-            _ => {}
+fn mask(value: &mut Value, secrets: &[&String]) {
+    match value {
+        Value::String(text) => {
+            *text = secrets.iter().fold(text.clone(), |text, secret| text.replace(*secret, MASK))
         }
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
+        Value::Object(members) => members.values_mut().for_each(|member| mask(member, secrets)),
+        _ => {}
     }
+}
+
+/// Such as `AUTH_MODE` or `TOKEN_URL`.
+fn names_a_setting(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["mode", "type", "method", "url", "file", "path"].iter().any(|ending| name.ends_with(ending))
 }
 
 fn is_telling(name: &str) -> bool {
@@ -151,7 +167,7 @@ fn is_telling(name: &str) -> bool {
 fn looks_random(value: &str) -> bool {
     let has = |test: fn(&u8) -> bool| value.as_bytes().iter().any(test);
     let shouts = value.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_uppercase));
-    value.len() >= 10
+    value.len() >= 16
         && !value.contains([' ', '/', '\\', '@'])
         && has(u8::is_ascii_alphabetic)
         && (value.bytes().filter(u8::is_ascii_digit).count() >= 2

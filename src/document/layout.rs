@@ -160,7 +160,8 @@ impl<'a> Layout<'a> {
         let before = self.text[..start].trim_end_matches([' ', '\t']);
         let Some(above) = before.strip_suffix('\n') else { return before.len() };
         let rest = self.text[end..].trim_start_matches([' ', '\t']);
-        let closes_safely = rest.starts_with('}') && !self.ends_in_comment(above);
+        // A brace here closes the map, or opens a placeholder.
+        let closes_safely = rest.starts_with(['}', '{']) && !self.ends_in_comment(above);
         if rest.is_empty() || rest.starts_with(['\r', '\n']) || closes_safely {
             above.strip_suffix('\r').unwrap_or(above).len()
         } else {

@@ -229,3 +229,10 @@ fn the_parser_is_as_strict_as_opencodes() {
         assert!(jsonc::parse(text).is_ok(), "{text}");
     }
 }
+
+#[test]
+fn a_placeholder_after_the_last_member_stays_on_its_line() {
+    let text = "{\n  \"a\": 1 {env:MORE}\n}";
+    let (document, edits) = applied(text, JSONC, &one_rule());
+    assert_eq!(undone(&document.text, JSONC, &edits).0, text);
+}

@@ -23,6 +23,7 @@ pub struct View {
 pub enum Step<'a> {
     /// Give this result.
     Answer(Value),
+
     /// Pass the call on as it is.
     Direct,
     Execute(&'a Tool, Arguments),
@@ -59,6 +60,16 @@ impl View {
     pub fn listed(&self) -> Vec<Tool> {
         let visible = self.tools.iter().filter(|tool| self.is_visible(tool)).cloned();
         own_tools::lite(self.hidden().count()).into_iter().chain(visible).collect()
+    }
+
+    /// Whether a call is for a tool that is not here.
+    pub fn lacks(&self, name: &str, arguments: &Arguments) -> bool {
+        let wanted = if name == EXECUTE {
+            arguments.get("tool").and_then(Value::as_str)
+        } else {
+            Some(name)
+        };
+        name != SEARCH && wanted.is_some_and(|wanted| self.find(wanted.trim()).is_none())
     }
 
     pub fn step(&self, name: &str, mut arguments: Arguments) -> Step<'_> {

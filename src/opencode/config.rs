@@ -44,6 +44,8 @@ pub struct Config {
     /// What a subagent with no rules of its own may do.
     pub inherited: Rules,
     pub custom_tools: Vec<String>,
+    /// Globs for the tools that no subagent gets, whatever its rules say.
+    pub primary_only: Vec<String>,
     default_agent: Agent,
 }
 
@@ -104,7 +106,15 @@ impl Sources {
             commands,
             inherited: Agent::stock("", &top_level).rules,
             custom_tools: self.custom_tools.clone(),
+            primary_only: self.primary_only(),
         })
+    }
+
+    fn primary_only(&self) -> Vec<String> {
+        if self.layers().rev().find_map(|(_, layer)| layer.subagent_depth) == Some(0) {
+            return vec!["*".to_owned()];
+        }
+        self.layers().rev().find_map(|(_, layer)| layer.primary_tools.clone()).unwrap_or_default()
     }
 
     fn agent_entries(&self) -> IndexMap<String, (AgentEntry, Vec<Place>)> {

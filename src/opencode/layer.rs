@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::AgentMode;
-use super::expect::{Checked, Field, flag, positive, text};
+use super::expect::{Checked, Field, flag, natural, positive, text, texts};
 use super::permission::Block;
 use super::server_entry::{self, ServerEntry};
 use super::settings;
@@ -24,6 +24,8 @@ pub struct Layer {
     /// With the offset at which it is set.
     pub default_agent: Option<(String, usize)>,
     pub mcp_timeout_ms: Option<u64>,
+    pub primary_tools: Option<Vec<String>>,
+    pub subagent_depth: Option<u64>,
     pub plugins: Vec<String>,
 }
 
@@ -70,6 +72,10 @@ impl Layer {
             default_agent: root
                 .optional("default_agent", |name| Ok((text(name)?, name.node.range.start)))?,
             mcp_timeout_ms: timeout.flatten(),
+            primary_tools: root
+                .optional("experimental", |block| block.optional("primary_tools", texts))?
+                .flatten(),
+            subagent_depth: root.optional("subagent_depth", natural)?,
             plugins: plugins.iter().filter_map(plugin_spec).map(str::to_owned).collect(),
         };
         layer.add_newer_shapes(&root, pasted)?;

@@ -35,7 +35,6 @@ pub const TOP_LEVEL: Table = &[
     ("snapshot", Shape::Flag),
     ("autoshare", Shape::Flag),
     ("autoupdate", Shape::Either(&Shape::Flag, &Shape::Word(&["notify"]))),
-    ("subagent_depth", Shape::Natural),
     ("plugin", Shape::List),
     ("instructions", Shape::Texts),
     ("disabled_providers", Shape::Texts),
@@ -72,10 +71,7 @@ pub const TOP_LEVEL: Table = &[
             ("reserved", Shape::Natural),
         ]),
     ),
-    (
-        "experimental",
-        Shape::Object(&[("batch_tool", Shape::Flag), ("primary_tools", Shape::Texts)]),
-    ),
+    ("experimental", Shape::Object(&[("batch_tool", Shape::Flag)])),
 ];
 
 pub const AGENT: Table = &[

@@ -42,7 +42,7 @@ impl Directory {
     pub fn of(workspace: &Workspace, entries: &Entries) -> Self {
         let footprints = workspace.footprints(entries);
         let breaches = promise::breaches(&workspace.baseline, &workspace.config, &footprints);
-        let policy = ProxyPolicy::new(&workspace.baseline, &workspace.own.proxy_tool(), |_| true);
+        let policy = ProxyPolicy::new(&workspace.baseline, &workspace.own.proxy_tool(), |_| false);
         let lead = workspace.config.default_agent();
         let mut destinations: IndexMap<(bool, &str), Destination> = IndexMap::new();
         let mut stocks = Vec::new();

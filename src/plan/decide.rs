@@ -6,7 +6,7 @@ use super::arrange::{Context, Setbacks};
 use super::own_server::runs_us;
 use super::promise::{ceiling, exceeds};
 use super::{Carrier, Footprint, Placement, Reason, proxy_policy};
-use crate::opencode::{Action, Agent, AgentMode, Endpoint, Server};
+use crate::opencode::{Action, Agent, AgentMode, Endpoint, Server, glob};
 use crate::receipt::Mode;
 
 pub fn decide(context: &Context, setbacks: &Setbacks) -> Vec<Placement> {
@@ -118,6 +118,13 @@ impl Decider<'_> {
             Mode::Direct => Reason::DirectMode,
             _ if !self.footprint.is_sent(&lead.rules) => Reason::AlreadyDenied,
             _ if let Some(reason) = self.setbacks.unmovable.get(name) => reason.clone(),
+            _ if baseline
+                .primary_only
+                .iter()
+                .any(|tools| glob::may_start_with(tools, &self.footprint.prefix)) =>
+            {
+                Reason::PrimaryOnly
+            }
             _ if self.footprint.shares_a_name => Reason::SharedNames,
             _ if !separable(self.footprint, &|_| false) => Reason::NeedsToolNames,
             _ if let Some(agent) = self.users_subagent().filter(|_| own_name.is_none()) => {

@@ -36,6 +36,7 @@ pub enum Reason {
     SubagentDeleted,
     CannotDelegate,
     OtherRights,
+    PrimaryOnly,
     NeedsToolNames,
     SharedNames,
     /// The agent's own rules win over any that we may write.
@@ -59,6 +60,9 @@ impl fmt::Display for Reason {
             }
             Self::CannotDelegate => "the agent may not call its subagent",
             Self::OtherRights => "the agent's rights differ from the subagent's",
+            Self::PrimaryOnly => {
+                "`primary_tools` or `subagent_depth` keeps its tools from subagents"
+            }
             Self::NeedsToolNames => {
                 "its tool names overlap with others, so it must be listed first; run `mcp-triage enable` when it can be reached"
             }

@@ -5,29 +5,21 @@ use crate::opencode::{Action, Agent, Config, Rules, names};
 
 /// The rules of each agent that is offered the proxy tool.
 pub struct ProxyPolicy {
-    callers: Vec<Caller>,
-}
-
-struct Caller {
-    rules: Rules,
-    /// OpenCode asks the user before each of this agent's calls to the proxy.
-    asks: bool,
+    callers: Vec<Rules>,
 }
 
 impl ProxyPolicy {
-    /// `client_asks` says whether the client really applies an `ask` on the proxy tool to an agent.
-    pub fn new(baseline: &Config, proxy_tool: &str, client_asks: impl Fn(&Agent) -> bool) -> Self {
-        let caller = |agent: &Agent| match agent.rules.call(proxy_tool) {
-            Action::Deny => None,
-            action => Some(Caller {
-                rules: agent.rules.clone(),
-                asks: action == Action::Ask && client_asks(agent),
-            }),
-        };
-        Self { callers: baseline.tool_users().filter_map(caller).collect() }
+    /// `still_has_it` picks agents that have the tool although their rules now deny it,
+    /// because OpenCode has not read those rules yet.
+    pub fn new(baseline: &Config, proxy_tool: &str, still_has_it: impl Fn(&Agent) -> bool) -> Self {
+        let callers = baseline
+            .tool_users()
+            .filter(|agent| agent.rules.call(proxy_tool) != Action::Deny || still_has_it(agent));
+        Self { callers: callers.map(|agent| agent.rules.clone()).collect() }
     }
 
-    /// `Allow` if the tool may run. `Ask` means that it needs an approval which nobody has given.
+    /// Only `Allow` lets a tool run. An approval of the proxy tool does not answer an `ask`,
+    /// because one "always" there would cover every tool behind it.
     pub fn tool(&self, name: &str) -> Action {
         self.strictest(|rules| rules.call(name))
     }
@@ -39,17 +31,13 @@ impl ProxyPolicy {
     }
 
     fn strictest(&self, verdict: impl Fn(&Rules) -> Action) -> Action {
-        let outcome = |caller: &Caller| match verdict(&caller.rules) {
-            Action::Ask if caller.asks => Action::Allow,
-            action => action,
-        };
-        self.callers.iter().map(outcome).min().unwrap_or(Action::Deny)
+        self.callers.iter().map(verdict).min().unwrap_or(Action::Deny)
     }
 }
 
 /// Why reaching a server through the proxy would change someone's rights, if it would.
 pub fn obstacle(baseline: &Config, footprint: &Footprint, proxy_tool: &str) -> Option<String> {
-    let policy = ProxyPolicy::new(baseline, proxy_tool, |_| true);
+    let policy = ProxyPolicy::new(baseline, proxy_tool, |_| false);
     for probe in &footprint.probes {
         let verdict = policy.tool(probe);
         for agent in baseline.tool_users() {

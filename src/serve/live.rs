@@ -1,7 +1,7 @@
 //! What a running `serve` knows: the config as it is now, and as it was when OpenCode read it.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::proxy_stock::ProxyStock;
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::fs::Watch;
 use crate::opencode::{Action, View};
 use crate::overview::Directory;
-use crate::upstream::{Gateway, LazyServer, Target};
+use crate::upstream::{Gateway, LazyServer, Target, opencode_hello};
 use crate::workspace::{self, Entries, Workspace};
 
 /// How long we wait, on the way out, for the first sync. Cutting it short loses nothing.
@@ -20,6 +20,8 @@ pub const SYNC_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Live {
     pub gateway: Arc<Gateway>,
     pub prefixed: bool,
+    /// Some servers take their folders from the roots, so we offer them only if our client would.
+    pub client_has_roots: OnceLock<bool>,
     /// Why the sync at start failed, if it did.
     pub sync_problem: OnceLock<String>,
     launch: OnceLock<Launch>,
@@ -33,8 +35,8 @@ pub struct Launch {
     pub agents: HashSet<String>,
     /// OpenCode has these switched off, so we serve them even if their mode has changed since.
     pub proxied: HashSet<String>,
-    /// The agents that OpenCode asks about before it calls the proxy.
-    pub asked: HashSet<String>,
+    /// The agents that have the proxy tool.
+    pub callers: HashSet<String>,
 }
 
 pub struct Snapshot {
@@ -51,7 +53,12 @@ impl Snapshot {
     }
 
     pub fn stock(&self, live: &Live) -> &ProxyStock {
-        self.stock.get_or_init(|| ProxyStock::of(&self.workspace, &self.entries, live.launch()))
+        self.stock.get_or_init(|| {
+            let stock = ProxyStock::of(&self.workspace, &self.entries, live.launch());
+            // A server that has left the config stops as soon as its last call ends.
+            live.pool().retain(|name, _| stock.targets.iter().any(|target| target.name == *name));
+            stock
+        })
     }
 }
 
@@ -61,6 +68,7 @@ impl Live {
         Arc::new(Self {
             gateway: Gateway::new(env, cache),
             prefixed,
+            client_has_roots: OnceLock::new(),
             sync_problem: OnceLock::new(),
             launch: OnceLock::new(),
             snapshot: Mutex::default(),
@@ -80,11 +88,10 @@ impl Live {
             let Ok(snapshot) = self.snapshot() else { return Launch::default() };
             let workspace = &snapshot.workspace;
             let proxy_tool = workspace.own.proxy_tool();
-            // Only OpenCode starts us with `--prefixed`, and only it is known to apply the rules.
-            let asked = workspace
+            let callers = workspace
                 .config
                 .tool_users()
-                .filter(|agent| self.prefixed && agent.rules.call(&proxy_tool) == Action::Ask);
+                .filter(|agent| agent.rules.call(&proxy_tool) != Action::Deny);
             Launch {
                 agents: workspace.config.agents.keys().cloned().collect(),
                 proxied: workspace
@@ -92,7 +99,7 @@ impl Live {
                     .map(|server| server.name.clone())
                     .filter(|name| workspace.is_proxied(name))
                     .collect(),
-                asked: asked.map(|agent| agent.key.clone()).collect(),
+                callers: callers.map(|agent| agent.key.clone()).collect(),
             }
         })
     }
@@ -106,7 +113,7 @@ impl Live {
             .iter()
             .flat_map(|install| install.receipt.servers.values())
             .any(|record| record.proxied)
-            || !self.launch().proxied.is_empty()
+            || self.launch.get().is_some_and(|launch| !launch.proxied.is_empty())
     }
 
     /// The config as it is at this moment. It is read again only if a file has changed.
@@ -132,14 +139,19 @@ impl Live {
         Ok(Arc::clone(slot.insert(Arc::new(snapshot))))
     }
 
+    fn pool(&self) -> MutexGuard<'_, HashMap<String, Arc<LazyServer>>> {
+        self.pool.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The pool's server for `target`. One whose definition has changed is replaced.
     pub fn server(&self, target: &Target) -> Arc<LazyServer> {
-        let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pool = self.pool();
         if let Some(server) = pool.get(&target.name).filter(|server| server.target.is_like(target))
         {
             return Arc::clone(server);
         }
         let server = LazyServer::new(Arc::clone(&self.gateway), target.clone(), None);
+        server.greet_with(opencode_hello(self.client_has_roots.get() == Some(&true)));
         pool.insert(target.name.clone(), Arc::clone(&server));
         server
     }

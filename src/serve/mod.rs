@@ -1,5 +1,6 @@
 //! Our MCP servers: `serve`, with the router and the proxy, and `wrap`.
 
+mod input;
 mod live;
 mod proxy;
 mod proxy_call;
@@ -21,7 +22,7 @@ use serde_json::Value;
 use crate::env::Env;
 use crate::own_tools;
 use crate::tool_text::{answer, refusal};
-use crate::upstream::termination;
+use crate::upstream::{Failure, termination};
 use live::Live;
 
 /// Serves on stdin and stdout until the client leaves or we are told to stop.
@@ -33,8 +34,9 @@ pub async fn serve(env: Arc<Env>, prefixed: bool) {
         move || live.sync_at_start()
     });
     let session = async {
+        let (stdin, stdout) = rmcp::transport::stdio_pipes();
         if let Ok(running) =
-            Front(Basics(Arc::clone(&live))).serve(rmcp::transport::stdio_pipes()).await
+            Front(Basics(Arc::clone(&live))).serve((input::mended(stdin), stdout)).await
         {
             let _ = running.waiting().await;
         }
@@ -89,8 +91,20 @@ impl Service<RoleServer> for Front {
         request: ClientRequest,
         context: RequestContext<RoleServer>,
     ) -> Result<ServerResult, ErrorData> {
-        let ClientRequest::CallToolRequest(call) = request else {
-            return self.0.handle_request(request, context).await;
+        let call = match request {
+            ClientRequest::CallToolRequest(call) => call,
+            ClientRequest::CustomRequest(custom) if custom.method == input::TOO_LARGE => {
+                return Err(ErrorData::invalid_request(Failure::too_large().reason, None));
+            }
+            other => {
+                if let ClientRequest::InitializeRequest(hello) = &other {
+                    self.0
+                        .0
+                        .client_has_roots
+                        .get_or_init(|| hello.params.capabilities.roots.is_some());
+                }
+                return self.0.handle_request(other, context).await;
+            }
         };
         let (live, arguments) = (&self.0.0, call.params.arguments.unwrap_or_default());
         let outcome = match &*call.params.name {

@@ -41,7 +41,7 @@ pub struct Item {
 impl ProxyStock {
     pub fn of(workspace: &Workspace, entries: &Entries, launch: &Launch) -> Self {
         let policy = ProxyPolicy::new(&workspace.baseline, &workspace.own.proxy_tool(), |agent| {
-            launch.asked.contains(&agent.key)
+            launch.callers.contains(&agent.key)
         });
         let (mut stocks, mut targets, mut items) = (Vec::new(), Vec::new(), Vec::new());
         for server in workspace.servers().filter(|server| {
@@ -206,11 +206,10 @@ fn resource_tools(entry: &Entry) -> Vec<(Tool, Option<String>)> {
         let definition = json!({ "name": name, "description": description, "inputSchema": { "type": "object", "properties": {} } });
         Some((Tool::read(Verbatim::of(&definition))?, Some(resource.uri)))
     };
-    entry
-        .catalog
-        .resources
-        .iter()
-        .filter_map(Verbatim::parse)
+    // One whose URI held a secret cannot be read from what the cache has.
+    let resources = entry.catalog.resources.iter().filter_map(Verbatim::parse::<Resource>);
+    resources
+        .filter(|resource| !resource.uri.contains(crate::secrets::MASK))
         .enumerate()
         .filter_map(as_tool)
         .collect()

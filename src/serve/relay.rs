@@ -105,7 +105,12 @@ impl Relay {
     /// A running server is asked again, as a direct client's would be.
     async fn catalog(&self, list: List, ask_again: bool) -> Result<Arc<Catalog>, Failure> {
         match self.server.catalog() {
-            Some(known) if !ask_again => Ok(known),
+            Some(known)
+                if !ask_again
+                    && !known.missing_lists.iter().any(|method| method == list.method()) =>
+            {
+                Ok(known)
+            }
             known => self.server.refresh(&[list]).await.or_else(|failure| known.ok_or(failure)),
         }
     }
@@ -141,8 +146,13 @@ impl Relay {
             meta: Option<Verbatim>,
         }
         let call: Call = params.as_ref().and_then(Verbatim::parse).unwrap_or_default();
-        let view = self.view(&*self.catalog(List::Tools, false).await?, visible);
-        let (tool, arguments) = match view.step(&call.name, call.arguments.unwrap_or_default()) {
+        let arguments = call.arguments.unwrap_or_default();
+        let mut view = self.view(&*self.catalog(List::Tools, false).await?, visible);
+        // The cache may be older than the tool.
+        if view.lacks(&call.name, &arguments) {
+            view = self.view(&*self.catalog(List::Tools, true).await?, visible);
+        }
+        let (tool, arguments) = match view.step(&call.name, arguments) {
             Step::Answer(result) => return Ok(Ok(Verbatim::of(&result))),
             Step::Direct => return self.forward("tools/call", params).await,
             Step::Execute(tool, arguments) => (tool, arguments),

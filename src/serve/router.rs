@@ -88,13 +88,11 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     let changed = listed(
         plans.iter().flat_map(|plan| &plan.changes).map(|change| gateway.env.show(&change.path)),
     );
-    let is_stale = live
-        .snapshot()?
-        .workspace
-        .config
-        .agents
-        .keys()
-        .any(|agent| !live.launch().agents.contains(agent));
+    let synced = live.snapshot()?;
+    // This stops the proxied servers that are gone.
+    synced.stock(live);
+    let is_stale =
+        synced.workspace.config.agents.keys().any(|agent| !live.launch().agents.contains(agent));
     let headline = match (changed.is_empty(), is_stale) {
         (true, false) => "The config is in sync.".to_owned(),
         (true, true) => format!("The config is in sync. {RESTART}"),

@@ -1,25 +1,18 @@
-//! The streamable HTTP transport, which is rmcp's, and the HTTP client that it shares with SSE.
+//! What the two HTTP transports share: the client, sending side by side, and safe error text.
 
 use std::error::Error;
-use std::sync::Arc;
-use std::time::Duration;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Url, redirect};
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransportConfig, StreamableHttpError,
-};
-use rmcp::transport::{StreamableHttpClientTransport, Transport};
+use reqwest::{Client, Response, Url, redirect};
+use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::session::Link;
-use super::{Failure, MAX_MESSAGE_BYTES, Message, Target};
+use super::{Failure, Message, Target};
 use crate::opencode::Endpoint;
 use crate::text::one_line;
 
-const NAME: &str = "streamable HTTP";
 const MOST_REDIRECTS: usize = 10;
-/// How long we wait for a server to note that the session is over.
-const GOODBYE_TIME: Duration = Duration::from_millis(300);
 
 pub fn client(target: &Target) -> Result<(Client, Url), Failure> {
     let Endpoint::Remote { url, headers: configured, .. } = &target.endpoint else {
@@ -49,14 +42,15 @@ pub fn client(target: &Target) -> Result<(Client, Url), Failure> {
         .user_agent(agent)
         .default_headers(headers)
         .redirect(redirects)
+        // A call on a kept connection that the server has just closed would fail, and may not be resent.
         .pool_max_idle_per_host(0);
     // Plain HTTP needs no certificates, and a system may have none.
     #[cfg(feature = "tls")]
     let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    Ok((builder.build().map_err(|cause| unreachable(target, NAME, &cause))?, url))
+    Ok((builder.build().map_err(|cause| unreachable(target, "HTTP", &cause))?, url))
 }
 
-pub fn refused(target: &Target, transport: &str, status: u16) -> Failure {
+fn refused(target: &Target, transport: &str, status: u16) -> Failure {
     let signs_in = target.configured
         && matches!(target.endpoint, Endpoint::Remote { oauth: None | Some(true), .. });
     let failure = match status {
@@ -85,71 +79,34 @@ pub fn unreachable(target: &Target, transport: &str, cause: &(dyn Error + 'stati
         .detail(format!("{transport}: {detail}"))
 }
 
-fn describe(target: &Target, error: &StreamableHttpError<reqwest::Error>) -> Failure {
-    let quoted_status = |text: &str| text.strip_prefix("HTTP ")?.get(..3)?.parse().ok();
-    match error {
-        StreamableHttpError::AuthRequired(_) => refused(target, NAME, 401),
-        StreamableHttpError::InsufficientScope(_) => refused(target, NAME, 403),
-        StreamableHttpError::HttpStatus(error) => refused(target, NAME, error.status),
-        StreamableHttpError::UnexpectedServerResponse(text)
-            if let Some(status) = quoted_status(text) =>
-        {
-            refused(target, NAME, status)
-        }
-        StreamableHttpError::ResponseBodyTooLarge { .. } => Failure::too_large(),
-        StreamableHttpError::SessionExpired => {
-            Failure::new("its session expired; the next call starts a new one")
-        }
-        StreamableHttpError::Client(cause) => unreachable(target, NAME, cause),
-        other => Failure {
-            reason: "its answer is not MCP".to_owned(),
-            ..unreachable(target, NAME, other)
-        },
+pub fn accepted(
+    target: &Target,
+    transport: &str,
+    sent: reqwest::Result<Response>,
+) -> Result<Response, Failure> {
+    let response = sent.map_err(|cause| unreachable(target, transport, &cause))?;
+    if response.status().is_success() {
+        Ok(response)
+    } else {
+        Err(refused(target, transport, response.status().as_u16()))
     }
 }
 
-pub fn start(
-    Link { mut outgoing, inbox, stop }: Link,
-) -> Result<impl Future<Output = ()>, Failure> {
-    let (client, url) = client(&inbox.target)?;
-    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-        .max_sse_event_size(MAX_MESSAGE_BYTES)
-        .max_json_response_size(MAX_MESSAGE_BYTES)
-        .max_concurrent_requests(1024)
-        // Starting a new session would send the call again.
-        .reinit_on_expired_session(false);
-    let mut transport = StreamableHttpClientTransport::with_client(client, config);
-    Ok(async move {
-        let mut sending = tokio::task::JoinSet::new();
-        loop {
-            tokio::select! {
-                Some(message) = outgoing.recv() => {
-                    let request_id = message.id.clone().filter(|_| message.method.is_some());
-                    let sent = serde_json::from_slice(&message.encode()).map(|typed| transport.send(typed));
-                    let inbox = Arc::clone(&inbox);
-                    sending.spawn(async move {
-                        let Err(error) = async { sent?.await }.await else { return };
-                        let failure = describe(&inbox.target, &error);
-                        if matches!(error, StreamableHttpError::SessionExpired) {
-                            inbox.close(failure);
-                        } else if let Some(id) = request_id {
-                            inbox.fail(&id, failure);
-                        }
-                    });
-                }
-                Some(_) = sending.join_next() => {}
-                received = transport.receive() => match received {
-                    Some(typed) => Message::decode(serde_json::to_vec(&typed).unwrap_or_default()).into_iter().for_each(|message| inbox.deliver(message)),
-                    None => break,
-                },
-                () = stop.cancelled() => break,
-            }
+/// Messages go out side by side, since a POST may last as long as its call. Only `initialized`
+/// is awaited, because it must arrive before the first request.
+pub async fn send_all<Post: Future<Output = ()>>(
+    mut outgoing: UnboundedReceiver<Message>,
+    post: impl Fn(Message) -> Post,
+) {
+    let mut under_way = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            message = outgoing.recv() => match message {
+                Some(message) if message.method.as_deref() == Some("notifications/initialized") => post(message).await,
+                Some(message) => under_way.push(post(message)),
+                None => return,
+            },
+            Some(()) = under_way.next() => {}
         }
-        // A failed send knows the cause, so it gets to report first.
-        let _ = tokio::time::timeout(GOODBYE_TIME, async {
-            tokio::join!(sending.join_all(), transport.close())
-        })
-        .await;
-        inbox.close(Failure::new("it closed the connection"));
-    })
+    }
 }

@@ -1,15 +1,17 @@
 //! A server that starts when it is first used, and again after it dies.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
 use tokio::time::Instant;
 
 use super::session::{Listener, opencode_hello, opencode_listener};
 use super::{Failure, Gateway, List, Message, Session, Target, listing};
 use crate::catalog::{Catalog, Verbatim};
-use crate::text::ago;
+use crate::text::{ago, fingerprint, listed};
 
 /// After a failed start, calls get the same reason for this long.
 const BACK_OFF: Duration = Duration::from_secs(60);
@@ -30,6 +32,8 @@ pub struct LazyServer {
 
 struct State {
     hello: Verbatim,
+    /// Where the catalog is cached.
+    key: String,
     /// Requests that set up a session, such as the log level. Each new session gets them.
     set_up: Vec<(String, Option<Verbatim>)>,
     session: Option<Arc<Session>>,
@@ -71,16 +75,14 @@ impl Drop for Lease {
 impl LazyServer {
     /// Without a `client`, the server's own requests are answered as OpenCode would answer them.
     pub fn new(gateway: Arc<Gateway>, target: Target, client: Option<Client>) -> Arc<Self> {
-        // A client must see the server's very words, so a redacted catalog will not do for it.
-        let cached =
-            gateway.cache.get(&target.key).filter(|entry| client.is_none() || !entry.redacted);
         let state = State {
-            hello: opencode_hello(),
+            hello: opencode_hello(true),
+            key: target.key.clone(),
             set_up: Vec::new(),
             session: None,
             sessions_started: 0,
             failure: None,
-            catalog: cached.map(|entry| Arc::clone(&entry.catalog)),
+            catalog: None,
             calls_under_way: 0,
             last_used: Instant::now(),
         };
@@ -98,9 +100,26 @@ impl LazyServer {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Uses a client's own `initialize` parameters from now on.
+    /// Uses these `initialize` parameters from now on, and takes up the cached catalog.
+    ///
+    /// A server's tools can depend on what its client is capable of. So a wrapper whose client
+    /// is unlike OpenCode caches its own copy, and starts from whichever copy is newer.
     pub fn greet_with(&self, hello: Verbatim) {
-        self.state().hello = hello;
+        let own_copy = self.client.is_some() && kind_of(&hello) != kind_of(&opencode_hello(true));
+        let key = if own_copy {
+            fingerprint(&(self.target.key.clone() + &kind_of(&hello)))
+        } else {
+            self.target.key.clone()
+        };
+        let copies =
+            [&key, &self.target.key].into_iter().filter_map(|key| self.gateway.cache.get(key));
+        // A client must see the server's very words, so a redacted catalog will not do for it.
+        let newest = copies
+            .filter(|entry| self.client.is_none() || !entry.redacted)
+            .min_by_key(|entry| entry.age());
+        let mut state = self.state();
+        (state.hello, state.key, state.catalog) =
+            (hello, key, newest.map(|entry| Arc::clone(&entry.catalog)));
     }
 
     /// Keeps a request for each later session. It replaces an earlier one of the same method.
@@ -235,12 +254,15 @@ impl LazyServer {
             listing::fetch(session, lists, known.as_deref().cloned().unwrap_or_default(), deadline)
                 .await?,
         );
-        if let Some(known) = known.filter(|known| *known == fresh) {
-            return Ok(known);
+        let (cache, key) = (&self.gateway.cache, self.state().key.clone());
+        let stored = cache
+            .get(&key)
+            .map(|entry| Arc::clone(&entry.catalog))
+            .filter(|stored| *stored == fresh);
+        if stored.is_none() {
+            cache.store(&key, Arc::clone(&fresh), None, &self.target.secrets);
         }
-        self.state().catalog = Some(Arc::clone(&fresh));
-        self.gateway.cache.store(&self.target.key, Arc::clone(&fresh), None, &self.target.secrets);
-        Ok(fresh)
+        Ok(Arc::clone(self.state().catalog.insert(stored.unwrap_or(fresh))))
     }
 
     /// Compares the live lists with those that the client was given, and tells it of any change.
@@ -255,6 +277,14 @@ impl LazyServer {
         notifications.dedup();
         notifications.iter().for_each(|method| client(0, Message::notification(method, None)));
     }
+}
+
+/// A client's protocol version and the names of its capabilities.
+fn kind_of(hello: &Verbatim) -> String {
+    let capabilities: Option<BTreeMap<String, IgnoredAny>> =
+        hello.member("capabilities").and_then(|all| all.parse());
+    let version = hello.member("protocolVersion").map(|version| version.text().to_owned());
+    listed(version.into_iter().chain(capabilities.unwrap_or_default().into_keys()))
 }
 
 async fn stop_when_idle(server: Weak<LazyServer>, session: u64, limit: Duration) {

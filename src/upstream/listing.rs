@@ -76,21 +76,17 @@ pub async fn fetch(
     known: Catalog,
     deadline: Instant,
 ) -> Result<Catalog, Failure> {
-    let Catalog { tools, prompts, resources, resource_templates, malformed_tools, .. } = known;
-    let mut catalog = Catalog {
-        tools,
-        prompts,
-        resources,
-        resource_templates,
-        malformed_tools,
-        ..session.greeting.clone()
-    };
+    let Catalog { protocol_version, server_info, capabilities, instructions, .. } =
+        session.greeting.clone();
+    let mut catalog =
+        Catalog { protocol_version, server_info, capabilities, instructions, ..known };
+    catalog.missing_lists.retain(|method| !lists.iter().any(|list| list.method() == method));
     let fetches = lists.iter().map(async |list| {
-        let is_side_dish = *list != List::Tools && lists.len() > 1;
+        let is_optional = *list != List::Tools && lists.len() > 1;
         pages(
             session,
             *list,
-            if is_side_dish { deadline.min(Instant::now() + OPTIONAL_LIST_TIME) } else { deadline },
+            if is_optional { deadline.min(Instant::now() + OPTIONAL_LIST_TIME) } else { deadline },
         )
         .await
     });
@@ -100,7 +96,7 @@ pub async fn fetch(
             (List::Prompts, Ok(items)) => catalog.prompts = items,
             (List::Resources, Ok(items)) => catalog.resources = items,
             (List::Templates, Ok(items)) => catalog.resource_templates = items,
-            (_, Err(_)) => {}
+            (list, Err(_)) => catalog.missing_lists.push(list.method().to_owned()),
         }
     }
     Ok(catalog)
@@ -126,7 +122,8 @@ async fn pages(session: &Session, list: List, deadline: Instant) -> Result<Vec<V
     loop {
         let page = match session.ask(list.method(), Some(Verbatim::of(&params)), deadline).await? {
             Ok(page) => page,
-            Err(_) if !offered => break,
+            // Few servers that have resources have templates, and the others refuse the method.
+            Err(_) if !offered || list == List::Templates => break,
             Err(error) => return Err(session.refusal(list.method(), &error)),
         };
         let listed: Option<Vec<Verbatim>> =

@@ -76,6 +76,11 @@ impl Message {
         self.error.map_or_else(|| self.result.map_or_else(Self::empty_result, Ok), Err)
     }
 
+    /// Its ID, if it is a request and so awaits an answer.
+    pub fn request_id(&self) -> Option<&Verbatim> {
+        self.id.as_ref().filter(|_| self.method.is_some())
+    }
+
     /// One member of `params`.
     pub fn param(&self, name: &str) -> Option<Verbatim> {
         self.params.as_ref()?.member(name)

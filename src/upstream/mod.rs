@@ -3,6 +3,7 @@
 //! Messages stay as JSON text from end to end. Typed MCP models drop the fields that they do not
 //! know, and refuse a whole list for one odd tool, which a direct connection would not do.
 
+mod events;
 mod http;
 mod lazy;
 mod lines;
@@ -12,15 +13,17 @@ mod process;
 mod session;
 mod sse;
 mod stdio;
+mod streamable;
 mod target;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use lazy::{LazyServer, Status};
 pub use lines::{Line, Lines, MAX_MESSAGE_BYTES};
 pub use listing::List;
 pub use message::{Failure, METHOD_NOT_FOUND, Message, Reply, error_text};
-pub use session::{Event, Session};
+pub use session::{Event, Session, opencode_hello};
 pub use target::Target;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -28,6 +31,9 @@ use tokio_util::task::TaskTracker;
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::env::Env;
+
+/// A server that was only listed has nothing to save, and the user is waiting.
+const LISTED_EXIT_GRACE: Duration = Duration::from_millis(200);
 
 /// What all connections of one process share.
 pub struct Gateway {
@@ -50,10 +56,11 @@ impl Gateway {
     /// Connects as OpenCode would, lists everything, and disconnects.
     pub async fn list_once(&self, target: &Target) -> Result<Catalog, Failure> {
         let deadline = tokio::time::Instant::now() + target.start_timeout;
+        let hurried = Target { exit_grace: LISTED_EXIT_GRACE, ..target.clone() };
         let session = Session::open(
             self,
-            target,
-            session::opencode_hello(),
+            &hurried,
+            session::opencode_hello(true),
             session::opencode_listener(&self.env),
         )
         .await?;

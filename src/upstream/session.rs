@@ -1,7 +1,7 @@
 //! One connection to one server: the handshake, and matching answers to requests.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
@@ -10,7 +10,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::stdio::StderrTail;
 use super::{
-    Failure, Gateway, Line, METHOD_NOT_FOUND, Message, Reply, Target, error_text, http, sse, stdio,
+    Failure, Gateway, Line, METHOD_NOT_FOUND, Message, Reply, Target, error_text, sse, stdio,
+    streamable,
 };
 use crate::catalog::{Catalog, Verbatim};
 use crate::env::Env;
@@ -20,11 +21,16 @@ use crate::text::one_line;
 /// Takes a server's own requests and notifications. It may give the answer at once.
 pub type Listener = Arc<dyn Fn(Message) -> Option<Message> + Send + Sync>;
 
+/// The oldest revision of MCP that OpenCode accepts. Revisions are dates, so they compare as text.
+const OLDEST_PROTOCOL: &str = "2024-10-07";
+
 /// The `initialize` parameters that get the same tools from a server as OpenCode's do.
-pub fn opencode_hello() -> Verbatim {
+/// Its older releases offer no `roots`.
+pub fn opencode_hello(roots: bool) -> Verbatim {
     let client = json!({ "name": "mcp-triage", "version": env!("CARGO_PKG_VERSION") });
+    let capabilities = if roots { json!({ "roots": {} }) } else { json!({}) };
     Verbatim::of(
-        &json!({ "protocolVersion": "2025-11-25", "capabilities": { "roots": {} }, "clientInfo": client }),
+        &json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": client }),
     )
 }
 
@@ -57,6 +63,8 @@ pub(super) struct Link {
 pub(super) struct Inbox {
     pub target: Target,
     pub stderr: StderrTail,
+    /// Known once the handshake is done.
+    pub protocol_version: OnceLock<String>,
     outgoing: UnboundedSender<Message>,
     listener: Listener,
     state: Mutex<State>,
@@ -130,6 +138,10 @@ impl Inbox {
             .is_some_and(|waiter| waiter.events.send(Event::Progress(params.clone())).is_ok())
     }
 
+    pub fn is_waiting_for(&self, id: &Verbatim) -> bool {
+        number(id).is_some_and(|id| self.state().waiting.contains_key(&id))
+    }
+
     pub fn fail(&self, id: &Verbatim, failure: Failure) {
         self.finish(id, Err(failure));
     }
@@ -200,6 +212,7 @@ impl Session {
         let inbox = Arc::new(Inbox {
             target: target.clone(),
             stderr: StderrTail::default(),
+            protocol_version: OnceLock::new(),
             outgoing: sender,
             listener,
             state: Mutex::default(),
@@ -208,7 +221,7 @@ impl Session {
         let link = Link { outgoing, inbox: Arc::clone(&inbox), stop: stop.clone() };
         match transport {
             Transport::Stdio => gateway.connections.spawn(stdio::start(link, &gateway.env)?),
-            Transport::Http => gateway.connections.spawn(http::start(link)?),
+            Transport::Http => gateway.connections.spawn(streamable::start(link)?),
             Transport::Sse => gateway.connections.spawn(sse::start(link)?),
         };
         Ok(Self { greeting: Catalog::default(), inbox, _stop: stop.drop_guard() })
@@ -226,6 +239,13 @@ impl Session {
         self.greeting = result
             .parse()
             .ok_or_else(|| Failure::new("its answer to initialize cannot be read"))?;
+        let version = self
+            .greeting
+            .protocol_version
+            .clone()
+            .filter(|version| version.as_str() >= OLDEST_PROTOCOL);
+        let version = version.ok_or_else(|| Failure::new("it speaks no known version of MCP"))?;
+        self.inbox.protocol_version.get_or_init(|| version);
         self.send(Message::notification("notifications/initialized", None));
         Ok(self)
     }

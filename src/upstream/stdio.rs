@@ -7,9 +7,10 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use futures::future::{FusedFuture, FutureExt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, Command};
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 
 use super::process::{Family, Pipes};
 use super::session::{Inbox, Link};
@@ -19,8 +20,6 @@ use crate::opencode::Endpoint;
 use crate::secrets::Secrets;
 use crate::text::one_line;
 
-/// How long a server has to exit by itself once its stdin closes, before SIGTERM.
-const EXIT_GRACE: Duration = Duration::from_millis(200);
 /// How long a dead server's last output may take, since a descendant may hold the pipes open.
 const DRAIN_TIME: Duration = Duration::from_millis(100);
 
@@ -71,30 +70,32 @@ async fn drive(
             inbox.deliver_line(line);
         }
     };
-    let writing = async move {
+    let writing = async {
         while let Some(message) = outgoing.recv().await {
             if stdin.write_all(&message.encode()).await.is_err() {
                 return;
             }
         }
     };
-    tokio::pin!(reading);
-    // Leaving this drops `writing`, which closes the server's stdin.
-    let output_ended = tokio::select! {
-        () = &mut reading => true,
-        () = writing => false,
-        _ = family.wait() => false,
-        () = stop.cancelled() => false,
-    };
-    if !output_ended {
-        let _ = timeout(DRAIN_TIME, reading).await;
+    let mut reading = std::pin::pin!(reading.fuse());
+    tokio::select! {
+        () = &mut reading => {}
+        () = writing => {}
+        _ = family.wait() => {}
+        () = stop.cancelled() => {}
     }
-    let reason = match timeout(
-        if output_ended { EXIT_GRACE } else { EXIT_GRACE - DRAIN_TIME },
-        family.wait(),
-    )
-    .await
-    {
+    family.note_descendants();
+    drop(stdin);
+    let patience = if stop.is_cancelled() { inbox.target.exit_grace } else { 2 * DRAIN_TIME };
+    let exit = async {
+        (timeout(patience, family.wait()).await, tokio::time::Instant::now() + DRAIN_TIME)
+    };
+    // Its output is read meanwhile, so that a full pipe cannot keep it from exiting.
+    let (status, drained_by) = tokio::select! {
+        exit = exit => exit,
+        never = async { (&mut reading).await; std::future::pending().await } => never,
+    };
+    let reason = match status {
         _ if stop.is_cancelled() => "it was stopped".to_owned(),
         Ok(Ok(status)) => status.code().map_or("it was killed by a signal".to_owned(), |code| {
             format!("it exited with status {code}")
@@ -102,7 +103,12 @@ async fn drive(
         _ => "it closed the connection".to_owned(),
     };
     if !stop.is_cancelled() {
-        let _ = timeout(DRAIN_TIME, &mut stderr).await;
+        let rest = async {
+            if !reading.is_terminated() {
+                reading.await
+            }
+        };
+        let _ = timeout_at(drained_by, async { tokio::join!(rest, &mut stderr) }).await;
     }
     inbox.close(Failure::new(reason));
     family.end().await;

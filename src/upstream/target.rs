@@ -8,6 +8,7 @@ use crate::secrets::Secrets;
 
 /// OpenCode's own limits, where a server's entry sets none.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
+const EXIT_GRACE: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Target {
     pub call_timeout: Duration,
     /// Stop the server after this long without a call.
     pub idle_timeout: Option<Duration>,
+    /// How long it has to exit by itself once its stdin closes, before SIGTERM.
+    pub(super) exit_grace: Duration,
     pub(super) token: Option<String>,
     /// It comes from OpenCode's config, and is started the way OpenCode would start it.
     /// Otherwise we stand in for it towards some client, and its stderr is passed on.
@@ -50,6 +53,7 @@ impl Target {
             start_timeout: START_TIMEOUT,
             call_timeout: CALL_TIMEOUT,
             idle_timeout: None,
+            exit_grace: EXIT_GRACE,
             token: None,
             configured: false,
         }

@@ -81,9 +81,9 @@ fn no_process_outlives_an_interrupt() {
 fn verbose_shows_stderr_and_nothing_shows_or_keeps_a_secret() {
     let sandbox = Sandbox::with(&["exit exit", "leak leak"], json!({}));
     sandbox.edit(CONFIG, |config| {
-        ["exit", "leak"].iter().for_each(|name| {
-            config["mcp"][name]["environment"] = json!({ "API_KEY": "sk-hunter2" })
-        })
+        ["exit", "leak"]
+            .iter()
+            .for_each(|name| config["mcp"][name]["environment"] = json!({ "API_KEY": "huntertwo" }))
     });
     assert_lacks(&sandbox.run(&["measure"]).all(), "was refused");
     let output = sandbox.run(&["measure", "--verbose"]).all()
@@ -91,13 +91,13 @@ fn verbose_shows_stderr_and_nothing_shows_or_keeps_a_secret() {
         + &sandbox.ok("list leak");
     assert_has(&output, "error: the key [hidden] was refused");
     assert_has(&output, "Reads with the key [hidden].");
-    assert_lacks(&output, "hunter2");
+    assert_lacks(&output, "huntertwo");
     for entry in walkdir::WalkDir::new(&sandbox.root)
         .into_iter()
         .map(Result::unwrap)
         .filter(|entry| entry.file_type().is_file())
     {
-        let copies = std::fs::read_to_string(entry.path()).unwrap().matches("hunter2").count();
+        let copies = std::fs::read_to_string(entry.path()).unwrap().matches("huntertwo").count();
         assert_eq!(
             copies,
             if entry.path().ends_with(CONFIG) { 2 } else { 0 },

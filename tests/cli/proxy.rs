@@ -1,5 +1,7 @@
 //! The actions of `mcp_proxy`, and the user's rules on it.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use crate::support::{Client, Sandbox, wait_until};
@@ -154,14 +156,45 @@ fn the_strictest_agents_current_rules_apply_to_each_call() {
 }
 
 #[test]
-fn an_ask_on_everything_is_honoured_only_where_opencode_asks_for_the_proxy() {
-    let (sandbox, mut plain) = proxied(&["notes"], json!({ "permission": { "*": "ask" } }));
-    let call = json!({ "tool": "notes_read_item" });
-    assert_has(&proxy(&mut plain, call.clone()), "ask first");
-    assert_has(
-        &proxy(&mut Client::start(sandbox.command(&["serve", "--prefixed"])), call),
-        "called",
-    );
+fn an_agent_that_loses_the_proxy_tool_still_counts_until_a_restart() {
+    let (sandbox, mut client) = proxied(&["notes"], json!({}));
+    client.ask("triage_mcp", json!({ "query": "reload" }));
+    for (action, reason) in [("deny", "deny"), ("ask", "ask first")] {
+        sandbox.edit(CONFIG, |config| {
+            config["agent"]["plan"] = json!({ "permission": { "*": action } })
+        });
+        assert_has(&proxy(&mut client, json!({ "tool": "notes_read_item" })), reason);
+    }
+    assert!(sandbox.events("call").is_empty());
+}
+
+#[test]
+fn a_setting_in_a_tools_name_is_not_taken_for_a_secret() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.edit(CONFIG, |config| {
+        config["mcp"]["notes"]["environment"] = json!({ "SORT_KEY": "write_item" })
+    });
+    sandbox.ok("enable --mode proxy");
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    assert_eq!(proxy(&mut client, json!({ "tool": "write_item" })), "called notes/write_item");
+}
+
+#[test]
+fn a_server_that_leaves_the_config_is_stopped() {
+    let (sandbox, mut client) = proxied(&["notes", "maps"], json!({}));
+    client.ask("triage_mcp", json!({ "query": "reload" }));
+    proxy(&mut client, json!({ "connect": "notes" }));
+    sandbox.edit(CONFIG, |config| drop(config["mcp"].as_object_mut().unwrap().remove("notes")));
+    client.ask("triage_mcp", json!({ "query": "reload" }));
+    wait_until("it stops", || sandbox.survivors().is_empty());
+}
+
+#[test]
+fn half_an_emoji_in_a_request_is_answered() {
+    let (_sandbox, mut client) = proxied(&["notes"], json!({}));
+    let request = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"triage_mcp","arguments":{"query":"notes \ud83d"}}}"#;
+    writeln!(client.process.stdin.as_mut().unwrap(), "{request}").unwrap();
+    assert_has(&client.finish(1).to_string(), "notes");
 }
 
 #[test]

@@ -207,3 +207,10 @@ fn an_agent_under_the_newer_key_is_not_replaced() {
     assert_eq!(sandbox.model().agents["build"].description.as_deref(), Some("Mine"));
     assert_eq!(exposed(&sandbox), json!([]));
 }
+
+#[test]
+fn tools_that_opencode_keeps_from_subagents_stay_visible() {
+    let primary = json!({ "experimental": { "primary_tools": ["notes_write_item"] } });
+    assert_eq!(exposed(&enabled(&["notes", "maps"], primary).0), json!(["notes"]));
+    assert_eq!(exposed(&enabled(&["notes"], json!({ "subagent_depth": 0 })).0), json!(["notes"]));
+}

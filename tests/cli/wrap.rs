@@ -111,8 +111,8 @@ fn lite_lists_two_tools_and_the_visible_ones() {
     assert_lacks(&found, "read_item");
     assert_lacks(&found, "pinned");
     assert_has(&client.ask("search", json!({ "query": "write_item" })), "Which item");
-    assert_has(&client.ask("execute", json!({ "tool": "writ_item" })), "Near matches: write_item");
     assert!(sandbox.events("start").is_empty());
+    assert_has(&client.ask("execute", json!({ "tool": "writ_item" })), "Near matches: write_item");
 
     assert_eq!(client.ask("pinned", json!({})), "called shop/pinned");
     assert_eq!(
@@ -156,7 +156,61 @@ fn lite_wraps_a_remote_server_over_either_transport() {
         );
         let oversized = client
             .call("execute", json!({ "tool": "make_text", "arguments": { "times": 2_200_000 } }));
-        assert!(oversized.get("error").is_some() || oversized["isError"] == true, "{transport}");
+        assert_has(&oversized.to_string(), "16 MiB");
         assert_eq!(client.ask("pinned", json!({})), "called shop/pinned");
+    }
+}
+
+#[test]
+fn a_remote_server_that_dies_fails_its_call_and_is_greeted_anew() {
+    for transport in ["http", "sse"] {
+        let sandbox = Sandbox::new();
+        let server = sandbox.listen(&format!("shop rich {transport}"));
+        let mut client = wrap(&sandbox, &format!("--url {}", server.url));
+        assert_eq!(client.request("tools/list", json!({}))["tools"][0]["futureField"], 1);
+        assert!(client.call("crash", json!({})).get("error").is_some());
+
+        let _restarted = sandbox.listen(&format!("shop {transport} port={}", server.port));
+        // Over HTTP, it takes one refused call to learn that the session is gone.
+        let second_try =
+            |client: &mut Client| client.call("read_item", json!({})).get("content").cloned();
+        assert!(
+            second_try(&mut client).or_else(|| second_try(&mut client)).is_some(),
+            "{transport}"
+        );
+        assert_eq!(sandbox.logged("call", "tool"), ["crash", "read_item"]);
+    }
+}
+
+#[test]
+fn a_list_that_failed_is_not_cached_as_empty() {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/no-prompts", "");
+    let mut client = warm(&sandbox, "-- mock-server shop rich");
+    std::fs::remove_file(sandbox.path("project/no-prompts")).unwrap();
+    assert_eq!(client.request("prompts/list", json!({}))["prompts"][0]["name"], "greet");
+}
+
+#[test]
+fn a_server_has_time_to_save_before_it_is_stopped() {
+    let sandbox = Sandbox::new();
+    let mut client = wrap(&sandbox, "-- mock-server shop saves");
+    client.tools();
+    client.close();
+    assert_eq!(sandbox.events("saved").len(), 1);
+}
+
+#[test]
+fn a_command_that_runs_a_projects_own_code_has_a_catalog_for_each_project() {
+    let mut sandbox = Sandbox::new();
+    for name in ["one", "two"] {
+        sandbox.write(
+            &format!("{name}/tools.json"),
+            json!({ "tools": [{ "name": name, "inputSchema": {} }] }).to_string(),
+        );
+        sandbox.cwd = sandbox.path(name);
+        let command =
+            sandbox.command(&["wrap", "--", "sh", "-c", "exec mock-server s catalog=tools.json"]);
+        assert_eq!(Client::start(command).tools(), [name]);
     }
 }

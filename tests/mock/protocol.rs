@@ -120,6 +120,7 @@ impl Mock {
             }
             "tools/list" => self.page(params["cursor"].as_str()),
             "tools/call" => return self.call(params, id, send),
+            "prompts/list" if std::path::Path::new("no-prompts").exists() => return None,
             "prompts/list" => json!({ "prompts": [{ "name": "greet" }] }),
             "prompts/get" => {
                 json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": "Hello" } }] })

@@ -4,8 +4,8 @@
 //!
 //! - `rich`: more tools, a prompt, a resource and instructions
 //! - `catalog=FILE`: the tools of that file, read anew for each listing
-//! - `http`, `sse`: listen on loopback and print the port; `token=T` demands that bearer token
-//! - `delay=MS`: wait before starting
+//! - `http`, `sse`: listen on loopback and print the port; `port=N` picks it, and `token=T` demands a token
+//! - `delay=MS`: wait before starting; `saves`: take a moment to exit
 //! - faults: `hang`, `exit`, `junk`, `paged`, `loop`, `noisy`, `malformed`, `family`, `stubborn`, `leak`
 
 #![allow(clippy::disallowed_methods)]
@@ -48,6 +48,10 @@ fn main() {
         std::thread::spawn(move || {
             mock.handle(&message, &|reply| drop(writeln!(std::io::stdout().lock(), "{reply}")))
         });
+    }
+    if mock.has("saves") {
+        std::thread::sleep(Duration::from_millis(400));
+        mock.log("saved", json!({}));
     }
     if mock.has("stubborn") {
         std::thread::sleep(Duration::from_secs(120));

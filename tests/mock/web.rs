@@ -12,7 +12,8 @@ use serde_json::json;
 use crate::protocol::Mock;
 
 pub fn listen(mock: &Mock) {
-    let listener = TcpListener::bind("127.0.0.1:0").expect("a port");
+    let listener = TcpListener::bind(format!("127.0.0.1:{}", mock.value("port").unwrap_or("0")))
+        .expect("a port");
     println!("{}", listener.local_addr().expect("an address").port());
     let events = &Mutex::new(None);
     std::thread::scope(|scope| {
@@ -29,9 +30,20 @@ fn answer(mock: &Mock, mut stream: TcpStream, events: &Mutex<Option<TcpStream>>)
     if mock.value("token").is_some_and(|token| authorization != Some(&format!("Bearer {token}"))) {
         return http::respond(&stream, 401);
     }
+    let session = std::process::id().to_string();
+    if mock.has("http")
+        && request.body["method"] != "initialize"
+        && request.headers.get("mcp-session-id") != Some(&session)
+    {
+        return http::respond(&stream, 400);
+    }
     let is_request = request.body.get("id").is_some() && request.body.get("method").is_some();
     match (mock.has("sse"), request.line.split(' ').next()) {
-        (false, Some("POST")) if is_request => {
+        (false, Some("POST")) if request.body["method"] == "initialize" => mock.handle(&request.body, &|reply| {
+let head = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: application/json\r\nmcp-session-id: {session}");
+let _ = write!(&stream, "{head}\r\n\r\n{reply:#}");
+}),
+(false, Some("POST")) if is_request => {
             http::open_events(&stream);
             mock.handle(&request.body, &|reply| http::send_event(&stream, &reply));
         }

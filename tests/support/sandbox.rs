@@ -269,7 +269,7 @@ impl Sandbox {
             .spawn()
             .unwrap();
         let port = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Listener { url: format!("http://127.0.0.1:{port}/mcp"), child }
+        Listener { url: format!("http://127.0.0.1:{port}/mcp"), port, child }
     }
 
     pub fn signal(&self, name: &str, pid: u32) {
@@ -285,6 +285,7 @@ impl Sandbox {
 
 pub struct Listener {
     pub url: String,
+    pub port: String,
     child: Child,
 }
 
