@@ -107,6 +107,9 @@ pub struct SubagentRecord {
 pub struct FileRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Origin,
+    /// The fingerprint of a Markdown agent without our edits, by which it is known after a rename.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub original: Option<String>,
     pub edits: Vec<Edit>,
 }
 

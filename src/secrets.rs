@@ -113,13 +113,15 @@ impl Secrets {
         let known =
             self.possible.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
         let is_break = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '+');
+        let mut follows_name = false;
         let piece = |piece: &str| {
             let word = piece.trim_end_matches(is_break);
-            if word.len() >= 20 && word.contains(|c: char| c.is_ascii_digit()) {
-                piece.replacen(word, MASK, 1)
-            } else {
-                piece.to_owned()
-            }
+            let is_secret = !word.is_empty()
+                && (follows_name
+                    || (word.len() >= 20 && word.contains(|c: char| c.is_ascii_digit())));
+            follows_name = (piece.ends_with('=') && is_telling(word))
+                || (follows_name && piece.ends_with(['"', '\'']) && word.is_empty());
+            if is_secret { piece.replacen(word, MASK, 1) } else { piece.to_owned() }
         };
         known.split_inclusive(is_break).map(piece).collect()
     }
@@ -172,4 +174,28 @@ fn looks_random(value: &str) -> bool {
         && has(u8::is_ascii_alphabetic)
         && (value.bytes().filter(u8::is_ascii_digit).count() >= 2
             || (shouts && has(u8::is_ascii_lowercase)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_server_was_given_and_what_looks_like_a_key_is_hidden() {
+        let inherited = [("DATABASE_URL".to_owned(), "postgres://bob:first@db/x".to_owned())];
+        let env = Env::new("/".into(), "/".into(), inherited);
+        let command = ["db", "-psecond", "--token=third"].map(String::from).into();
+        let secrets = Secrets::of(
+            &Endpoint::Local { command, cwd: None, environment: Default::default() },
+            None,
+            &env,
+        );
+        let scrubbed = secrets.scrub(
+            "failed: first second third API_KEY=\"fourth\" ghp_0123456789abcdefghij port=80",
+        );
+        assert_eq!(
+            scrubbed,
+            "failed: [hidden] [hidden] [hidden] API_KEY=\"[hidden]\" [hidden] port=80"
+        );
+    }
 }

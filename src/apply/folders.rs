@@ -74,7 +74,7 @@ pub fn sweep(scope: &Scope, sources: &Sources, _turn: &super::state::Turn) {
     let configs = sources
         .list
         .iter()
-        .filter(|source| scope.owns(&source.path))
+        .filter(|source| scope.owns(&source.path) || sources.global_scope().owns(&source.path))
         .map(|source| source.real.clone());
     for path in
         configs.chain([scope.lock_file(), scope.command_file()].map(|path| fs::real_path(&path)))

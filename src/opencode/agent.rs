@@ -68,13 +68,15 @@ impl Agent {
             && self.rules.action("task", subagent) != Deny
     }
 
-    /// Whether one of its own rules lets it use a server by name, as `github_*` does and `*` does not.
+    /// The most that its own rules give it on a server by name, as `github_*` does and `*` does not.
+    pub fn named_right(&self, prefix: &str) -> Action {
+        let named =
+            self.own.rules().0.into_iter().filter(|rule| rule.permission.starts_with(prefix));
+        named.map(|rule| rule.action).max().unwrap_or(Deny)
+    }
+
     pub fn opts_into(&self, prefix: &str) -> bool {
-        self.own
-            .rules()
-            .0
-            .iter()
-            .any(|rule| rule.action != Deny && rule.permission.starts_with(prefix))
+        self.named_right(prefix) != Deny
     }
 
     /// The agent before the config has its say. Rules on paths that only OpenCode knows are left out.

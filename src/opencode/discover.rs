@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use walkdir::WalkDir;
 
 use super::{Format, Scope, Source, Sources};
+use crate::document::BOM;
 use crate::env::Env;
 use crate::error::Result;
 use crate::fs::{self, MAX_FILE_BYTES, Watch};
@@ -184,7 +185,8 @@ impl Finder<'_> {
             // The path is left out of the message, since a variable may have supplied part of it.
             let text = read_loosely(path)
                 .map_err(|_| "the {file:} here cannot be read, or is over 8 MiB")?;
-            let text = text.ok_or("the {file:} here does not exist")?;
+            let text =
+                text.ok_or("the {file:} here does not exist")?.trim_start_matches(BOM).to_owned();
             self.included.insert(path.to_owned(), text.clone());
             Ok(text)
         })?;
@@ -195,5 +197,5 @@ impl Finder<'_> {
 
 fn read_loosely(path: &Path) -> Result<Option<String>> {
     let bytes = fs::read_bytes(path, MAX_FILE_BYTES)?;
-    Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()))
+    Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
 }

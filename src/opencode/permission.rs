@@ -53,10 +53,15 @@ impl Rules {
     }
 
     pub fn action(&self, permission: &str, subject: &str) -> Action {
+        self.ruling(permission, subject).unwrap_or(Action::Ask)
+    }
+
+    /// The action of the last rule that applies, if any does.
+    pub fn ruling(&self, permission: &str, subject: &str) -> Option<Action> {
         let applies = |rule: &&Rule| {
             glob::matches(&rule.permission, permission) && glob::matches(&rule.pattern, subject)
         };
-        self.0.iter().rfind(applies).map_or(Action::Ask, |rule| rule.action)
+        self.0.iter().rfind(applies).map(|rule| rule.action)
     }
 
     /// What happens when the model calls an MCP tool.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::expect::{Checked, Field};
 use super::layer::Layer;
-use super::markdown;
 use super::permission::Block;
 use super::placeholder::{self, Substituted};
+use super::{Scope, markdown};
 use crate::document::{BOM, Document, Fault, Syntax, jsonc};
 use crate::env::Env;
 use crate::error::{Error, Result};
@@ -130,6 +130,10 @@ fn read_permission(text: &str) -> Option<Layer> {
 }
 
 impl Sources {
+    pub fn global_scope(&self) -> Scope {
+        Scope::global(&self.env)
+    }
+
     pub fn position(&self, path: &Path) -> Option<usize> {
         self.list.iter().position(|source| source.path == path)
     }

@@ -105,7 +105,9 @@ impl Overview {
     ) -> Vec<String> {
         let mut remarks = Vec::new();
         let lead = &workspace.baseline.default_agent().key;
-        for Placement { server, refused_mode, carrier, barred, kept_by, .. } in &plan.placements {
+        for Placement { server, refused_mode, carrier, subagent, barred, kept_by, .. } in
+            &plan.placements
+        {
             if let Some((mode, why)) = refused_mode {
                 remarks.push(format!("{server} cannot be in {} mode: {why}.", mode.word()));
             }
@@ -130,9 +132,9 @@ impl Overview {
                     .unwrap_or_default();
                 remarks.push(format!("{agent} still carries {server}{cost}: {reason}."));
             }
-            if let (Carrier::Generated(subagent), false) = (carrier, barred.is_empty()) {
+            if let (Some(subagent), false) = (subagent, barred.is_empty()) {
                 remarks.push(format!(
-                    "@{subagent} is barred to {}, to which it would give more rights.",
+                    "{} may not call @{subagent}, which could grant more.",
                     listed(barred)
                 ));
             }

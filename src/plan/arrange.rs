@@ -45,6 +45,8 @@ pub struct Setbacks {
     pub firm_bars: HashSet<String>,
     /// The agent and server for which no disable works.
     pub stuck: HashMap<(String, String), Reason>,
+    /// The servers whose subagent in another install has rules that do not suit this project.
+    pub unadopted: HashSet<String>,
     pub unmovable: HashMap<String, Reason>,
     /// The servers whose entry did not take the edit that their mode needs.
     pub modeless: HashSet<String>,
@@ -144,7 +146,13 @@ impl Trial<'_> {
                 learned.stuck.insert(pair, reason);
             }
         }
-        let Carrier::Generated(subagent) = &placement.carrier else { return };
+        let Some(subagent) = &placement.subagent else { return };
+        let rights = |agent: &Agent| footprint.rights(&agent.rules);
+        if self.context.inherited_subagents.get(name) == Some(subagent)
+            && self.after.agents.get(subagent).map(rights) != Some(rights(baseline.default_agent()))
+        {
+            learned.unadopted.insert(name.clone());
+        }
         for agent in
             agents(&placement.barred).into_iter().filter(|agent| agent.may_delegate_to(subagent))
         {

@@ -16,6 +16,12 @@ pub struct Install {
 }
 
 impl Install {
+    /// A scope that was never enabled. If the npm plugin is loaded, enabling it takes over.
+    pub fn fresh(scope: Scope, sources: &Sources) -> Self {
+        let plugin = takeover::is_loaded(sources).then(Vec::new);
+        Self { scope, receipt: Receipt { plugin, ..Receipt::default() }, text: None }
+    }
+
     /// The position of the source that the lock file calls `file`.
     pub(super) fn source_of(&self, sources: &Sources, file: &str) -> Option<usize> {
         sources.position(&self.scope.root.join(file))

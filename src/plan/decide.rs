@@ -9,6 +9,16 @@ use super::{Carrier, Footprint, Placement, Reason, proxy_policy};
 use crate::opencode::{Action, Agent, AgentMode, Endpoint, Server, glob};
 use crate::receipt::Mode;
 
+const OBJECT_MEMBERS: [&str; 7] = [
+    "constructor",
+    "hasOwnProperty",
+    "isPrototypeOf",
+    "propertyIsEnumerable",
+    "toLocaleString",
+    "toString",
+    "valueOf",
+];
+
 pub fn decide(context: &Context, setbacks: &Setbacks) -> Vec<Placement> {
     let mut taken: HashSet<String> =
         context.baseline.agent_names.iter().map(|name| name.to_lowercase()).collect();
@@ -34,13 +44,20 @@ impl Decider<'_> {
         let wanted = self.context.wanted_mode(&self.server.name);
         let obstacle = self.obstacle_to(wanted);
         let mode = if obstacle.is_some() { Mode::Subagent } else { wanted };
+        let carrier = self.carrier(mode, taken);
+        let subagent = match &carrier {
+            Carrier::Generated(name) => Some(name.clone()),
+            Carrier::Proxy => None,
+            _ => self.context.edited_subagent_of(&self.server.name).cloned(),
+        };
         let mut placement = Placement {
             server: self.server.name.clone(),
             mode,
             refused_mode: obstacle.map(|why| (wanted, why)),
-            carrier: self.carrier(mode, taken),
+            barred: subagent.as_deref().map(|name| self.agents_to_bar(name)).unwrap_or_default(),
+            carrier,
+            subagent,
             hidden_from: Vec::new(),
-            barred: Vec::new(),
             kept_by: Vec::new(),
         };
         let (Carrier::Generated(subagent) | Carrier::Existing(subagent)) = &placement.carrier
@@ -49,21 +66,17 @@ impl Decider<'_> {
         };
         let baseline = &self.context.baseline;
         let rights = self.footprint.rights(&baseline.default_agent().rules);
-        for agent in baseline.tool_users().filter(|agent| agent.key != *subagent) {
-            let generated = matches!(placement.carrier, Carrier::Generated(_));
-            if generated
-                && agent.may_delegate_to(subagent)
-                && exceeds(&rights, &ceiling(agent, self.footprint, baseline))
+        let is_to_be_relieved = |agent: &&Agent| {
+            agent.mode == AgentMode::Primary
+                || agent.is_stock_subagent()
+                || agent.key == baseline.default_agent().key
+        };
+        for agent in baseline.tool_users().filter(is_to_be_relieved) {
+            let is_barred = placement.barred.contains(&agent.key) && !agent.is_stock_subagent();
+            match self
+                .reason_to_keep(agent, subagent, &rights)
+                .or(is_barred.then_some(Reason::MirroredAllow))
             {
-                placement.barred.push(agent.key.clone());
-            }
-            if agent.mode != AgentMode::Primary
-                && !agent.is_stock_subagent()
-                && agent.key != baseline.default_agent().key
-            {
-                continue;
-            }
-            match self.reason_to_keep(agent, subagent, &rights) {
                 None => placement.hidden_from.push(agent.key.clone()),
                 Some(reason) if self.footprint.is_sent(&agent.rules) => {
                     placement.kept_by.push((agent.key.clone(), reason))
@@ -72,6 +85,26 @@ impl Decider<'_> {
             }
         }
         placement
+    }
+
+    /// Those to which a subagent with the default agent's rights would give more, now or once
+    /// the user adds a top-level deny that the mirrored rules would beat.
+    fn agents_to_bar(&self, subagent: &str) -> Vec<String> {
+        let baseline = &self.context.baseline;
+        let lead = baseline.default_agent();
+        let (rights, mirrored) = (self.footprint.rights(&lead.rules), lead.own.rules());
+        let would_gain_later = |agent: &Agent| {
+            let own = agent.own.rules();
+            let is_unguarded = |probe: &String| {
+                mirrored.ruling(probe, "*") > Some(Action::Deny) && own.ruling(probe, "*").is_none()
+            };
+            agent.mode == AgentMode::Primary && self.footprint.probes.iter().any(is_unguarded)
+        };
+        let would_gain = |agent: &&Agent| {
+            exceeds(&rights, &ceiling(agent, self.footprint, baseline)) || would_gain_later(agent)
+        };
+        let callers = baseline.tool_users().filter(|agent| agent.may_delegate_to(subagent));
+        callers.filter(would_gain).map(|agent| agent.key.clone()).collect()
     }
 
     fn obstacle_to(&self, mode: Mode) -> Option<String> {
@@ -130,6 +163,7 @@ impl Decider<'_> {
             _ if let Some(agent) = self.users_subagent().filter(|_| own_name.is_none()) => {
                 return Carrier::Existing(agent.key.clone());
             }
+            _ if let Some(group) = self.edited_group() => return Carrier::Existing(group.clone()),
             _ if choices.server(name).deleted
                 || own_name.is_some_and(|own| self.context.survey.switched_off.contains(own)) =>
             {
@@ -142,7 +176,11 @@ impl Decider<'_> {
                 Reason::NeedsToolNames
             }
             _ => {
-                let inherited = self.context.inherited_subagents.get(name);
+                let inherited = self
+                    .context
+                    .inherited_subagents
+                    .get(name)
+                    .filter(|_| !self.setbacks.unadopted.contains(name));
                 let subagent =
                     own_name.or(inherited).cloned().unwrap_or_else(|| self.free_name(taken));
                 let rights = self.footprint.rights(&lead.rules);
@@ -159,14 +197,36 @@ impl Decider<'_> {
     /// A subagent of the user's that allows the server by name, with the default agent's rights.
     fn users_subagent(&self) -> Option<&Agent> {
         let lead = self.context.baseline.default_agent();
+        // Once ours is deleted, a rule that only asks is a sign enough.
+        let least = if self.context.choices.server(&self.server.name).deleted {
+            Action::Ask
+        } else {
+            Action::Allow
+        };
         self.context.baseline.tool_users().find(|agent| {
             agent.mode == AgentMode::Subagent
                 && !agent.is_built_in()
                 && agent.name == agent.key
-                && agent.opts_into(&self.footprint.prefix)
+                && agent.named_right(&self.footprint.prefix) >= least
                 && lead.may_delegate_to(&agent.key)
                 && self.footprint.rights(&agent.rules) == self.footprint.rights(&lead.rules)
         })
+    }
+
+    /// Another subagent of ours, into which the user has moved the server after deleting its own.
+    fn edited_group(&self) -> Option<&String> {
+        let Context { baseline, survey, choices, .. } = self.context;
+        let inherited = self.footprint.rights(&baseline.inherited);
+        let is_safe = |group: &str| {
+            let mut callers = baseline.tool_users().filter(|agent| agent.may_delegate_to(group));
+            baseline.default_agent().may_delegate_to(group)
+                && callers.all(|agent| self.footprint.rights(&agent.rules) == inherited)
+        };
+        let mut groups =
+            survey.allows.iter().filter(|(_, key)| key.starts_with(&self.footprint.prefix));
+        groups
+            .find(|(group, _)| choices.server(&self.server.name).deleted && is_safe(group))
+            .map(|(group, _)| group)
     }
 
     /// The server's name, made safe to @-mention. A global one always ends in `-mcp`, which
@@ -183,7 +243,7 @@ impl Decider<'_> {
         // JavaScript treats a number, and the members of every object, as special keys.
         let special = stem.chars().all(|c| c.is_ascii_digit())
             || stem.starts_with("__")
-            || stem == "constructor";
+            || OBJECT_MEMBERS.contains(&stem.as_str());
         let plain =
             (!self.context.situation.install.scope.global && !special).then(|| stem.clone());
         let mut names = plain
@@ -261,6 +321,9 @@ impl Decider<'_> {
                 // `maps_read_item` names the server `maps`, but not the `read_item` of other servers.
                 !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')
                     && !text[at + found.len()..].starts_with(char::is_alphanumeric)
+                    && !self.context.footprints.keys().any(|other| {
+                        other.len() > found.len() && text[at..].starts_with(&other.to_lowercase())
+                    })
             })
         };
         let prefix = &self.footprint.prefix;

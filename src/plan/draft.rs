@@ -9,7 +9,7 @@ use serde_json::json;
 use super::arrange::{Context, Setbacks};
 use super::own_server::runs_us;
 use super::spots::{Spot, Spots};
-use super::{Carrier, Placement, subagent};
+use super::{Carrier, Footprint, Placement, subagent};
 use crate::document::{Node, Patch};
 use crate::opencode::{Action, Agent, AgentMode, Endpoint, Place, Server};
 use crate::receipt::Mode;
@@ -131,30 +131,21 @@ impl Drafter<'_> {
             if hides(&placement.server) {
                 let firm =
                     self.setbacks.firm.contains(&(agent.key.clone(), placement.server.clone()));
-                for mut key in footprint.keys(hides).unwrap_or_default() {
-                    if !firm && !agent.own.has_key(&key) {
+                for key in footprint.keys(hides).unwrap_or_default() {
+                    if firm || agent.own.has_key(&key) {
+                        permission.push((fresh_key(key, grounded, footprint), Action::Deny));
+                    } else {
                         tools.push(key);
-                        continue;
                     }
-                    // A key that exists would keep its early position; one more star makes a new key.
-                    while grounded.own.has_key(&key) || key == footprint.glob() {
-                        key.push('*');
-                    }
-                    permission.push((key, Action::Deny));
                 }
             } else {
-                // Another install hides it from an agent that must keep it here.
-                let lost = footprint.tools.iter().map(|tool| (tool, agent.rules.call(tool)));
-                let lost: Vec<_> =
-                    lost.filter(|(tool, was)| grounded.rules.call(tool) < *was).collect();
-                self.draft.restored.extend((!lost.is_empty()).then(|| placement.server.clone()));
-                permission.extend(lost.into_iter().map(|(tool, was)| (tool.clone(), was)));
+                let repairs = repairs(agent, grounded, footprint);
+                self.draft.restored.extend((!repairs.is_empty()).then(|| placement.server.clone()));
+                permission.extend(repairs);
             }
-            if let (Carrier::Generated(subagent), true) =
-                (&placement.carrier, placement.barred.contains(&agent.key))
-            {
-                bars.push(subagent.as_str());
-            }
+            bars.extend(
+                placement.subagent.as_deref().filter(|_| placement.barred.contains(&agent.key)),
+            );
         }
         // Without `task` the router is of no use, but the proxy is.
         let router = self.context.own.glob();
@@ -226,6 +217,14 @@ impl Drafter<'_> {
             .keys()
             .filter_map(|name| Some((name, &choices.subagents.get(name)?.server)));
         for (name, server) in generated.chain(edited).collect::<IndexMap<_, _>>() {
+            let is_grouped_in = |other: &str| {
+                self.placements.iter().any(|placement| {
+                    placement.server == other
+                        && placement.carrier == Carrier::Existing(name.clone())
+                })
+            };
+            let running: Vec<&str> =
+                running.iter().copied().filter(|other| !is_grouped_in(other)).collect();
             let source = survey.edited.get(name).copied().unwrap_or(self.spots.target());
             subagent::write(
                 self.context,
@@ -242,4 +241,28 @@ impl Drafter<'_> {
             }
         }
     }
+}
+
+/// A key that exists would keep its early position. One more star makes a new key, which lands last.
+fn fresh_key(mut key: String, agent: &Agent, footprint: &Footprint) -> String {
+    while agent.own.has_key(&key) || key == footprint.glob() {
+        key.push('*');
+    }
+    key
+}
+
+/// Rules that give `agent` its own rights back, where another install's disable has upset them:
+/// by hiding tools that it must keep here, or by moving one of its denies forward.
+fn repairs(agent: &Agent, grounded: &Agent, footprint: &Footprint) -> Vec<(String, Action)> {
+    let rights = footprint.rights(&agent.rules);
+    if rights == footprint.rights(&grounded.rules) {
+        return Vec::new();
+    }
+    let deny = |key: String| (fresh_key(key, grounded, footprint), Action::Deny);
+    if rights.iter().all(|action| *action == Action::Deny) {
+        return footprint.keys(|_| false).into_iter().flatten().map(deny).collect();
+    }
+    let verdicts = footprint.tools.iter().map(|tool| (tool.clone(), agent.rules.call(tool)));
+    let upset = verdicts.filter(|(tool, was)| grounded.rules.call(tool) != *was);
+    upset.map(|(tool, was)| if was == Action::Deny { deny(tool) } else { (tool, was) }).collect()
 }

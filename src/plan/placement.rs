@@ -12,6 +12,8 @@ pub struct Placement {
     /// The mode asked for, and why it cannot have it.
     pub refused_mode: Option<(Mode, String)>,
     pub carrier: Carrier,
+    /// Our subagent that has its tools: the carrier, or one that stays because the user edited it.
+    pub subagent: Option<String>,
     pub hidden_from: Vec<String>,
     /// The agents that may not call its subagent, since that would give them more.
     pub barred: Vec<String>,
@@ -36,6 +38,7 @@ pub enum Reason {
     SubagentDeleted,
     CannotDelegate,
     OtherRights,
+    MirroredAllow,
     PrimaryOnly,
     NeedsToolNames,
     SharedNames,
@@ -62,6 +65,9 @@ impl fmt::Display for Reason {
             Self::OtherRights => "the agent's rights differ from the subagent's",
             Self::PrimaryOnly => {
                 "`primary_tools` or `subagent_depth` keeps its tools from subagents"
+            }
+            Self::MirroredAllow => {
+                "its subagent has the default agent's own allow, which would beat a deny that you add later"
             }
             Self::NeedsToolNames => {
                 "its tool names overlap with others, so it must be listed first; run `mcp-triage enable` when it can be reached"

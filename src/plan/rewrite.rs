@@ -8,12 +8,12 @@ use super::arrange::Arrangement;
 use super::baseline::without_scaffold;
 use super::difference::{FileChange, means_the_same};
 use super::survey::Survey;
-use super::{Carrier, Install, Situation, takeover};
+use super::{Situation, takeover};
 use crate::document::{Patch, leaves};
 use crate::error::Result;
 use crate::opencode::{Config, Format, Sources};
 use crate::receipt::{FileRecord, Origin, Receipt};
-use crate::text::listed;
+use crate::text::{fingerprint, listed};
 
 const NEW_CONFIG: &str = "{\n  \"$schema\": \"https://opencode.ai/config.json\"\n}\n";
 
@@ -45,7 +45,10 @@ pub fn apply_patches(
             // The edit then counts as one that had no effect, and the plan tries another.
             Err(_) if is_markdown => sources.set_text(*index, before.as_deref())?,
             Err(error) => return Err(error),
-            Ok(()) => drop(records.insert(*index, FileRecord { origin, edits })),
+            Ok(()) => {
+                let original = before.filter(|_| is_markdown).map(|text| fingerprint(&text));
+                records.insert(*index, FileRecord { origin, original, edits });
+            }
         }
     }
     Ok(records)
@@ -75,16 +78,11 @@ impl<'a> Rewrite<'a> {
     }
 
     pub fn enable(&mut self, arrangement: &Arrangement) -> Result<Receipt> {
-        let is_in_use = |name: &str| {
-            arrangement.placements.iter().any(
-                |placement| matches!(&placement.carrier, Carrier::Generated(own) if own == name),
-            )
-        };
-        self.undo(|name| !is_in_use(name), None)?;
+        self.undo(false, None)?;
         for (index, new) in apply_patches(&mut self.sources, &arrangement.draft.patches)? {
             self.records
                 .entry(index)
-                .or_insert(FileRecord { origin: new.origin, edits: Vec::new() })
+                .or_insert(FileRecord { edits: Vec::new(), original: new.original, ..new })
                 .edits
                 .extend(new.edits);
         }
@@ -118,7 +116,7 @@ impl<'a> Rewrite<'a> {
 
     /// Takes out our edits, except for our own server if `keep_server`.
     pub fn withdraw(&mut self, mut receipt: Receipt, keep_server: bool) -> Result<Receipt> {
-        self.undo(|_| true, receipt.own_server.as_deref().filter(|_| keep_server))?;
+        self.undo(true, receipt.own_server.as_deref().filter(|_| keep_server))?;
         // Disables go before the subagents that they rely on.
         let holds_subagents = |index: &usize| {
             receipt.subagents.values().any(|record| {
@@ -131,10 +129,10 @@ impl<'a> Rewrite<'a> {
         Ok(Receipt { enabled: false, files: self.files(), ..receipt })
     }
 
-    /// An edited subagent that `stays_whole` picks keeps our rules, and the bars that guard it.
-    fn undo(&mut self, stays_whole: impl Fn(&str) -> bool, own_server: Option<&str>) -> Result<()> {
+    /// When `withdrawing`, an edited subagent keeps our rules, and the bars that guard it.
+    fn undo(&mut self, withdrawing: bool, own_server: Option<&str>) -> Result<()> {
         let Situation { install, sources, .. } = self.situation;
-        let stays = |name: &str| self.survey.edited.contains_key(name) && stays_whole(name);
+        let stays = |name: &str| withdrawing && self.survey.edited.contains_key(name);
         for (index, _, record) in install.records(sources) {
             let spare = |path: &[String]| match path {
                 [block, name] if block == "mcp" => {
@@ -154,11 +152,12 @@ impl<'a> Rewrite<'a> {
                 document.undo(&record.edits, &spare).map_err(|fault| source.error(&fault))?;
             let text = without_scaffold(document, record.origin);
             if !edits.is_empty() || (record.origin == Origin::Created && text.is_some()) {
-                self.records.insert(index, FileRecord { origin: record.origin, edits });
+                self.records.insert(index, FileRecord { edits, ..record.clone() });
             }
             self.sources.set_text(index, text.as_deref())?;
         }
-        takeover::strip(&mut self.sources, install, takeover::Customised::Keep)
+        takeover::strip(&mut self.sources, install, takeover::Customised::Keep)?;
+        takeover::unload(&mut self.sources, install)
     }
 
     fn name_of(&self, index: usize) -> String {
@@ -215,10 +214,7 @@ impl<'a> Rewrite<'a> {
     }
 
     pub fn changes(&self) -> Vec<FileChange> {
-        let Install { scope, .. } = self.situation.install;
-        let mut indexes: Vec<usize> = (0..self.sources.list.len())
-            .filter(|index| scope.owns(&self.sources.list[*index].path))
-            .collect();
+        let mut indexes: Vec<usize> = (0..self.sources.list.len()).collect();
         indexes.sort_by_key(|index| {
             self.order.iter().position(|first| first == index).unwrap_or(usize::MAX)
         });

@@ -23,7 +23,8 @@ pub fn settle(
     let (old, path) = (&situation.install.receipt, situation.install.scope.command_file());
     let wanted = TEMPLATE.replace("{launcher}", &situation.launcher);
     let before = situation.command_text.as_deref();
-    let is_plugins = before.is_some_and(|text| old.plugin.is_some() && is_from_plugin(text));
+    let is_plugins =
+        before.is_some_and(|text| old.plugin.is_some() && takeover::is_its_command(text));
     let is_ours = before.is_some_and(|text| old.command.contains(&print_of(text)));
     let after = match goal {
         Goal::Disable if !is_plugins => return None,
@@ -46,10 +47,4 @@ pub fn settle(
         after: after.map(Into::into),
         hunks: IndexMap::new(),
     })
-}
-
-/// The plugin's versions of the command name its package, or hand their arguments straight to the program.
-fn is_from_plugin(text: &str) -> bool {
-    text.contains(takeover::PLUGIN)
-        || text.lines().any(|line| line.contains("mcp-triage") && line.contains("$ARGUMENTS"))
 }

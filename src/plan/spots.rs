@@ -91,6 +91,12 @@ impl<'a> Spots<'a> {
         });
         let mut spots: Vec<Spot> =
             defining.map(|place| Spot { place: place.clone(), repeats_mode: false }).collect();
+        // A bar must last as long as the rule that it guards, and a Markdown file is easily deleted.
+        spots.sort_by_key(|Spot { place, .. }| {
+            let has_rules =
+                self.node(place, &["permission"]).or(self.node(place, &["tools"])).is_some();
+            !(has_rules && list[place.source].format == Format::Json)
+        });
         if agent.is_built_in() || agent.mode == AgentMode::Primary {
             let free =
                 self.configs.iter().filter(|index| !list[**index].has_newer_agent(&agent.key));

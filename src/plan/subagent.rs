@@ -37,13 +37,12 @@ pub fn write(context: &Context, patch: &mut Patch, name: &str, server: &str, run
         .map(|record| record.omit.as_slice())
         .unwrap_or_default();
     let is_wanted = |key: &str| !omitted.iter().any(|gone| gone == key);
-    let mut fields = vec![("mode", "subagent".to_owned())];
-    if let Some(server) = context.baseline.servers.get(server) {
-        fields.extend([
-            ("description", description(context, server)),
-            ("prompt", prompt(&server.name)),
-        ]);
-    }
+    let description = match context.baseline.servers.get(server) {
+        Some(server) => description(context, server),
+        None => context.survey.descriptions.get(server).cloned().unwrap_or_default(),
+    };
+    let fields =
+        [("mode", "subagent".to_owned()), ("description", description), ("prompt", prompt(server))];
     for (key, value) in fields.into_iter().filter(|(key, _)| is_wanted(key)) {
         patch.add(&["agent", name], key, value);
     }
@@ -68,14 +67,15 @@ pub fn write(context: &Context, patch: &mut Patch, name: &str, server: &str, run
 }
 
 fn description(context: &Context, server: &Server) -> String {
+    if let Some(reworded) = context.choices.server(&server.name).description {
+        return reworded;
+    }
     let catalog = context.situation.catalogs.get(&server.name).map(AsRef::as_ref);
-    let own =
-        context.choices.server(&server.name).description.or_else(|| server.description.clone());
-    let own = own.filter(|text| !text.trim().is_empty());
+    let own = server.description.as_deref().filter(|text| !text.trim().is_empty());
     match context.survey.descriptions.get(&server.name) {
         // The cache is disposable, so losing it must not make a description worse.
         Some(earlier) if own.is_none() && catalog.is_none() => earlier.clone(),
-        _ => describe(&server.name, own.as_deref(), profile_of(server, catalog), catalog),
+        _ => describe(&server.name, own, profile_of(server, catalog), catalog),
     }
 }
 

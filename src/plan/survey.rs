@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::Situation;
 use super::subagent::is_optional_key;
-use crate::document::leaves;
+use crate::document::{Map, Node, leaves};
 use crate::error::Result;
 use crate::opencode::{Place, names};
 use crate::receipt::Receipt;
@@ -17,6 +17,8 @@ pub struct Survey {
     pub edited: BTreeMap<String, usize>,
     /// Those of them that the user switched off.
     pub switched_off: HashSet<String>,
+    /// The rule keys by which the user lets one of them use something, each with its name.
+    pub allows: Vec<(String, String)>,
     /// Our entries under `mcp` that the user changed.
     pub edited_servers: HashSet<(usize, String)>,
     /// The leaves to which the user gave another value.
@@ -93,11 +95,20 @@ impl Survey {
         Ok(survey)
     }
 
-    fn note_edited(&mut self, name: &str, source: usize, entry: &crate::document::Node) {
+    fn note_edited(&mut self, name: &str, source: usize, entry: &Node) {
         self.edited.insert(name.to_owned(), source);
-        if entry.get("disable").and_then(crate::document::Node::as_bool) == Some(true) {
+        if entry.get("disable").and_then(Node::as_bool) == Some(true) {
             self.switched_off.insert(name.to_owned());
+            return;
         }
+        let rules = ["tools", "permission"]
+            .into_iter()
+            .filter_map(|block| entry.get(block)?.as_map())
+            .flat_map(Map::entries);
+        let allows = rules.filter(|(_, rule)| {
+            rule.as_bool() == Some(true) || matches!(rule.as_str(), Some("allow" | "ask"))
+        });
+        self.allows.extend(allows.map(|(key, _)| (name.to_owned(), key.to_owned())));
     }
 
     /// A subagent of the npm plugin's that the user has added to carries on as an edited one of ours.

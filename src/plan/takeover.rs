@@ -39,7 +39,11 @@ fn is_plugin(spec: &str) -> bool {
                     .is_some_and(|tail| tail.starts_with(|c: char| c.is_ascii_digit()))
         })
     };
-    if is_path { spec.split([':', '/', '\\']).any(names_it) } else { names_it(spec) }
+    if is_path {
+        spec.split([':', '/', '\\']).any(|part| names_it(part) || part == "mcp-triage")
+    } else {
+        names_it(spec)
+    }
 }
 
 fn rule_key(server: &str) -> String {
@@ -178,10 +182,49 @@ fn strip_file(
     if document.remove_members(&["tools"], is_disable)? {
         emptied.push("tools");
     }
-    if document.remove_items(&["plugin"], |item| plugin_spec(item).is_some_and(is_plugin))? {
-        emptied.push("plugin");
-    }
     document.remove_members(&[], |member| emptied.contains(&member.key.as_str())).map(drop)
+}
+
+pub fn is_loaded(sources: &Sources) -> bool {
+    sources.list.iter().flat_map(Source::plugins).any(|spec| is_plugin(spec))
+}
+
+/// The plugin's versions of the command name its package, or hand their arguments straight to the program.
+pub fn is_its_command(text: &str) -> bool {
+    text.contains(PLUGIN)
+        || text.lines().any(|line| line.contains("mcp-triage") && line.contains("$ARGUMENTS"))
+}
+
+/// Takes out the `plugin` entry and the plugin's slash command. They are often in the global
+/// config, and must go from there too: a plugin that still ran would write its entries again.
+pub fn unload(sources: &mut Sources, install: &Install) -> Result<()> {
+    if install.receipt.plugin.is_none() {
+        return Ok(());
+    }
+    let (scope, global) = (&install.scope, sources.global_scope());
+    for index in 0..sources.list.len() {
+        let source = &sources.list[index];
+        let mut document = source.document();
+        if source.format == Format::Command("mcp-triage".to_owned()) {
+            let is_near =
+                [scope, &global].iter().any(|scope| source.path.starts_with(scope.config_folder()));
+            if is_near && source.path != scope.command_file() && is_its_command(&document.text) {
+                sources.set_text(index, None)?;
+            }
+        } else if (scope.owns(&source.path) || global.owns(&source.path))
+            && source.plugins().iter().any(|spec| is_plugin(spec))
+        {
+            let emptied =
+                document.remove_items(&["plugin"], |item| plugin_spec(item).is_some_and(is_plugin));
+            emptied
+                .and_then(|emptied| {
+                    document.remove_members(&[], |member| emptied && member.key == "plugin")
+                })
+                .map_err(|fault| source.error(&fault))?;
+            sources.set_text(index, Some(&document.text))?;
+        }
+    }
+    Ok(())
 }
 
 /// What the user should know about a takeover that leads to the config `after`.
@@ -210,7 +253,9 @@ pub fn notes(situation: &Situation, after: &Config) -> Result<Vec<String>> {
     }
     for source in &situation.sources.list {
         if source.plugins().iter().any(|spec| is_plugin(spec))
-            && !(taking_over && scope.owns(&source.path))
+            && !(taking_over
+                && (scope.owns(&source.path)
+                    || situation.sources.global_scope().owns(&source.path)))
         {
             let file = source.path.display();
             notes.push(format!("{file} still loads {PLUGIN}. Take it out of `plugin` there, or it will edit this config again."));

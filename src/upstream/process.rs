@@ -64,7 +64,10 @@ mod unix {
             kill -s 0 "$server" || running 0 $noted $(marked "$1") || break
             sleep 0.1
         done
-        kill -s KILL $noted $(marked "$1") 0
+        left="$noted $(marked "$1")"
+        kill -s KILL $left
+        for _ in 1 2 3 4 5 6 7 8 9 10; do running 0 $left || break; sleep 0.05; done
+        kill -s KILL 0
     "#;
 
     pub struct Family {

@@ -14,7 +14,6 @@ use crate::error::Result;
 use crate::fs::{self, Watch};
 use crate::opencode::{Scope, View, auth};
 use crate::plan::{self, Goal, Install, Plan, Situation};
-use crate::receipt::Receipt;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Launcher {
@@ -32,8 +31,7 @@ impl Workspace {
         entries: &Entries,
         launcher: Launcher,
     ) -> Result<Plan> {
-        let never_enabled =
-            Install { scope: scope.clone(), receipt: Receipt::default(), text: None };
+        let never_enabled = Install::fresh(scope.clone(), &self.sources);
         let command = scope.command_file();
         let folders = [Some(scope.config_folder()), command.parent().map(ToOwned::to_owned)];
         let situation = Situation {
@@ -72,30 +70,31 @@ impl Workspace {
 
     /// Without git there are no teammates to think of, and dotfiles in git are still one person's.
     fn tracked(&self, scope: &Scope) -> HashSet<PathBuf> {
-        if scope.global || !scope.root.ancestors().any(|folder| folder.join(".git").exists()) {
+        let top = scope.root.ancestors().find(|folder| folder.join(".git").exists());
+        let Some(top) = top.filter(|_| !scope.global).map(fs::real_path) else {
             return HashSet::new();
-        }
+        };
+        // git knows a file by its real path, whatever links lead to it.
+        let files: Vec<_> = self
+            .sources
+            .list
+            .iter()
+            .filter(|source| scope.owns(&source.path) && source.real.starts_with(&top))
+            .collect();
         let listing = Command::new("git")
-            .args([
-                "-c",
-                "core.fsmonitor=false",
-                "ls-files",
-                "-z",
-                "--",
-                "opencode.json",
-                "opencode.jsonc",
-                ".opencode",
-            ])
-            .current_dir(&scope.root)
+            .args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--"])
+            .args(files.iter().map(|source| &source.real))
+            .current_dir(&top)
             .stdin(Stdio::null())
             .output();
         let names = listing
             .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
             .unwrap_or_default();
-        names
-            .split('\0')
-            .map(|name| scope.root.join(name))
-            .filter(|path| scope.owns(path))
+        let known: HashSet<PathBuf> = names.split('\0').map(|name| top.join(name)).collect();
+        files
+            .into_iter()
+            .filter(|source| known.contains(&source.real))
+            .map(|source| source.path.clone())
             .collect()
     }
 }

@@ -38,7 +38,8 @@ impl Workspace {
         let mut watch = Watch::default();
         let sources = opencode::discover(env, view, &mut watch)?;
         let config = sources.resolve()?;
-        let installs = read_installs(env, view, &mut watch)?;
+        let mut installs = read_installs(env, view, &mut watch)?;
+        installs.iter_mut().for_each(|install| lock_files::follow_renames(install, &sources));
         let baseline = plan::baseline(&sources, installs.iter().rev())?.resolve()?;
         let own = OwnServer::of(&baseline, &installs);
         Ok(Self { env: Arc::clone(env), sources, config, baseline, installs, own, watch })

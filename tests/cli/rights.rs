@@ -214,3 +214,36 @@ fn tools_that_opencode_keeps_from_subagents_stay_visible() {
     assert_eq!(exposed(&enabled(&["notes", "maps"], primary).0), json!(["notes"]));
     assert_eq!(exposed(&enabled(&["notes"], json!({ "subagent_depth": 0 })).0), json!(["notes"]));
 }
+
+#[test]
+fn a_subagent_that_only_asks_does_not_stand_in_for_ours() {
+    let ask = json!({ "notes_delete_item": "ask" });
+    let (sandbox, _) = enabled(
+        &["notes"],
+        json!({ "permission": ask, "agent": { "review": { "mode": "subagent", "permission": ask } } }),
+    );
+    assert_eq!(sandbox.report("status")["routingMap"][0]["name"], "notes");
+}
+
+#[test]
+fn a_bar_outlives_a_markdown_file_if_the_deny_does() {
+    let sandbox = Sandbox::with(
+        &["notes"],
+        json!({ "agent": { "writer": { "mode": "primary", "tools": { "notes_*": false } } } }),
+    );
+    sandbox.write("project/.opencode/agents/writer.md", "---\ntemperature: 0.2\n---\n");
+    enable(&sandbox, &["notes"]);
+    std::fs::remove_file(sandbox.path("project/.opencode/agents/writer.md")).unwrap();
+    assert_eq!(sandbox.verdict("writer", "task", "notes"), "deny");
+}
+
+#[test]
+fn a_mirrored_allow_does_not_carry_plan_past_a_later_deny() {
+    let rules = json!({ "agent": { "build": { "permission": { "*": "allow" } } } });
+    let (mut bare, (mut sandbox, _)) =
+        (Sandbox::with(&["notes"], rules.clone()), enabled(&["notes"], rules));
+    for project in [&mut bare, &mut sandbox] {
+        project.set("OPENCODE_PERMISSION", r#"{"*_delete_item": "deny"}"#);
+    }
+    assert_same_rights(&bare.agents(), &sandbox.agents(), &["notes"], "later deny");
+}

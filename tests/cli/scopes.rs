@@ -161,14 +161,9 @@ fn a_global_subagent_is_withheld_where_a_project_bars_plan() {
 fn a_team_config_never_names_personal_servers() {
     let sandbox = Sandbox::with(&["maps"], json!({}));
     sandbox.write("project/.opencode/agents/writer.md", "---\nmode: primary\n---\n");
-    // The index alone decides what git tracks.
-    let git = |args: &[&str]| {
-        sandbox.program("git").args(args).output().is_ok_and(|output| output.status.success())
-    };
-    if !git(&["init", "-q"]) {
-        return eprintln!("skipped: git is not installed");
+    if !sandbox.track_all() {
+        return;
     }
-    assert!(git(&["add", "."]));
     let original = sandbox.tree();
     sandbox.ok("enable");
     assert_has(&sandbox.read(CONFIG), "maps_*");
@@ -177,7 +172,7 @@ fn a_team_config_never_names_personal_servers() {
 
     sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
     assert_has(&sandbox.ok("enable"), "which git does not track");
-    assert!(git(&["diff", "--quiet"]));
+    assert!(sandbox.program("git").args(["diff", "--quiet"]).status().unwrap().success());
     assert_eq!(sandbox.verdict("writer", "diary_read_item", "*"), "deny");
     sandbox.ok("uninstall --yes");
     fs::remove_dir_all(sandbox.path("home/.config")).unwrap();
@@ -212,4 +207,38 @@ fn another_program_of_our_name_is_not_written_into_the_config() {
         sandbox.json(CONFIG)["mcp"]["triage"]["command"][0],
         json!(fs::canonicalize(BINARY).unwrap())
     );
+}
+
+#[test]
+fn a_project_mends_what_the_global_edits_upset_in_it() {
+    let cases = [
+        (
+            json!({}),
+            json!({ "agent": { "build": { "permission": { "*": "allow", "notes_*": "deny" } } } }),
+        ),
+        (
+            json!({ "agent": { "build": { "permission": { "*": "allow" } } } }),
+            json!({ "default_agent": "plan", "permission": { "notes_delete_item": "deny" } }),
+        ),
+    ];
+    for (global, project) in cases {
+        let sandbox = Sandbox::with(&[], project);
+        sandbox.configure(GLOBAL_CONFIG, &["notes"], global);
+        let before = sandbox.agents();
+        sandbox.ok("enable --global");
+        let output = sandbox.ok("enable");
+        assert_same_rights(&before, &sandbox.agents(), &["notes"], &output);
+    }
+}
+
+#[test]
+fn a_tracked_config_is_recognised_through_a_link() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("project/team/oc.json", &["maps"], json!({}));
+    sandbox.link(CONFIG, "team/oc.json");
+    sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
+    if sandbox.track_all() {
+        sandbox.ok("enable --offline");
+        assert_lacks(&sandbox.read("project/team/oc.json"), "diary");
+    }
 }

@@ -99,3 +99,18 @@ fn a_plugin_with_a_similar_name_is_left_alone() {
     sandbox.ok("enable");
     assert_eq!(sandbox.json(CONFIG)["plugin"][1], "opencode-mcp-triage-extras");
 }
+
+#[test]
+fn the_plugin_and_its_command_go_from_the_global_config_too() {
+    let commands =
+        ["home/.config/opencode/commands/mcp-triage.md", "project/.opencode/command/mcp-triage.md"];
+    let sandbox = plugin_project("another-plugin");
+    sandbox.write(
+        crate::GLOBAL_CONFIG,
+        r#"{ "plugin": ["file:///src/mcp-triage/dist/index.js"], "model": "a/b" }"#,
+    );
+    commands.iter().for_each(|file| sandbox.write(file, "!`mcp-triage $ARGUMENTS`"));
+    assert_has(&sandbox.ok("enable"), "~/.config/opencode/opencode.json");
+    assert_eq!(sandbox.read(crate::GLOBAL_CONFIG), r#"{ "model": "a/b" }"#);
+    assert!(commands.iter().all(|file| !sandbox.path(file).exists()));
+}

@@ -139,13 +139,57 @@ fn entries_like_ours_that_the_user_wrote_stay() {
 }
 
 #[test]
-fn a_renamed_config_is_followed() {
+fn renamed_files_are_followed_and_lookalikes_are_not() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
+    let (writer, lookalike) = (
+        "---\nmode: primary\n---\nWrite.",
+        "---\nmode: primary\ntools:\n  \"notes_*\": false\n---\nAudit.",
+    );
+    sandbox.write("project/.opencode/agents/writer.md", writer);
+    sandbox.write("project/.opencode/agents/audit.md", lookalike);
     let original = sandbox.read(CONFIG);
     sandbox.ok("enable");
-    std::fs::rename(sandbox.path(CONFIG), sandbox.path("project/opencode.jsonc")).unwrap();
+    let moves = [
+        (CONFIG, "project/.opencode/opencode.jsonc"),
+        ("project/.opencode/agents/writer.md", "project/.opencode/agents/zed.md"),
+    ];
+    moves
+        .iter()
+        .for_each(|(from, to)| std::fs::rename(sandbox.path(from), sandbox.path(to)).unwrap());
+    sandbox.ok("enable");
+    assert_eq!(sandbox.verdict("zed", "task", "notes"), "allow");
     sandbox.ok("uninstall --yes");
-    assert_eq!(sandbox.read("project/opencode.jsonc"), original);
+    assert_eq!(moves.map(|(_, to)| sandbox.read(to)), [original, writer.to_owned()]);
+    assert_eq!(sandbox.read("project/.opencode/agents/audit.md"), lookalike);
+}
+
+#[test]
+fn an_edited_subagent_that_is_no_longer_needed_still_follows_the_rules() {
+    let agents = json!({ "build": { "tools": { "notes_*": true } }, "plan": { "tools": { "notes_*": false } } });
+    let sandbox =
+        Sandbox::with(&["notes"], json!({ "tools": { "notes_*": false }, "agent": agents }));
+    sandbox.ok("enable");
+    sandbox.edit(CONFIG, |config| config["agent"]["notes"]["model"] = "a/small".into());
+    sandbox.ok("mode notes direct");
+    assert_eq!(sandbox.verdict("plan", "task", "notes"), "deny");
+    sandbox.edit(CONFIG, |config| remove(config, "/agent/build", "tools"));
+    sandbox.ok("enable");
+    assert_eq!(sandbox.verdict("notes", "notes_read_item", "*"), "deny");
+}
+
+#[test]
+fn a_server_can_be_grouped_into_another_of_our_subagents() {
+    let sandbox = enabled();
+    sandbox.edit(CONFIG, |config| {
+        config["agent"]["notes"]["tools"]["maps_*"] = true.into();
+        remove(config, "/agent", "maps");
+    });
+    sandbox.ok("enable");
+    let status = sandbox.report("status");
+    assert_eq!(
+        (&status["routingMap"][0]["mcps"], &status["upToDate"]),
+        (&json!(["notes", "maps"]), &json!(true))
+    );
 }
 
 #[test]

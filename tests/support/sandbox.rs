@@ -272,6 +272,18 @@ impl Sandbox {
         Listener { url: format!("http://127.0.0.1:{port}/mcp"), port, child }
     }
 
+    /// Has git track all of the project. Without git it says so, and gives `false`.
+    pub fn track_all(&self) -> bool {
+        let git = |args: [&str; 2]| {
+            self.program("git").args(args).output().is_ok_and(|output| output.status.success())
+        };
+        let tracked = git(["init", "-q"]) && git(["add", "."]);
+        if !tracked {
+            eprintln!("skipped: git is not installed");
+        }
+        tracked
+    }
+
     pub fn signal(&self, name: &str, pid: u32) {
         assert!(
             self.program("sh")
