@@ -1,11 +1,12 @@
 //! Shows a plan: as a list of files, as a diff, or as JSON.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::App;
-use super::output::{BAD, BOLD, DIM, GOOD};
+use super::output::{BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::plan::Plan;
+use crate::text::{listed, one_line};
 
 #[derive(Serialize)]
 pub struct FileReport {
@@ -67,13 +68,25 @@ impl PlanReport {
             }
             app.out.styled(BOLD, &format!("Would {action} {path}"));
             for (place, lines) in diff {
-                app.out.styled(
-                    DIM,
-                    &format!("@@ {}", if place.is_empty() { "top level" } else { place }),
-                );
+                app.out.styled(DIM, &format!("@@ {place}"));
                 lines.iter().for_each(|line| {
                     app.out.styled(if line.starts_with('+') { GOOD } else { BAD }, line)
                 });
+            }
+        }
+    }
+
+    /// A preview with one line for each map that changes, short enough to read before a question.
+    pub fn print_outline(&self, app: &App) {
+        for FileReport { path, action, diff } in &self.files {
+            app.out.styled(BOLD, &format!("Would {action} {path}"));
+            for (place, lines) in diff {
+                let keys: IndexSet<&str> =
+                    lines.iter().filter_map(|line| line.split('"').nth(1)).collect();
+                app.out.styled(
+                    PLAIN,
+                    &format!("  {}", one_line(&format!("{place}: {}", listed(keys)), 78)),
+                );
             }
         }
     }

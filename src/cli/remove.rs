@@ -89,7 +89,7 @@ fn preview(app: &App, scope: &Scope, goal: Goal) -> Result<Plan> {
 
 fn confirm(app: &App, plan: &Plan) -> Result<bool> {
     let report = PlanReport::of(app, plan, false);
-    report.print_files(app);
+    report.print_outline(app);
     report.print_notes(app);
     if app.out.json || !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
         app.out.report(&report);

@@ -54,9 +54,14 @@ impl Overview {
         let global_view =
             scope.global.then(|| Workspace::for_scope(&workspace.env, &scope)).transpose()?;
         let planner = global_view.as_ref().unwrap_or(workspace);
-        let plan =
-            planner.plan(&scope, Goal::Enable(&|_| {}), &planner.entries(cache), launcher)?;
-        let placements = if enabled { plan.placements.as_slice() } else { &[] };
+        // The state is worth showing even where no plan can be made.
+        let plan = planner.plan(&scope, Goal::Enable(&|_| {}), &planner.entries(cache), launcher);
+        let placements = plan
+            .as_ref()
+            .ok()
+            .filter(|_| enabled)
+            .map(|plan| plan.placements.as_slice())
+            .unwrap_or_default();
 
         let status = |server: &Server| {
             let placement = placements.iter().find(|placement| placement.server == server.name);
@@ -64,8 +69,11 @@ impl Overview {
         };
         let is_assigned =
             |server: &&Server| directory.ways_to(&server.name).any(|to| to.way != Way::Direct);
-        let mut remarks =
-            if enabled { Self::remarks_on(&plan, planner, entries, false) } else { Vec::new() };
+        let mut remarks = match &plan {
+            Ok(plan) if enabled => Self::remarks_on(plan, planner, entries, false),
+            Ok(_) => Vec::new(),
+            Err(error) => vec![format!("`enable` would fail: {}", error.with_hint())],
+        };
         let breaches = broken_promises(workspace, directory, &scope);
         let needs_project = scope.global
             && (!breaches.is_empty()
@@ -75,11 +83,10 @@ impl Overview {
         remarks
             .extend(breaches.into_iter().map(|breach| format!("As the config stands, {breach}.")));
         let has_work = workspace.servers().next().is_some() || enabled;
-        let outdated = match () {
-            () if !plan.is_empty() && has_work => {
-                Some(format!("mcp-triage enable{}", scope.flag()))
-            }
-            () => needs_project.then(|| "mcp-triage enable".to_owned()),
+        let outdated = if has_work && !plan.as_ref().is_ok_and(Plan::is_empty) {
+            Some(format!("mcp-triage enable{}", scope.flag()))
+        } else {
+            needs_project.then(|| "mcp-triage enable".to_owned())
         };
         Ok(Self {
             state: state(workspace),

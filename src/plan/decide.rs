@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::arrange::{Context, Setbacks};
+use super::context::Context;
 use super::own_server::runs_us;
 use super::promise::{ceiling, exceeds};
-use super::{Carrier, Footprint, Placement, Reason, proxy_policy};
+use super::setbacks::Setbacks;
+use super::{Carrier, Footprint, Placement, Reason, proxy_policy, subtask};
 use crate::opencode::{Action, Agent, AgentMode, Endpoint, Server, glob};
 use crate::receipt::Mode;
 
@@ -263,7 +264,7 @@ impl Decider<'_> {
         if self.is_overridden(agent) {
             return Some(Reason::Overridden);
         }
-        if let Some(command) = self.subtask_run_by(agent) {
+        if let Some(command) = subtask::needing(self.context, &self.server.name, agent) {
             return Some(Reason::Command(command.clone()));
         }
         if agent.is_stock_subagent() {
@@ -298,41 +299,5 @@ impl Decider<'_> {
                 && agent.may_delegate_to(&stock.key)
                 && self.footprint.rights(&agent.rules).iter().zip(&theirs).any(gains)
         })
-    }
-
-    /// A command that `agent` runs as a subtask, and that names the server or one of its tools.
-    fn subtask_run_by(&self, agent: &Agent) -> Option<&String> {
-        let mut commands =
-            self.context.baseline.commands.iter().filter(|(_, command)| match &command.agent {
-                Some(named) => {
-                    *named == agent.key
-                        && command.subtask.unwrap_or(agent.mode == AgentMode::Subagent)
-                }
-                None => command.subtask == Some(true) && agent.mode != AgentMode::Subagent,
-            });
-        commands
-            .find(|(_, command)| self.is_named_in(&command.template.to_lowercase()))
-            .map(|(name, _)| name)
-    }
-
-    fn is_named_in(&self, text: &str) -> bool {
-        let stands_alone = |name: &str| {
-            text.match_indices(&name.to_lowercase()).any(|(at, found)| {
-                // `maps_read_item` names the server `maps`, but not the `read_item` of other servers.
-                !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')
-                    && !text[at + found.len()..].starts_with(char::is_alphanumeric)
-                    && !self.context.footprints.keys().any(|other| {
-                        other.len() > found.len() && text[at..].starts_with(&other.to_lowercase())
-                    })
-            })
-        };
-        let prefix = &self.footprint.prefix;
-        // A one-word tool name such as `search` is too common to count as a mention.
-        let tools = self.footprint.tools.iter().map(|tool| &tool[prefix.len()..]);
-        let mut tools =
-            tools.filter(|tool| tool.chars().skip(1).any(|c| matches!(c, '_' | '-' | 'A'..='Z')));
-        stands_alone(&self.server.name)
-            || stands_alone(&prefix[..prefix.len() - 1])
-            || tools.any(stands_alone)
     }
 }

@@ -41,8 +41,10 @@ impl FileChange {
                 let Some((key, parent)) = path.split_last() else { continue };
                 let value =
                     shown(node, written.get(&path[..]).map(Vec::as_slice).unwrap_or_default());
+                let place =
+                    if parent.is_empty() { "top level".to_owned() } else { parent.join(".") };
                 hunks
-                    .entry(parent.join("."))
+                    .entry(place)
                     .or_default()
                     .push(format!("{sign} {}: {value}", Json::from(key.as_str())));
             }

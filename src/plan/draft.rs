@@ -6,8 +6,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::arrange::{Context, Setbacks};
+use super::context::Context;
 use super::own_server::runs_us;
+use super::setbacks::Setbacks;
 use super::spots::{Spot, Spots};
 use super::{Carrier, Footprint, Placement, subagent};
 use crate::document::{Node, Patch};

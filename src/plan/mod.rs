@@ -5,6 +5,7 @@
 
 mod arrange;
 mod baseline;
+mod context;
 mod decide;
 mod difference;
 mod draft;
@@ -14,9 +15,11 @@ mod placement;
 pub mod promise;
 pub mod proxy_policy;
 mod rewrite;
+mod setbacks;
 mod slash_command;
 mod spots;
 mod subagent;
+mod subtask;
 mod survey;
 mod takeover;
 

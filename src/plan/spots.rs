@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::arrange::Context;
+use super::context::Context;
 use crate::document::Node;
 use crate::error::{Error, Result};
 use crate::opencode::{Agent, AgentMode, Format, Place, Source};

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::Footprint;
-use super::arrange::Context;
+use super::context::Context;
 use crate::catalog::Catalog;
 use crate::document::Patch;
 use crate::opencode::{Action, Agent, Server, glob, names};

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 
-use super::session::Inbox;
+use super::inbox::Inbox;
 use super::{Line, Lines, MAX_MESSAGE_BYTES};
 
 pub struct Events {

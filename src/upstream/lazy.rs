@@ -8,7 +8,8 @@ use std::time::Duration;
 use serde::de::IgnoredAny;
 use tokio::time::Instant;
 
-use super::session::{Listener, opencode_hello, opencode_listener};
+use super::as_opencode::{opencode_hello, opencode_listener};
+use super::inbox::Listener;
 use super::{Failure, Gateway, List, Message, Session, Target, listing};
 use crate::catalog::{Catalog, Verbatim};
 use crate::text::{ago, fingerprint, listed};

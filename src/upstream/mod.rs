@@ -3,8 +3,10 @@
 //! Messages stay as JSON text from end to end. Typed MCP models drop the fields that they do not
 //! know, and refuse a whole list for one odd tool, which a direct connection would not do.
 
+mod as_opencode;
 mod events;
 mod http;
+mod inbox;
 mod lazy;
 mod lines;
 mod listing;
@@ -19,11 +21,13 @@ mod target;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use as_opencode::opencode_hello;
+pub use inbox::Event;
 pub use lazy::{LazyServer, Status};
 pub use lines::{Line, Lines, MAX_MESSAGE_BYTES};
 pub use listing::List;
 pub use message::{Failure, METHOD_NOT_FOUND, Message, Reply, error_text};
-pub use session::{Event, Session, opencode_hello};
+pub use session::Session;
 pub use target::Target;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -60,8 +64,8 @@ impl Gateway {
         let session = Session::open(
             self,
             &hurried,
-            session::opencode_hello(true),
-            session::opencode_listener(&self.env),
+            opencode_hello(true),
+            as_opencode::opencode_listener(&self.env),
         )
         .await?;
         listing::fetch(&session, &List::ALL, Catalog::default(), deadline).await

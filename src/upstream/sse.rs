@@ -6,7 +6,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::events::Events;
 use super::http::{accepted, client, send_all};
-use super::session::{Inbox, Link};
+use super::inbox::{Inbox, Link};
 use super::{Failure, Line, Message};
 
 const NAME: &str = "SSE";

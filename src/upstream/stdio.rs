@@ -12,8 +12,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, Command};
 use tokio::time::{timeout, timeout_at};
 
+use super::inbox::{Inbox, Link};
 use super::process::{Family, Pipes};
-use super::session::{Inbox, Link};
 use super::{Failure, Lines};
 use crate::env::Env;
 use crate::opencode::Endpoint;

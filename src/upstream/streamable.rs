@@ -8,7 +8,7 @@ use reqwest::{Client, Method, RequestBuilder, Response, Url};
 
 use super::events::Events;
 use super::http::{accepted, client, send_all, unreachable};
-use super::session::{Inbox, Link};
+use super::inbox::{Inbox, Link};
 use super::{Failure, Line, MAX_MESSAGE_BYTES, Message};
 use crate::catalog::Verbatim;
 

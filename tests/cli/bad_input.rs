@@ -144,8 +144,9 @@ fn with_no_server_it_says_where_it_looked() {
 fn uninstall_without_a_terminal_only_previews() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     sandbox.ok("enable --offline");
+    assert_has(&sandbox.ok("disable --dry-run"), "- \"notes_*\": false");
     let output = sandbox.refused("uninstall");
-    assert_has(&output, "- \"notes_*\": false");
+    assert_has(&output, "agent.build.tools: notes_*");
     assert_has(&output, "--yes");
 }
 

@@ -1,0 +1,33 @@
+//! Presents us to a server as OpenCode would present itself.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::inbox::Listener;
+use super::{METHOD_NOT_FOUND, Message};
+use crate::catalog::Verbatim;
+use crate::env::Env;
+
+/// The `initialize` parameters that get the same tools from a server as OpenCode's do.
+/// Its older releases offer no `roots`.
+pub fn opencode_hello(roots: bool) -> Verbatim {
+    let client = json!({ "name": "mcp-triage", "version": env!("CARGO_PKG_VERSION") });
+    let capabilities = if roots { json!({ "roots": {} }) } else { json!({}) };
+    Verbatim::of(
+        &json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": client }),
+    )
+}
+
+/// Answers a server as OpenCode does: the working folder is the one root.
+pub fn opencode_listener(env: &Env) -> Listener {
+    let roots = json!({ "roots": [{ "uri": url::Url::from_file_path(&env.cwd).map(String::from).unwrap_or_default() }] });
+    Arc::new(move |message| {
+        let reply = match message.method.as_deref() {
+            Some("ping") => Message::empty_result(),
+            Some("roots/list") => Ok(Verbatim::of(&roots)),
+            _ => Message::error(METHOD_NOT_FOUND, "method not found"),
+        };
+        Some(Message::response(message.id?, reply))
+    })
+}
