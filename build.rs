@@ -1,4 +1,4 @@
-//! Links the binary with `link-order.ld`, where the linker accepts it.
+//! Converts the profiles for embedding, and sets the link order where the linker accepts it.
 
 #![allow(clippy::disallowed_methods)]
 
@@ -6,7 +6,15 @@ use std::env::var;
 use std::path::Path;
 use std::process::Command;
 
-fn main() {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=data/profiles.toml");
+    let profiles = std::fs::read_to_string("data/profiles.toml")?.parse::<toml::Table>();
+    let profiles = profiles.map_err(|fault| format!("data/profiles.toml: {fault}"))?;
+    std::fs::write(
+        Path::new(&var("OUT_DIR")?).join("profiles.json"),
+        serde_json::to_string(&profiles)?,
+    )?;
+
     println!("cargo::rerun-if-changed=link-order.ld");
     let script = Path::new(&var("CARGO_MANIFEST_DIR").unwrap_or_default()).join("link-order.ld");
     let argument = format!("-T{}", script.display());
@@ -15,6 +23,7 @@ fn main() {
     {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
+    Ok(())
 }
 
 /// Tries it on an empty program, since mold and gold do not read such scripts.

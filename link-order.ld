@@ -11,7 +11,7 @@ SECTIONS {
     *(.text.*backtrace* .text.*gimli* .text.*addr2line* .text.*rustc_demangle*)
   }
   .text.serve : {
-    *(.text.*rmcp* .text.*toml* .text.*jsonc_parser* .text.*walkdir* .text.*slice4sort*)
+    *(.text.*rmcp* .text.*jsonc_parser* .text.*walkdir* .text.*slice4sort*)
     *(.text.*mcp_triage*plan* .text.*mcp_triage*opencode* .text.*mcp_triage*document* .text.*mcp_triage*receipt*)
     *(.text.*mcp_triage*route* .text.*mcp_triage*overview* .text.*mcp_triage*workspace* .text.*mcp_triage*apply*)
   }

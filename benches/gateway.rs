@@ -130,7 +130,7 @@ impl Contender<'_> {
         let commands: Vec<Command> = self.commands.iter().map(|command| command()).collect();
         let start = |command| {
             std::thread::spawn(move || {
-                let mut client = Client::start(command);
+                let mut client = Client::capable_of(json!({}), command);
                 let tools = client.request("tools/list", json!({}))["tools"].take();
                 (client, tools)
             })
@@ -150,10 +150,12 @@ impl Contender<'_> {
     }
 
     fn report(&self) {
-        let close = |clients: Vec<(Client, Value)>| {
-            clients.into_iter().for_each(|(mut client, _)| client.close())
+        // Some servers ignore the end of their input, and lazy-mcp needs it to stop its own.
+        let close = |mut clients: Vec<(Client, Value)>| {
+            clients.iter_mut().for_each(|(client, _)| drop(client.process.stdin.take()));
+            std::thread::sleep(std::time::Duration::from_secs(3));
         };
-        let first = median(7, || {
+        let first = median(5, || {
             let mut clients = Vec::new();
             let time = milliseconds(|| {
                 clients = self.launch();

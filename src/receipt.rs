@@ -182,9 +182,7 @@ impl Receipt {
     }
 
     pub fn to_text(&self) -> String {
-        let mut pruned = Self { version: VERSION, ..self.clone() };
-        pruned.servers.retain(|_, record| !is_default(record));
-        serde_json::to_string_pretty(&pruned).unwrap_or_default() + "\n"
+        serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
     }
 
     pub fn server(&self, name: &str) -> ServerRecord {

@@ -48,7 +48,7 @@ impl PlanReport {
             )
         });
         let lock_file = plan.scope.lock_file();
-        let lock = plan.changes_lock().then(|| {
+        let lock = plan.changes_lock.then(|| {
             file(&lock_file, plan.lock_before.is_some(), plan.receipt.is_some(), IndexMap::new())
         });
         Self { applied, files: edits.chain(lock).collect(), notes: plan.notes.clone() }

@@ -22,20 +22,27 @@ pub const OTHER_PERMISSIONS: [&str; 5] =
     ["read", "external_directory", "doom_loop", "plan_enter", "plan_exit"];
 
 /// Each UTF-16 unit that a tool name may not hold becomes `_`.
-fn sanitize(name: &str) -> String {
-    let kept =
-        |unit: u16| u8::try_from(unit).ok().filter(|b| b.is_ascii_alphanumeric() || *b == b'-');
-    name.encode_utf16().map(|unit| kept(unit).map_or('_', char::from)).collect()
+fn push_sanitized(safe: &mut String, name: &str) {
+    for c in name.chars() {
+        match c {
+            'a'..='z' | 'A'..='Z' | '0'..='9' | '-' => safe.push(c),
+            _ => safe.push_str(&"__"[..c.len_utf16()]),
+        }
+    }
 }
 
 /// What the names of a server's tools start with.
 pub fn prefix(server: &str) -> String {
-    sanitize(server) + "_"
+    tool_name(server, "")
 }
 
 /// The name under which the model sees a server's tool.
 pub fn tool_name(server: &str, tool: &str) -> String {
-    prefix(server) + &sanitize(tool)
+    let mut name = String::with_capacity(server.len() + 1 + tool.len());
+    push_sanitized(&mut name, server);
+    name.push('_');
+    push_sanitized(&mut name, tool);
+    name
 }
 
 /// What the `read` permission is asked about when a server's resource is read.

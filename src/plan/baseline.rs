@@ -13,13 +13,20 @@ pub struct Install {
     pub receipt: Receipt,
     /// `None` if there is no lock file.
     pub text: Option<String>,
+    /// The receipt has followed a renamed file, which the lock file does not say yet.
+    pub is_amended: bool,
 }
 
 impl Install {
     /// A scope that was never enabled. If the npm plugin is loaded, enabling it takes over.
     pub fn fresh(scope: Scope, sources: &Sources) -> Self {
         let plugin = takeover::is_loaded(sources).then(Vec::new);
-        Self { scope, receipt: Receipt { plugin, ..Receipt::default() }, text: None }
+        Self {
+            scope,
+            receipt: Receipt { plugin, ..Receipt::default() },
+            text: None,
+            is_amended: false,
+        }
     }
 
     /// The position of the source that the lock file calls `file`.

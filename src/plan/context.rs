@@ -28,8 +28,12 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(situation: &'a Situation<'a>, survey: &'a Survey, choices: Receipt) -> Result<Self> {
-        let ground_sources = baseline(situation.sources, [situation.install])?;
-        let bare = baseline(&ground_sources, situation.others.iter().copied())?.resolve()?;
+        let bare = situation.baseline.resolve()?;
+        let ground_sources = if situation.others.is_empty() {
+            situation.baseline.clone()
+        } else {
+            baseline(situation.sources, [situation.install])?
+        };
         let ground = ground_sources.resolve()?;
         let installs: Vec<&Install> =
             situation.others.iter().copied().chain([situation.install]).collect();

@@ -37,7 +37,7 @@ pub use subagent::profile_of;
 use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::opencode::{Config, Scope, Sources};
-use crate::receipt::Receipt;
+use crate::receipt::{Receipt, ServerRecord, VERSION};
 use rewrite::Rewrite;
 use survey::Survey;
 
@@ -47,6 +47,8 @@ pub type Catalogs = HashMap<String, Arc<Catalog>>;
 /// All that a plan depends on.
 pub struct Situation<'a> {
     pub sources: &'a Sources,
+    /// The same with every install undone.
+    pub baseline: &'a Sources,
     /// The scope to change, with an empty receipt if it was never enabled.
     pub install: &'a Install,
     /// The other installs that apply here: the global one, and those of outer folders.
@@ -82,6 +84,7 @@ pub struct Plan {
     pub bridge: Receipt,
     /// Saved after the last change. `None` removes the lock file.
     pub receipt: Option<Receipt>,
+    pub changes_lock: bool,
     /// The config that results.
     pub after: Config,
     pub placements: Vec<Placement>,
@@ -89,25 +92,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn changes_lock(&self) -> bool {
-        let before = self
-            .lock_before
-            .as_deref()
-            .map(|text| Receipt::parse(text, &self.scope.lock_file()).ok());
-        let after = self
-            .receipt
-            .as_ref()
-            .map(|receipt| Receipt::parse(&receipt.to_text(), &self.scope.lock_file()).ok());
-        before != after
-    }
-
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && !self.changes_lock()
+        self.changes.is_empty() && !self.changes_lock
     }
 }
 
 pub fn plan(situation: &Situation, goal: Goal) -> Result<Plan> {
-    let Install { scope, receipt: old, text } = situation.install;
+    let Install { scope, receipt: old, text, .. } = situation.install;
     let mut choices = old.clone();
     takeover::adopt_choices(situation, &mut choices)?;
     let survey = Survey::of(situation, &mut choices)?;
@@ -136,10 +127,17 @@ pub fn plan(situation: &Situation, goal: Goal) -> Result<Plan> {
     receipt.folders.dedup();
     receipt.plugin = None;
     receipt.pending = false;
+    receipt.version = VERSION;
+    receipt.servers.retain(|_, record| *record != ServerRecord::default());
     Ok(Plan {
         scope: scope.clone(),
         changes,
         lock_before: text.clone(),
+        changes_lock: if matches!(goal, Goal::Uninstall) {
+            text.is_some()
+        } else {
+            receipt != *old || situation.install.is_amended
+        },
         bridge: adopted.bridge_to(&receipt),
         receipt: Some(receipt).filter(|_| !matches!(goal, Goal::Uninstall)),
         after,

@@ -3,7 +3,7 @@
 //! The plugin denied `SERVER_*` at the top level and allowed it again in a subagent. Its lock
 //! names only the servers it made a subagent for, so only their entries count as its own.
 
-use super::{Install, Situation, baseline};
+use super::{Install, Situation};
 use crate::document::{Document, Fault, Member, Node};
 use crate::error::Result;
 use crate::opencode::{Action, Config, Format, Scope, Source, Sources, names, plugin_spec};
@@ -235,7 +235,7 @@ pub fn notes(situation: &Situation, after: &Config) -> Result<Vec<String>> {
     if taking_over {
         notes.push(format!("Took out the set-up of the npm plugin {PLUGIN}."));
         let before = situation.sources.resolve()?;
-        let bare = baseline(situation.sources, [situation.install])?.resolve()?;
+        let bare = situation.baseline.resolve()?;
         for agent in after.tool_users().filter(|agent| bare.agents.contains_key(&agent.key)) {
             let regained = after.enabled_servers().map(|server| &server.name).filter(|server| {
                 let tool = crate::opencode::glob::example(&format!("{}*", names::prefix(server)));

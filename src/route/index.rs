@@ -63,6 +63,8 @@ pub struct Index {
     positions: HashMap<String, usize>,
     tools: Vec<IndexedTool>,
     server_corpus: Corpus,
+    /// For each term, how many servers use it as an ordinary word.
+    plain_user_counts: Vec<u32>,
     tool_corpus: Corpus,
 }
 
@@ -129,6 +131,10 @@ impl Index {
         }
         let vocabulary = reader.finish();
         let terms = vocabulary.len();
+        let mut plain_user_counts = vec![0; terms];
+        for term in indexed.iter().flat_map(|server| &server.plain_words) {
+            plain_user_counts[*term as usize] += 1;
+        }
         Self {
             server_corpus: Corpus::build(
                 &server_documents,
@@ -140,6 +146,7 @@ impl Index {
             vocabulary,
             positions: servers.iter().map(|server| server.name.to_owned()).zip(0..).collect(),
             servers: indexed,
+            plain_user_counts,
             tools,
         }
     }
@@ -179,9 +186,9 @@ impl Index {
         let Some(term) = self.vocabulary.get(stem) else {
             return 0;
         };
-        let others = (0..self.servers.len()).filter(|server| !owners.contains(server));
-        let uses = |&at: &usize| self.servers[at].plain_words.binary_search(&term).is_ok();
-        others.filter(uses).count()
+        let uses = |&&at: &&usize| self.servers[at].plain_words.binary_search(&term).is_ok();
+        (self.plain_user_counts[term as usize] as usize)
+            .saturating_sub(owners.iter().filter(uses).count())
     }
 
     pub(super) fn weigh(&self, query: &Query) -> Evidence {

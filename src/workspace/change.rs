@@ -36,6 +36,7 @@ impl Workspace {
         let folders = [Some(scope.config_folder()), command.parent().map(ToOwned::to_owned)];
         let situation = Situation {
             sources: &self.sources,
+            baseline: &self.baseline_sources,
             install: self.install(scope).unwrap_or(&never_enabled),
             others: self.installs.iter().filter(|install| install.scope != *scope).collect(),
             catalogs: &catalogs(entries),

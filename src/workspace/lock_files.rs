@@ -39,13 +39,13 @@ fn read(scope: Scope, watch: &mut Watch) -> Result<Option<Install>> {
             "it names a path that is not one of OpenCode's files in its scope",
         ));
     }
-    Ok(Some(Install { scope, receipt, text: Some(text) }))
+    Ok(Some(Install { scope, receipt, text: Some(text), is_amended: false }))
 }
 
 /// Points the record of a file that is gone at the file that it has become. Otherwise our
 /// disables in it would pass for the user's own.
 pub fn follow_renames(install: &mut Install, sources: &Sources) {
-    let Install { scope, receipt, .. } = install;
+    let Install { scope, receipt, is_amended, .. } = install;
     let gone: Vec<String> =
         receipt.files.keys().filter(|file| !scope.root.join(file).exists()).cloned().collect();
     for old in gone {
@@ -62,6 +62,7 @@ pub fn follow_renames(install: &mut Install, sources: &Sources) {
         moved.for_each(|subagent| subagent.file.clone_from(&new));
         let record = receipt.files.remove(&old).unwrap_or_default();
         receipt.files.insert(new, record);
+        *is_amended = true;
     }
 }
 

@@ -27,6 +27,7 @@ pub struct Workspace {
     pub config: Config,
     /// What it would load without any of our edits.
     pub baseline: Config,
+    baseline_sources: Sources,
     /// The outermost first.
     pub installs: Vec<Install>,
     pub own: OwnServer,
@@ -40,9 +41,19 @@ impl Workspace {
         let config = sources.resolve()?;
         let mut installs = read_installs(env, view, &mut watch)?;
         installs.iter_mut().for_each(|install| lock_files::follow_renames(install, &sources));
-        let baseline = plan::baseline(&sources, installs.iter().rev())?.resolve()?;
+        let baseline_sources = plan::baseline(&sources, installs.iter().rev())?;
+        let baseline = baseline_sources.resolve()?;
         let own = OwnServer::of(&baseline, &installs);
-        Ok(Self { env: Arc::clone(env), sources, config, baseline, installs, own, watch })
+        Ok(Self {
+            env: Arc::clone(env),
+            sources,
+            config,
+            baseline,
+            baseline_sources,
+            installs,
+            own,
+            watch,
+        })
     }
 
     /// A global scope is planned without the project that we happen to be in.

@@ -23,7 +23,11 @@ pub fn text_of(result: &Value) -> String {
 }
 
 impl Client {
-    pub fn start(mut command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
+        Self::capable_of(json!({ "roots": {} }), command)
+    }
+
+    pub fn capable_of(capabilities: Value, mut command: Command) -> Self {
         let mut process = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -37,7 +41,7 @@ impl Client {
         });
         let mut client =
             Self { process, greeting: Value::Null, unread: Vec::new(), lines, last_id: 100 };
-        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": { "roots": {} }, "clientInfo": { "name": "test", "version": "1" } });
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": { "name": "test", "version": "1" } });
         client.greeting = client.request("initialize", hello);
         client.send(json!({ "method": "notifications/initialized" }));
         client
