@@ -1,15 +1,17 @@
 //! Times indexing and queries, with the tools of a folder of catalogs and with ten times as many.
 
+mod common;
+
 use std::error::Error;
 use std::fs;
 use std::hint::black_box;
 use std::path::Path;
-use std::time::Instant;
 
 use mcp_triage::catalog::Catalog;
 use mcp_triage::route::{Clues, Index, Profile, ServerDoc, Target, describe};
 
-const ROUNDS: usize = 9;
+const INDEX_ROUNDS: usize = 15;
+const QUERY_ROUNDS: usize = 301;
 const QUERIES: [&str; 6] = [
     "manage GitHub issues",
     "why is the pod crash-looping",
@@ -20,13 +22,10 @@ const QUERIES: [&str; 6] = [
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Some(folder) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) else {
-        println!("usage: cargo bench --bench ranking -- CATALOG_DIR");
-        return Ok(());
-    };
+    let folder = common::folder("cargo bench --bench ranking -- CATALOG_DIR");
     let catalogs =
-        read_catalogs(Path::new(&folder)).map_err(|error| format!("{folder}: {error}"))?;
-    println!("Median of {ROUNDS} rounds, in milliseconds");
+        read_catalogs(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
+    println!("Medians, in milliseconds");
     println!("servers   tools    index    route   search");
     for copies in [1, 10] {
         measure(&catalogs, copies);
@@ -71,21 +70,17 @@ fn measure(catalogs: &[(String, Catalog)], copies: usize) {
             servers: vec![name.clone()],
         });
     }
-    let indexing = median_ms(|| Index::build(&docs));
+    let indexing = median_ms(INDEX_ROUNDS, || Index::build(&docs));
     let index = Index::build(&docs);
     let queries = QUERIES.len() as f64;
-    let routing = median_ms(|| QUERIES.map(|query| index.route(query, &targets))) / queries;
-    let searching = median_ms(|| QUERIES.map(|query| index.search(query, None, 10))) / queries;
+    let routing =
+        median_ms(QUERY_ROUNDS, || QUERIES.map(|query| index.route(query, &targets))) / queries;
+    let searching =
+        median_ms(QUERY_ROUNDS, || QUERIES.map(|query| index.search(query, None, 10))) / queries;
     let tools: usize = docs.iter().map(|doc| doc.tools.len()).sum();
     println!("{:>7} {tools:>7} {indexing:>8.1} {routing:>8.3} {searching:>8.3}", docs.len());
 }
 
-fn median_ms<T>(work: impl Fn() -> T) -> f64 {
-    let mut times: [f64; ROUNDS] = std::array::from_fn(|_| {
-        let start = Instant::now();
-        black_box(work());
-        start.elapsed().as_secs_f64() * 1000.0
-    });
-    times.sort_by(f64::total_cmp);
-    times[ROUNDS / 2]
+fn median_ms<T>(rounds: usize, work: impl Fn() -> T) -> f64 {
+    common::median(rounds, || common::milliseconds(|| black_box(work())))
 }

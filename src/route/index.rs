@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use super::bm25::{Corpus, Document, Field};
+use super::decision::Target;
 use super::describe::first_sentence;
+use super::keywords::Subject;
 use super::profiles::Profile;
 use super::query::{Concept, Query};
 use super::vocabulary::{Reader, Term, Vocabulary};
@@ -65,6 +68,8 @@ pub struct Index {
     server_corpus: Corpus,
     /// For each term, how many servers use it as an ordinary word.
     plain_user_counts: Vec<u32>,
+    /// The first targets that were routed to, ready to compare. Callers keep asking about the same.
+    pub(super) subjects: OnceLock<(Vec<Target>, Arc<[Subject]>)>,
     tool_corpus: Corpus,
 }
 
@@ -146,6 +151,7 @@ impl Index {
             vocabulary,
             positions: servers.iter().map(|server| server.name.to_owned()).zip(0..).collect(),
             servers: indexed,
+            subjects: OnceLock::new(),
             plain_user_counts,
             tools,
         }

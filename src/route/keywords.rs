@@ -1,6 +1,7 @@
 //! Keyword points: query words found in a subagent's name, its servers' names and its description.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::decision::{Points, Target};
 use super::index::Index;
@@ -63,12 +64,12 @@ impl Name {
 }
 
 /// A target's names and description, ready to compare.
-struct Subject {
+pub struct Subject {
     servers: Vec<usize>,
     agent_names: Vec<Name>,
     server_names: Vec<Name>,
-    /// Folded.
-    description: String,
+    /// Its folded words.
+    description: Vec<String>,
 }
 
 impl Subject {
@@ -87,7 +88,9 @@ impl Subject {
         Self {
             agent_names,
             server_names: names.chain(aliases).collect(),
-            description: words::fold(&target.description),
+            description: words::split(&words::fold(&target.description))
+                .map(|token| token.text.to_owned())
+                .collect(),
             servers,
         }
     }
@@ -107,7 +110,10 @@ struct Scorer<'a> {
 
 /// The keyword points of each target, in the targets' order.
 pub fn score(query: &Query, targets: &[Target], index: &Index) -> Vec<Keywords> {
-    let subjects: Vec<Subject> = targets.iter().map(|target| Subject::new(target, index)).collect();
+    let read =
+        || targets.iter().map(|target| Subject::new(target, index)).collect::<Arc<[Subject]>>();
+    let (usual_targets, usual) = index.subjects.get_or_init(|| (targets.to_vec(), read()));
+    let subjects = if usual_targets == targets { Arc::clone(usual) } else { read() };
     let scorer = Scorer { query, index, near_misses: near_misses(query, &subjects, index) };
     let mut scores: Vec<Keywords> = subjects.iter().map(|subject| scorer.names(subject)).collect();
     let content =
@@ -116,10 +122,8 @@ pub fn score(query: &Query, targets: &[Target], index: &Index) -> Vec<Keywords> 
     let share = |word: &Word| index.rarity(&word.stem).powi(3) * word.weight();
     let content: Vec<_> = content.map(|(at, word)| (at, word, share(word))).collect();
     for (subject, score) in subjects.iter().zip(&mut scores) {
-        let description: Vec<&str> =
-            words::split(&subject.description).map(|token| token.text).collect();
         for &(at, word, share) in &content {
-            if let Some(base) = match_in(&description, word) {
+            if let Some(base) = match_in(&subject.description, word) {
                 score.points.push(points(
                     &word.folded,
                     "the description",
@@ -274,8 +278,8 @@ impl Scorer<'_> {
 }
 
 /// The points for a query word among some folded words.
-fn match_in(words: &[&str], word: &Word) -> Option<f64> {
-    if words.contains(&word.folded.as_str()) {
+fn match_in(words: &[String], word: &Word) -> Option<f64> {
+    if words.contains(&word.folded) {
         return Some(WHOLE_WORD);
     }
     words.iter().any(|other| is_form_of(word, other)).then_some(PARTIAL_WORD)
