@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::catalog::{Parameter, Tool};
 use crate::route::first_sentence;
-use crate::text::one_line;
+use crate::text::{listed, near_matches, one_line};
 
 /// How many tools a search gives unless it is told otherwise, and the most it gives.
 pub const USUAL_HITS: usize = 5;
@@ -77,6 +77,15 @@ pub fn expected_parameters(name: &str, tool: &Tool) -> String {
         lines if lines.is_empty() => format!("{name} takes no parameters."),
         lines => format!("Expected parameters of {name}:{lines}"),
     }
+}
+
+/// What to tell a model that asked for a tool which is not among `names`.
+pub fn no_such_tool<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let help = match listed(near_matches(wanted, names, 5)) {
+        near if near.is_empty() => "Use search to find one.".to_owned(),
+        near => format!("Near matches: {near}."),
+    };
+    format!("There is no tool named \"{}\". {help}", one_line(wanted, 100))
 }
 
 /// A name with hyphens and underscores made alike.

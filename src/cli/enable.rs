@@ -12,7 +12,7 @@ use super::{App, INTERRUPTED};
 use crate::error::{Error, Result};
 use crate::opencode::{Scope, Server, View, project_folders};
 use crate::overview::{Directory, Overview, Savings};
-use crate::plan::{Carrier, Goal, Placement, Plan};
+use crate::plan::{Carrier, Goal, Placement};
 use crate::receipt::{Mode, Receipt};
 use crate::text::{counted, listed};
 use crate::tokens::Counter;
@@ -115,7 +115,9 @@ fn run(
     let mut summary = PlanReport::of(app, &plan, !edit.dry_run);
     summary.sync_project_after(app, &plan);
     summary.notes.extend(Overview::remarks_on(&plan, before, &entries, true));
-    summary.notes.extend(unsafe_here(app, &plan).filter(|_| summary.applied));
+    if summary.applied && scope.global {
+        summary.notes.extend(unsafe_here(app));
+    }
     let savings = Savings::of(before, &plan.after, &entries, &app.cache, &counter);
     let report = Report {
         plan: summary,
@@ -133,14 +135,11 @@ fn run(
 }
 
 /// A global install cannot see this project, whose own rules may need more.
-fn unsafe_here(app: &App, plan: &Plan) -> Option<String> {
-    let here =
-        plan.scope.global.then(|| Workspace::load(&app.env, View::Project).ok()).flatten()?;
-    let breach = Directory::of(&here, &here.entries(&app.cache))
-        .breaches
-        .first()
-        .filter(|_| here.governing_scope().global)?
-        .describe();
+fn unsafe_here(app: &App) -> Option<String> {
+    let here = Workspace::load(&app.env, View::Project)
+        .ok()
+        .filter(|here| here.governing_scope().global)?;
+    let breach = Directory::of(&here, &here.entries(&app.cache)).breaches.first()?.describe();
     Some(format!("In this project, {breach}. Run `mcp-triage enable` here too, which mends that."))
 }
 

@@ -50,7 +50,7 @@ pub fn run(app: &App, args: &Measure) -> Result<ExitCode> {
     entries.retain(|name, _| !failures.iter().any(|(failed, _)| failed == name));
 
     let scope = workspace.governing_scope();
-    let is_on = workspace.install(&scope).is_some_and(|install| install.receipt.enabled);
+    let is_on = workspace.is_enabled(&scope);
     let project = crate::opencode::Scope::nearest(&app.env);
     let projected = (!is_on)
         .then(|| workspace.plan(&project, Goal::Enable(&|_| {}), &entries, Launcher::Keep).ok())

@@ -57,15 +57,18 @@ impl Document {
     /// Gives an empty file, or Markdown without front matter, a root to edit.
     /// Returns whether it needed one.
     pub fn add_root(&mut self) -> bool {
-        let start = bom_length(&self.text);
-        let missing = match self.syntax {
-            Syntax::Jsonc(_) => start == self.text.len(),
-            Syntax::FrontMatter => front_matter::locate(&self.text).is_none(),
-        };
+        let missing = self.lacks_root();
         if missing {
-            self.text.insert_str(start, &self.empty_root());
+            self.text.insert_str(bom_length(&self.text), &self.empty_root());
         }
         missing
+    }
+
+    pub fn lacks_root(&self) -> bool {
+        match self.syntax {
+            Syntax::Jsonc(_) => bom_length(&self.text) == self.text.len(),
+            Syntax::FrontMatter => front_matter::locate(&self.text).is_none(),
+        }
     }
 
     /// The inverse of [`Self::add_root`]. Returns whether the root was still empty.

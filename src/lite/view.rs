@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::catalog::Tool;
 use crate::own_tools::{self, EXECUTE, SEARCH};
 use crate::route::{Index, ServerDoc};
-use crate::text::{listed, near_matches, one_line};
+use crate::text::listed;
 use crate::tool_text::{self, Arguments, answer, loosely, refusal};
 
 /// How many names a search that finds nothing lists instead.
@@ -110,13 +110,7 @@ impl View {
     }
 
     fn unknown(&self, name: &str) -> Value {
-        let near = listed(near_matches(name, self.tools.iter().map(|tool| tool.name.as_str()), 5));
-        let help = if near.is_empty() {
-            format!("Use {SEARCH} to find one.")
-        } else {
-            format!("Near matches: {near}.")
-        };
-        refusal(format!("There is no tool named \"{}\". {help}", one_line(name, 100)))
+        refusal(tool_text::no_such_tool(name, self.tools.iter().map(|tool| tool.name.as_str())))
     }
 
     fn search(&self, query: &str, limit: usize) -> String {

@@ -58,6 +58,11 @@ impl Config {
         self.servers.values().filter(|server| server.enabled)
     }
 
+    /// Whether OpenCode starts a server of this name.
+    pub fn starts(&self, server: &str) -> bool {
+        self.servers.get(server).is_some_and(|server| server.enabled)
+    }
+
     pub fn tool_users(&self) -> impl Iterator<Item = &Agent> {
         self.agents.values().filter(|agent| agent.uses_tools())
     }

@@ -23,5 +23,5 @@ pub use discover::{View, discover, project_folders};
 pub use layer::plugin_spec;
 pub use permission::{Action, Rule, Rules};
 pub use scope::Scope;
-pub use server::{Endpoint, Server};
+pub use server::{CALL_TIMEOUT, Endpoint, Server};
 pub use source::{Format, Source, Sources};

@@ -7,6 +7,9 @@ use indexmap::IndexMap;
 
 use super::Place;
 
+/// How long OpenCode waits for a call unless an entry says otherwise.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Debug)]
 pub struct Server {
     pub name: String,

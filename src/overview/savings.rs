@@ -54,7 +54,6 @@ impl Savings {
         counter: &Counter,
     ) -> Self {
         let (mut before, mut remaining, mut unmeasured) = (Vec::new(), Vec::new(), Vec::new());
-        let is_started = |name: &str| after.servers.get(name).is_some_and(|server| server.enabled);
         for name in workspace.servers().map(|server| &server.name) {
             let Some(entry) = entries.get(name) else {
                 unmeasured.push(name.clone());
@@ -62,11 +61,13 @@ impl Savings {
             };
             before.push(Cost::of(name, entry, &workspace.baseline.default_agent().rules).size);
             remaining.extend(
-                is_started(name).then(|| Cost::of(name, entry, &after.default_agent().rules).size),
+                after
+                    .starts(name)
+                    .then(|| Cost::of(name, entry, &after.default_agent().rules).size),
             );
         }
-        let any_proxied = workspace.servers().any(|server| !is_started(&server.name));
-        let own_tools = if is_started(&workspace.own.name) {
+        let any_proxied = workspace.servers().any(|server| !after.starts(&server.name));
+        let own_tools = if after.starts(&workspace.own.name) {
             own_tools::served(true, any_proxied)
         } else {
             Vec::new()

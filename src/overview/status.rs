@@ -50,12 +50,18 @@ impl Overview {
         launcher: Launcher,
     ) -> Result<Self> {
         let scope = workspace.governing_scope();
-        let enabled = workspace.install(&scope).is_some_and(|install| install.receipt.enabled);
+        let enabled = workspace.is_enabled(&scope);
         let global_view =
             scope.global.then(|| Workspace::for_scope(&workspace.env, &scope)).transpose()?;
         let planner = global_view.as_ref().unwrap_or(workspace);
+        let global_entries = global_view.as_ref().map(|view| view.entries(cache));
         // The state is worth showing even where no plan can be made.
-        let plan = planner.plan(&scope, Goal::Enable(&|_| {}), &planner.entries(cache), launcher);
+        let plan = planner.plan(
+            &scope,
+            Goal::Enable(&|_| {}),
+            global_entries.as_ref().unwrap_or(entries),
+            launcher,
+        );
         let placements = plan
             .as_ref()
             .ok()
@@ -229,18 +235,16 @@ fn server_status(
         .servers
         .get(name)
         .is_some_and(|now| now.endpoint != server.endpoint || runs_us(now, "wrap"));
+    let is_direct =
+        placement.map_or(way == Some(Way::Direct), |placement| placement.mode == Mode::Direct);
     ServerStatus {
         name: name.clone(),
         defined_in: workspace.file_of(server),
         mode: match way {
             Some(Way::Proxy) => Mode::Proxy,
             _ if is_wrapped => Mode::Lazy,
-            _ => placement.map_or(
-                if way == Some(Way::Direct) { Mode::Direct } else { Mode::Subagent },
-                |placement| {
-                    if placement.mode == Mode::Direct { Mode::Direct } else { Mode::Subagent }
-                },
-            ),
+            _ if is_direct => Mode::Direct,
+            _ => Mode::Subagent,
         },
         hidden: way != Some(Way::Direct),
         why,

@@ -1,7 +1,7 @@
 //! The config as the user wrote it: the sources with our edits undone.
 
 use super::takeover;
-use crate::document::{Document, Fault, leaves};
+use crate::document::{Document, Fault, Node, leaves};
 use crate::error::Result;
 use crate::opencode::{Scope, Source, Sources};
 use crate::receipt::{FileRecord, Origin, Receipt};
@@ -50,13 +50,7 @@ impl Install {
 
     /// The entries of `file` that only make sense whole: our subagents, and our entries under
     /// `mcp`. Half of one would be an unrestricted agent, or a config that OpenCode rejects.
-    pub(super) fn wholes(
-        &self,
-        file: &str,
-        record: &FileRecord,
-        document: &Document,
-    ) -> Result<Vec<[String; 2]>, Fault> {
-        let root = document.outline()?;
+    pub(super) fn wholes(&self, file: &str, record: &FileRecord, root: &Node) -> Vec<[String; 2]> {
         let mut wholes = Vec::new();
         let created =
             record.edits.iter().filter(|edit| edit.at.len() < 2).cloned().collect::<Vec<_>>();
@@ -80,7 +74,7 @@ impl Install {
             }
         }
         wholes.dedup();
-        Ok(wholes)
+        wholes
     }
 }
 
@@ -109,10 +103,10 @@ fn stripped(
     source: &Source,
 ) -> Result<Option<String>, Fault> {
     let mut document = source.document();
-    if document.clone().add_root() {
+    if document.lacks_root() {
         return Ok(Some(document.text));
     }
-    let wholes = install.wholes(file, record, &document)?;
+    let wholes = install.wholes(file, record, &document.outline()?);
     document.undo(&record.edits, &|_| false)?;
     let residue = document.outline()?;
     if wholes.iter().any(|whole| residue.at(whole).is_some()) {

@@ -144,9 +144,6 @@ impl Decider<'_> {
         let Context { baseline, choices, footprints, .. } = self.context;
         let (name, lead) = (&self.server.name, baseline.default_agent());
         let own_name = self.context.edited_subagent_of(name);
-        let separable = |footprint: &Footprint, goes_too: &dyn Fn(&str) -> bool| {
-            footprint.keys(goes_too).is_some()
-        };
         let reason = match mode {
             Mode::Proxy => return Carrier::Proxy,
             Mode::Direct => Reason::DirectMode,
@@ -160,7 +157,7 @@ impl Decider<'_> {
                 Reason::PrimaryOnly
             }
             _ if self.footprint.shares_a_name => Reason::SharedNames,
-            _ if !separable(self.footprint, &|_| false) => Reason::NeedsToolNames,
+            _ if self.footprint.own_keys().is_none() => Reason::NeedsToolNames,
             _ if let Some(agent) = self.users_subagent().filter(|_| own_name.is_none()) => {
                 return Carrier::Existing(agent.key.clone());
             }
@@ -172,7 +169,7 @@ impl Decider<'_> {
             }
             _ if footprints
                 .values()
-                .any(|other| other.neighbours.contains(name) && !separable(other, &|_| false)) =>
+                .any(|other| other.neighbours.contains(name) && other.own_keys().is_none()) =>
             {
                 Reason::NeedsToolNames
             }

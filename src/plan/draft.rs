@@ -1,7 +1,6 @@
 //! Turns placements into a patch for each file.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::json;
@@ -12,15 +11,12 @@ use super::setbacks::Setbacks;
 use super::spots::{Spot, Spots};
 use super::{Carrier, Footprint, Placement, subagent};
 use crate::document::{Node, Patch};
-use crate::opencode::{Action, Agent, AgentMode, Endpoint, Place, Server};
+use crate::opencode::{Action, Agent, AgentMode, CALL_TIMEOUT, Endpoint, Place, Server};
 use crate::receipt::Mode;
 
 /// Globs that match only `task`. As new keys they land last, and they do not count as naming
 /// the tool, which would let a subagent delegate.
 const TASK_ALIASES: [&str; 4] = ["tas?", "ta?k", "t?sk", "?ask"];
-
-/// How long OpenCode waits for a call unless an entry says otherwise.
-const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Draft {
@@ -80,7 +76,7 @@ impl Drafter<'_> {
         patch.add(&entry, "type", "local");
         patch.add(&entry, "command", json!([situation.launcher, "serve", "--prefixed"]));
         // A proxied call must get as long as the direct one had.
-        if let Some(timeout) = longest.filter(|timeout| *timeout > DEFAULT_CALL_TIMEOUT) {
+        if let Some(timeout) = longest.filter(|timeout| *timeout > CALL_TIMEOUT) {
             patch.add(&entry, "timeout", timeout.as_millis() as u64);
         }
     }
@@ -261,7 +257,7 @@ fn repairs(agent: &Agent, grounded: &Agent, footprint: &Footprint) -> Vec<(Strin
     }
     let deny = |key: String| (fresh_key(key, grounded, footprint), Action::Deny);
     if rights.iter().all(|action| *action == Action::Deny) {
-        return footprint.keys(|_| false).into_iter().flatten().map(deny).collect();
+        return footprint.own_keys().into_iter().flatten().map(deny).collect();
     }
     let verdicts = footprint.tools.iter().map(|tool| (tool.clone(), agent.rules.call(tool)));
     let upset = verdicts.filter(|(tool, was)| grounded.rules.call(tool) != *was);

@@ -120,6 +120,11 @@ impl Footprint {
         (!self.tools.is_empty() && !self.shares_a_name).then(|| self.tools.clone())
     }
 
+    /// Likewise, where no neighbour's tool may be hit.
+    pub fn own_keys(&self) -> Option<Vec<String>> {
+        self.keys(|_| false)
+    }
+
     /// The verdict on each probe.
     pub fn rights(&self, rules: &Rules) -> Vec<Action> {
         let rules = rules.within(&self.prefix);

@@ -85,6 +85,8 @@ pub struct Plan {
     /// Saved after the last change. `None` removes the lock file.
     pub receipt: Option<Receipt>,
     pub changes_lock: bool,
+    /// The program that the edits name to start us.
+    pub launcher: String,
     /// The config that results.
     pub after: Config,
     pub placements: Vec<Placement>,
@@ -133,6 +135,7 @@ pub fn plan(situation: &Situation, goal: Goal) -> Result<Plan> {
         scope: scope.clone(),
         changes,
         lock_before: text.clone(),
+        launcher: situation.launcher.clone(),
         changes_lock: if matches!(goal, Goal::Uninstall) {
             text.is_some()
         } else {

@@ -50,7 +50,7 @@ pub fn breaches(baseline: &Config, after: &Config, footprints: &Footprints) -> V
     let subagents: Vec<&Agent> =
         after.tool_users().filter(|agent| agent.mode != AgentMode::Primary).collect();
     for (server, footprint) in footprints {
-        if !after.servers.get(server).is_some_and(|server| server.enabled) {
+        if !after.starts(server) {
             continue;
         }
         let carriers = subagents.iter().filter_map(|agent| {

@@ -145,7 +145,7 @@ impl<'a> Rewrite<'a> {
             };
             let source = &self.sources.list[index];
             let mut document = source.document();
-            if document.clone().add_root() {
+            if document.lacks_root() {
                 continue;
             }
             let edits =

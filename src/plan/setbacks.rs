@@ -39,10 +39,8 @@ impl Trial<'_> {
     pub fn check_edits_took(&self, placement: &Placement, learned: &mut Setbacks) {
         let Context { baseline, footprints, own, .. } = self.context;
         let (name, footprint) = (&placement.server, &footprints[&placement.server]);
-        let is_on =
-            |server: &str| self.after.servers.get(server).is_some_and(|server| server.enabled);
         let took = match placement.mode {
-            Mode::Proxy => !is_on(name) && is_on(&own.name),
+            Mode::Proxy => !self.after.starts(name) && self.after.starts(&own.name),
             Mode::Lazy => self.after.servers.get(name).is_some_and(|now| {
                 now.endpoint != baseline.servers[name].endpoint || runs_us(now, "wrap")
             }),

@@ -37,12 +37,12 @@ impl Survey {
         for (index, file, record) in situation.install.records(situation.sources) {
             let source = &situation.sources.list[index];
             let mut document = source.document();
-            if document.clone().add_root() {
+            if document.lacks_root() {
                 continue;
             }
             let fault = |fault| source.error(&fault);
             let root = document.outline().map_err(fault)?;
-            let wholes = situation.install.wholes(file, record, &document).map_err(fault)?;
+            let wholes = situation.install.wholes(file, record, &root);
             document.undo(&record.edits, &|_| false).map_err(fault)?;
             let residue = document.outline().map_err(fault)?;
             for whole @ [block, name] in &wholes {

@@ -46,6 +46,10 @@ fn is_plugin(spec: &str) -> bool {
     }
 }
 
+fn loads_plugin(source: &Source) -> bool {
+    source.plugins().iter().any(|spec| is_plugin(spec))
+}
+
 fn rule_key(server: &str) -> String {
     format!("{server}_*")
 }
@@ -128,7 +132,7 @@ pub fn has_entries(source: &Source, receipt: &Receipt) -> bool {
     let Some(made) = &receipt.plugin else { return false };
     let Ok(root) = source.document().outline() else { return false };
     let flag = |path: &[&str]| root.at(path).and_then(Node::as_bool);
-    source.plugins().iter().any(|spec| is_plugin(spec))
+    loads_plugin(source)
         || made.iter().any(|name| {
             let key = rule_key(name);
             flag(&["tools", &key]) == Some(false)
@@ -186,7 +190,7 @@ fn strip_file(
 }
 
 pub fn is_loaded(sources: &Sources) -> bool {
-    sources.list.iter().flat_map(Source::plugins).any(|spec| is_plugin(spec))
+    sources.list.iter().any(loads_plugin)
 }
 
 /// The plugin's versions of the command name its package, or hand their arguments straight to the program.
@@ -211,9 +215,7 @@ pub fn unload(sources: &mut Sources, install: &Install) -> Result<()> {
             if is_near && source.path != scope.command_file() && is_its_command(&document.text) {
                 sources.set_text(index, None)?;
             }
-        } else if (scope.owns(&source.path) || global.owns(&source.path))
-            && source.plugins().iter().any(|spec| is_plugin(spec))
-        {
+        } else if (scope.owns(&source.path) || global.owns(&source.path)) && loads_plugin(source) {
             let emptied =
                 document.remove_items(&["plugin"], |item| plugin_spec(item).is_some_and(is_plugin));
             emptied
@@ -252,7 +254,7 @@ pub fn notes(situation: &Situation, after: &Config) -> Result<Vec<String>> {
         }
     }
     for source in &situation.sources.list {
-        if source.plugins().iter().any(|spec| is_plugin(spec))
+        if loads_plugin(source)
             && !(taking_over
                 && (scope.owns(&source.path)
                     || situation.sources.global_scope().owns(&source.path)))

@@ -13,8 +13,8 @@ use crate::error::{Error, Result};
 use crate::opencode::{Action, names};
 use crate::overview::{Shelf, Stock};
 use crate::plan::proxy_policy::ProxyPolicy;
-use crate::text::{listed, near_matches, one_line};
-use crate::tool_text::loosely;
+use crate::text::{listed, one_line};
+use crate::tool_text::{loosely, no_such_tool};
 use crate::upstream::Target;
 use crate::workspace::{Entries, Workspace};
 
@@ -121,15 +121,9 @@ impl ProxyStock {
         let Some(nearest) = alike.clone().map(distance).min() else {
             let offered =
                 self.items.iter().filter(in_scope).filter(|item| item.verdict == Action::Allow);
-            let near = listed(near_matches(name, offered.map(|item| item.full_name.as_str()), 5));
-            let help = if near.is_empty() {
-                "Use search to find one.".to_owned()
-            } else {
-                format!("Near matches: {near}.")
-            };
-            return Err(Error::new(format!(
-                "There is no tool named \"{}\". {help}",
-                one_line(name, 100)
+            return Err(Error::new(no_such_tool(
+                name,
+                offered.map(|item| item.full_name.as_str()),
             )));
         };
         let matches: Vec<&Item> = alike.filter(|item| distance(item) == nearest).collect();

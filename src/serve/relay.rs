@@ -10,11 +10,9 @@ use crate::catalog::{Catalog, Verbatim};
 use crate::lite::view::{self, Step, View};
 use crate::tool_text::{Arguments, explain_failure};
 use crate::upstream::{
-    Failure, LazyServer, List, METHOD_NOT_FOUND, Message, Reply, Status, error_text,
+    Failure, LazyServer, List, METHOD_NOT_FOUND, Message, NEWEST_PROTOCOL, Reply, Status,
+    error_text,
 };
-
-/// The last revision of MCP that begins with `initialize`.
-const NEWEST_PROTOCOL: &str = "2025-11-25";
 
 pub struct Relay {
     pub server: Arc<LazyServer>,

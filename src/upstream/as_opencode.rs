@@ -9,13 +9,16 @@ use super::{METHOD_NOT_FOUND, Message};
 use crate::catalog::Verbatim;
 use crate::env::Env;
 
+/// The last revision of MCP that begins with `initialize`.
+pub const NEWEST_PROTOCOL: &str = "2025-11-25";
+
 /// The `initialize` parameters that get the same tools from a server as OpenCode's do.
 /// Its older releases offer no `roots`.
 pub fn opencode_hello(roots: bool) -> Verbatim {
     let client = json!({ "name": "mcp-triage", "version": env!("CARGO_PKG_VERSION") });
     let capabilities = if roots { json!({ "roots": {} }) } else { json!({}) };
     Verbatim::of(
-        &json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": client }),
+        &json!({ "protocolVersion": NEWEST_PROTOCOL, "capabilities": capabilities, "clientInfo": client }),
     )
 }
 

@@ -21,7 +21,7 @@ mod target;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use as_opencode::opencode_hello;
+pub use as_opencode::{NEWEST_PROTOCOL, opencode_hello};
 pub use inbox::Event;
 pub use lazy::{LazyServer, Status};
 pub use lines::{Line, Lines, MAX_MESSAGE_BYTES};

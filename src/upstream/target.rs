@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use crate::env::Env;
-use crate::opencode::{Endpoint, Server, auth};
+use crate::opencode::{CALL_TIMEOUT, Endpoint, Server, auth};
 use crate::secrets::Secrets;
 
 /// OpenCode's own limits, where a server's entry sets none.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_GRACE: Duration = Duration::from_secs(2);
-const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Target {

@@ -114,7 +114,7 @@ pub fn change(
     approve(&plan)?;
     let enabling = matches!(goal, Goal::Enable(_));
     if enabling {
-        launcher::provide(env, &launcher::choose(env))?;
+        launcher::provide(env, &plan.launcher)?;
     }
     commit(&workspace, &plan, &turn)?;
     state::record_consent(env, scope, enabling)?;

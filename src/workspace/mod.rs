@@ -81,9 +81,7 @@ impl Workspace {
 
     /// The user has it on, and our edit has it off.
     pub fn is_proxied(&self, server: &str) -> bool {
-        let is_on =
-            |config: &Config| config.servers.get(server).is_some_and(|server| server.enabled);
-        is_on(&self.baseline) && !is_on(&self.config)
+        self.baseline.starts(server) && !self.config.starts(server)
     }
 
     pub fn entries(&self, cache: &Cache) -> Entries {
@@ -104,6 +102,10 @@ impl Workspace {
 
     pub fn install(&self, scope: &Scope) -> Option<&Install> {
         self.installs.iter().find(|install| install.scope == *scope)
+    }
+
+    pub fn is_enabled(&self, scope: &Scope) -> bool {
+        self.install(scope).is_some_and(|install| install.receipt.enabled)
     }
 
     /// The scope that governs the working folder: the innermost install, else the project.
