@@ -12,7 +12,7 @@ SECTIONS {
   }
   .text.serve : {
     *(.text.*rmcp* .text.*jsonc_parser* .text.*walkdir* .text.*slice4sort*)
-    *(.text.*mcp_triage*plan* .text.*mcp_triage*opencode* .text.*mcp_triage*document* .text.*mcp_triage*receipt*)
-    *(.text.*mcp_triage*route* .text.*mcp_triage*overview* .text.*mcp_triage*workspace* .text.*mcp_triage*apply*)
+    *(.text.*mcp_triage*plan* .text.*mcp_triage*opencode* .text.*mcp_triage*document* .text.*mcp_triage*install*)
+    *(.text.*mcp_triage*route* .text.*mcp_triage*report* .text.*mcp_triage*workspace* .text.*mcp_triage*apply*)
   }
 } INSERT AFTER .text;

@@ -7,7 +7,7 @@ use std::fs;
 use std::hint::black_box;
 use std::path::Path;
 
-use mcp_triage::catalog::Catalog;
+use mcp_triage::mcp::catalog::Catalog;
 use mcp_triage::route::{Clues, Index, Profile, ServerDoc, Target, describe};
 
 const INDEX_ROUNDS: usize = 15;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use mcp_triage::catalog::Catalog;
+use mcp_triage::mcp::catalog::Catalog;
 use mcp_triage::route::{Clues, Decision, Index, Profile, ServerDoc, Target, describe};
 use serde::Deserialize;
 

@@ -6,40 +6,39 @@
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
 
+// Each folder uses only those after it. `tests/cli/layers.rs` checks that.
 #[doc(hidden)]
 pub mod cli;
-pub mod lite;
-mod overview;
+
 mod serve;
+
+pub mod lite;
+
+mod report;
+
 mod workspace;
 
 mod apply;
-mod cache;
+
 mod upstream;
 
-mod own_tools;
 mod plan;
-#[doc(hidden)]
-pub mod route;
-mod secrets;
-#[doc(hidden)]
-pub mod tokens;
-mod tool_text;
 
-#[doc(hidden)]
-pub mod catalog;
+mod install;
+
 #[doc(hidden)]
 pub mod opencode;
-mod receipt;
+
+#[doc(hidden)]
+pub mod route;
+
+#[doc(hidden)]
+pub mod mcp;
 
 mod document;
+
 #[doc(hidden)]
-pub mod env;
-#[doc(hidden)]
-pub mod error;
-#[doc(hidden)]
-pub mod fs;
-mod text;
+pub mod base;
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

@@ -1,84 +1,106 @@
 //! The lock file's folder, which comes and goes with the lock file in one step.
-//! Otherwise a crash between the two would leave a folder that no receipt lists.
+//! Otherwise a crash between the two would leave a folder that passes for the user's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::Steps;
-use crate::error::Result;
-use crate::fs::{self, Draft};
+use crate::base::error::Result;
+use crate::base::fs::{self, StagedFile};
 use crate::opencode::{Scope, Sources};
 
 /// What OpenCode puts in every config folder that it finds, and lists in a `.gitignore` there.
-const OPENCODE_DROPPINGS: [&str; 5] =
+const OPENCODES_FILES: [&str; 5] =
     ["node_modules", "package.json", "package-lock.json", "bun.lock", ".gitignore"];
 
-pub fn save_lock(scope: &Scope, text: &str) -> io::Result<()> {
-    let (folder, lock) = (scope.config_folder(), scope.lock_file());
+pub fn save_lock(scope: &Scope, lock: &Path, text: &str) -> io::Result<()> {
+    let folder = scope.config_folder();
     if folder.exists() {
-        return Draft::write(&lock, text.as_bytes())?.commit();
+        return StagedFile::write(lock, text.as_bytes())?.commit();
     }
     let draft = fs::draft_path(&folder);
     std::fs::create_dir_all(&draft)
         .and_then(|()| {
-            Draft::write(&draft.join(lock.file_name().unwrap_or_default()), text.as_bytes())?
+            StagedFile::write(&draft.join(lock.file_name().unwrap_or_default()), text.as_bytes())?
                 .commit()
         })
         .and_then(|()| std::fs::rename(&draft, &folder))
         .inspect_err(|_| drop(std::fs::remove_dir_all(&draft)))
 }
 
-/// Removes the lock file, and those of the `created` folders that hold nothing of the user's.
-pub fn remove_lock(scope: &Scope, created: &[String], steps: &mut Steps) -> Result<()> {
-    let (folder, lock) = (scope.config_folder(), scope.lock_file());
-    let is_ours = |path: &Path| {
-        !path.is_symlink() && scope.relative(path).is_some_and(|name| created.contains(&name))
+fn own_files(scope: &Scope) -> Vec<PathBuf> {
+    [scope.lock_file(), scope.personal_lock_file()].into_iter().chain(scope.owned_files()).collect()
+}
+
+/// Removes these lock files, and the folders that are not `kept` and hold nothing of the user's.
+pub fn remove_locks(
+    scope: &Scope,
+    locks: &[PathBuf],
+    kept: &BTreeSet<String>,
+    steps: &mut Steps,
+) -> Result<()> {
+    let is_ours = |folder: &Path| {
+        !folder.is_symlink() && scope.relative(folder).is_some_and(|name| !kept.contains(&name))
     };
-    if let Some(commands) = scope.command_file().parent().filter(|commands| is_ours(commands)) {
-        let _ = std::fs::remove_dir(commands);
+    let outer = scope.config_folder();
+    for inner in scope.folders().iter().filter(|folder| **folder != outer && is_ours(folder)) {
+        let _ = std::fs::remove_dir(inner);
     }
-    if !is_ours(&folder) || !holds_nothing_of_the_users(&folder, &lock) {
-        return steps.take(&lock, || std::fs::remove_file(&lock));
+    if !is_ours(&outer) || !holds_only(&outer, locks) {
+        return locks.iter().try_for_each(|lock| steps.take(lock, || std::fs::remove_file(lock)));
     }
-    let doomed = fs::draft_path(&folder);
-    steps.take(&folder, || std::fs::rename(&folder, &doomed))?;
+    let doomed = fs::draft_path(&outer);
+    steps.take(&outer, || std::fs::rename(&outer, &doomed))?;
     steps.take(&doomed, || std::fs::remove_dir_all(&doomed))
 }
 
-fn holds_nothing_of_the_users(folder: &Path, lock: &Path) -> bool {
+/// The folders of a scope that exist and hold nothing of the user's. `created` are our configs.
+pub fn bare_folders(scope: &Scope, created: Vec<PathBuf>) -> BTreeSet<String> {
+    let mut ours = [own_files(scope), created].concat();
+    let mut bare = BTreeSet::new();
+    for folder in scope.folders() {
+        if holds_only(&folder, &ours) {
+            bare.extend(scope.relative(&folder));
+            ours.push(folder);
+        }
+    }
+    bare
+}
+
+/// Whether a folder has nothing but `ours` and what OpenCode puts there.
+fn holds_only(folder: &Path, ours: &[PathBuf]) -> bool {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Package {
         dependencies: BTreeMap<String, String>,
     }
-    let is_stock = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
+    let is_opencodes = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
         Some(".gitignore") => std::fs::read_to_string(path)
-            .is_ok_and(|text| text.lines().all(|line| OPENCODE_DROPPINGS.contains(&line))),
+            .is_ok_and(|text| text.lines().all(|line| OPENCODES_FILES.contains(&line))),
         Some("package.json") => std::fs::read(path).is_ok_and(|bytes| {
             serde_json::from_slice::<Package>(&bytes)
                 .is_ok_and(|package| package.dependencies.keys().eq(["@opencode-ai/plugin"]))
         }),
-        name => name.is_some_and(|name| OPENCODE_DROPPINGS.contains(&name)),
+        name => name.is_some_and(|name| OPENCODES_FILES.contains(&name)),
     };
     folder.read_dir().is_ok_and(|mut entries| {
-        entries
-            .all(|entry| entry.is_ok_and(|entry| entry.path() == lock || is_stock(&entry.path())))
+        entries.all(|entry| {
+            entry.is_ok_and(|entry| ours.contains(&entry.path()) || is_opencodes(&entry.path()))
+        })
     })
 }
 
 /// Clears away the drafts of a run that was killed.
-pub fn sweep(scope: &Scope, sources: &Sources, _turn: &super::state::Turn) {
+pub fn sweep(scope: &Scope, sources: &Sources, _lock: &super::WriteLock) {
     let configs = sources
         .list
         .iter()
         .filter(|source| scope.owns(&source.path) || sources.global_scope().owns(&source.path))
         .map(|source| source.real.clone());
-    for path in
-        configs.chain([scope.lock_file(), scope.command_file()].map(|path| fs::real_path(&path)))
-    {
+    for path in configs.chain(own_files(scope).iter().map(|path| fs::real_path(path))) {
         let _ = std::fs::remove_file(fs::draft_path(&path));
     }
     let _ = std::fs::remove_dir_all(fs::draft_path(&scope.config_folder()));

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::fs::{draft_path, real_path};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::fs::{self, draft_path, real_path};
+use crate::base::text::fingerprint;
+use crate::opencode::{PROGRAM, Scope};
 
-const PROGRAM: &str = "mcp-triage";
-
-/// The bare name if it is on the `PATH`, which suits a shared config. Otherwise this binary's
-/// path, or that of a lasting copy if a package runner has only lent it to us.
+/// The bare name if it is on the `PATH`. Anywhere else this binary may be in a cache, a download
+/// or a build folder, so the config names a copy of our own.
 pub fn choose(env: &Env) -> String {
     let folders = std::env::split_paths(env.var("PATH").unwrap_or_default());
     let lasting = folders.filter(|folder| {
@@ -22,8 +22,7 @@ pub fn choose(env: &Env) -> String {
     if found.is_some_and(|path| !is_temporary(&real_path(&path)) && is_us(&path, env)) {
         return PROGRAM.to_owned();
     }
-    let path = if is_temporary(&env.exe) { lasting_copy(env) } else { env.exe.clone() };
-    path.to_string_lossy().into_owned()
+    env.binary_copy().to_string_lossy().into_owned()
 }
 
 /// Other programs go by the same name, and a shim for ours is not our file.
@@ -37,37 +36,52 @@ fn is_us(program: &Path, env: &Env) -> bool {
 /// Whether a path is in a folder of `npx`, `pnpm dlx`, `yarn dlx` or `bunx`.
 fn is_temporary(path: &Path) -> bool {
     let mut parts = path.iter().filter_map(|part| part.to_str());
-    parts.any(|part| {
-        matches!(part, "_npx" | "dlx")
-            || ["dlx-", "bunx-", "xfs-"].iter().any(|start| part.starts_with(start))
-    })
+    path.ancestors().any(|folder| folder.ends_with("install/cache"))
+        || parts.any(|part| {
+            matches!(part, "_npx" | "dlx")
+                || ["dlx-", "bunx-", ".bunx-", "xfs-"].iter().any(|start| part.starts_with(start))
+        })
 }
 
-fn lasting_copy(env: &Env) -> PathBuf {
-    env.data_home().join("mcp-triage").join(format!("{PROGRAM}{}", std::env::consts::EXE_SUFFIX))
+/// It has a file for each scope that names the copy.
+fn users_folder(env: &Env) -> PathBuf {
+    env.binary_copy().with_file_name("users")
 }
 
-/// Makes or refreshes the copy, if that is what `launcher` names.
-pub fn provide(env: &Env, launcher: &str) -> Result<()> {
-    let copy = lasting_copy(env);
-    if Path::new(launcher) != copy || !is_temporary(&env.exe) {
+fn user_file(env: &Env, scope: &Scope) -> PathBuf {
+    let identity = if scope.global { String::new() } else { fs::identity(&scope.root) };
+    users_folder(env).join(fingerprint(&identity))
+}
+
+/// Makes or refreshes the copy for a scope, if that is what `launcher` names.
+pub fn provide(env: &Env, scope: &Scope, launcher: &str) -> Result<()> {
+    let (copy, users) = (env.binary_copy(), users_folder(env));
+    if Path::new(launcher) != copy {
+        return Ok(());
+    }
+    // Release 0.1 kept no list, so its copy may be named anywhere.
+    let unknown = (copy.exists() && !users.exists()).then(|| users.join("unknown"));
+    let mut files = unknown.into_iter().chain([user_file(env, scope)]);
+    std::fs::create_dir_all(&users)
+        .and_then(|()| files.try_for_each(|file| std::fs::write(file, "")))
+        .map_err(|cause| Error::io("write", &users, &cause))?;
+    if env.exe == real_path(&copy) {
         return Ok(());
     }
     let draft = draft_path(&copy);
-    let copied = std::fs::create_dir_all(copy.parent().unwrap_or(&copy))
-        .and_then(|()| std::fs::copy(&env.exe, &draft))
-        .and_then(|_| std::fs::rename(&draft, &copy));
-    match copied {
+    match std::fs::copy(&env.exe, &draft).and_then(|_| std::fs::rename(&draft, &copy)) {
         // Windows cannot replace a running program, and the older copy still works.
         Err(cause) if !copy.exists() => Err(Error::io("write", &copy, &cause)),
         _ => Ok(()),
     }
 }
 
-/// Removes the copy, once no config names it.
-pub fn discard_copy(env: &Env) {
-    let copy = lasting_copy(env);
-    if std::fs::remove_file(&copy).is_ok() {
+/// Says that a scope no longer names the copy, and removes it once none does.
+pub fn release(env: &Env, scope: &Scope) {
+    let copy = env.binary_copy();
+    let was_last = std::fs::remove_file(user_file(env, scope))
+        .and_then(|()| std::fs::remove_dir(users_folder(env)));
+    if was_last.and_then(|()| std::fs::remove_file(&copy)).is_ok() {
         let _ = std::fs::remove_dir(copy.parent().unwrap_or(&copy));
     }
 }

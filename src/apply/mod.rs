@@ -3,36 +3,49 @@
 //! The receipt is saved before any config, and each file changes in one step. So whenever a run
 //! is cut short, each config is as it was or fully edited, and every edit is on record.
 
+mod consent;
 mod folders;
 pub mod launcher;
-pub mod state;
+mod write_lock;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::fs::{self, Draft};
-use crate::plan::{FileChange, Plan};
-use crate::receipt::MAX_LOCK_BYTES;
+pub use consent::Consent;
+pub use folders::{bare_folders, sweep};
+pub use write_lock::WriteLock;
 
-/// The caller holds the [`state::Turn`], and made the plan while holding it.
-pub fn apply(env: &Env, plan: &Plan, _turn: &state::Turn) -> Result<()> {
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::fs::{self, StagedFile};
+use crate::install::format::MAX_LOCK_BYTES;
+use crate::plan::{FileChange, LockChange, Plan};
+
+/// The caller made the plan while holding the lock.
+pub fn apply(env: &Env, plan: &Plan, _lock: &WriteLock) -> Result<()> {
     if plan.is_empty() {
         return Ok(());
     }
-    let lock = plan.scope.lock_file();
-    check(&lock, plan.lock_before.as_deref())?;
-    plan.changes.iter().try_for_each(|change| check(&change.path, change.before.as_deref()))?;
+    plan.locks.iter().try_for_each(|lock| check(&lock.path, lock.before.as_deref()))?;
+    let mut changes = plan.changes.iter().chain(&plan.exclude);
+    changes.try_for_each(|change| check(&change.path, change.before.as_deref()))?;
 
-    let mut run = Run { plan, steps: Steps::new(env), done: Vec::new() };
-    run.write().inspect_err(|_| run.roll_back())?;
-    if plan.receipt.is_none() {
-        folders::remove_lock(&plan.scope, &plan.bridge.folders, &mut run.steps)?;
-    }
-    Ok(())
+    let mut run = Run { plan, steps: Steps::new(env), bridged: Vec::new(), done: Vec::new() };
+    // git must not see a personal file at any moment.
+    let (first, last) = if plan.excluded.is_empty() {
+        (None, &plan.exclude)
+    } else {
+        (plan.exclude.as_ref(), &None)
+    };
+    run.change(first).and_then(|()| run.write()).inspect_err(|_| run.roll_back())?;
+    let doomed: Vec<PathBuf> = plan
+        .locks
+        .iter()
+        .filter(|lock| lock.after.is_none())
+        .map(|lock| lock.path.clone())
+        .collect();
+    folders::remove_locks(&plan.scope, &doomed, &plan.kept_folders, &mut run.steps)?;
+    run.change(last.as_ref())
 }
-
-pub use folders::sweep;
 
 /// Refuses a file that is not as the plan found it, or that we should not replace.
 fn check(path: &Path, expected: Option<&str>) -> Result<()> {
@@ -68,57 +81,85 @@ pub fn changed_meanwhile(what: &str) -> Error {
 struct Run<'a> {
     plan: &'a Plan,
     steps: Steps,
+    bridged: Vec<&'a LockChange>,
     done: Vec<&'a FileChange>,
 }
 
-impl Run<'_> {
-    fn write(&mut self) -> Result<()> {
-        let Plan { scope, changes, bridge, receipt, .. } = self.plan;
-        let lock = scope.lock_file();
-        self.steps.take(&lock, || folders::save_lock(scope, &bridge.to_text()))?;
+fn stage(path: &Path, text: Option<&str>) -> std::io::Result<Option<StagedFile>> {
+    let write = |text: &str| {
+        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+        StagedFile::write(path, text.as_bytes())
+    };
+    text.map(write).transpose()
+}
 
-        // All that needs disk space comes first, so that a full disk changes nothing.
-        let mut drafts = Vec::new();
-        for FileChange { path, after, .. } in changes {
-            let draft = |text: &str| {
-                std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-                Draft::write(path, text.as_bytes())
-            };
-            drafts.push(self.steps.take(path, || after.as_deref().map(draft).transpose())?);
-        }
-        let last = receipt.as_ref().map(|receipt| {
-            self.steps.take(&lock, || Draft::write(&lock, receipt.to_text().as_bytes()))
-        });
-        let last = last.transpose()?;
+fn commit(path: &Path, staged: Option<StagedFile>) -> std::io::Result<()> {
+    staged.map_or_else(|| std::fs::remove_file(path), StagedFile::commit)
+}
 
-        for (change, draft) in changes.iter().zip(drafts) {
-            check(&change.path, change.before.as_deref())?;
-            self.steps.take(&change.path, || {
-                draft.map_or_else(|| std::fs::remove_file(&change.path), Draft::commit)
-            })?;
-            self.done.push(change);
-        }
-        last.map_or(Ok(()), |draft| self.steps.take(&lock, || draft.commit()))
+/// Gives a file this text, or removes it.
+fn put(path: &Path, text: Option<&str>) -> std::io::Result<()> {
+    commit(path, stage(path, text)?)
+}
+
+impl<'a> Run<'a> {
+    fn change(&mut self, change: Option<&'a FileChange>) -> Result<()> {
+        let Some(change) = change else { return Ok(()) };
+        self.steps.take(&change.path, || put(&change.path, change.after.as_deref()))?;
+        self.done.push(change);
+        Ok(())
     }
 
-    /// If a file cannot be put back, the bridging receipt stays, and a later run sorts it out.
-    fn roll_back(&mut self) {
-        let restore = |path: &Path, text: Option<&str>| match text {
-            Some(text) => Draft::write(path, text.as_bytes()).and_then(Draft::commit),
-            None => std::fs::remove_file(path),
+    fn write(&mut self) -> Result<()> {
+        let Plan { scope, changes, locks, .. } = self.plan;
+        for lock in locks {
+            self.steps.take(&lock.path, || folders::save_lock(scope, &lock.path, &lock.bridge))?;
+            self.bridged.push(lock);
+        }
+
+        // All that needs disk space comes first, so that a full disk changes nothing.
+        let mut stage_all = |files: Vec<(&Path, Option<&str>)>| -> Result<Vec<_>> {
+            files
+                .into_iter()
+                .map(|(path, text)| self.steps.take(path, || stage(path, text)))
+                .collect()
         };
-        if self
-            .done
-            .iter()
-            .rev()
-            .all(|change| restore(&change.path, change.before.as_deref()).is_ok())
+        let staged = stage_all(
+            changes.iter().map(|change| (&*change.path, change.after.as_deref())).collect(),
+        )?;
+        let staged_locks =
+            stage_all(locks.iter().map(|lock| (&*lock.path, lock.after.as_deref())).collect())?;
+
+        for (change, staged) in changes.iter().zip(staged) {
+            check(&change.path, change.before.as_deref())?;
+            self.steps.take(&change.path, || commit(&change.path, staged))?;
+            tracing::debug!(path = ?change.path, "changed");
+            self.done.push(change);
+        }
+        let mut kept =
+            locks.iter().zip(staged_locks).filter_map(|(lock, staged)| Some((lock, staged?)));
+        kept.try_for_each(|(lock, staged)| self.steps.take(&lock.path, || staged.commit()))
+    }
+
+    /// If a file cannot be put back, the bridging receipts stay, and a later run sorts it out.
+    fn roll_back(&mut self) {
+        if !self.done.iter().rev().all(|change| put(&change.path, change.before.as_deref()).is_ok())
         {
-            let Plan { scope, lock_before, bridge, .. } = self.plan;
-            match lock_before {
-                Some(text) => drop(restore(&scope.lock_file(), Some(text))),
-                None => drop(folders::remove_lock(scope, &bridge.folders, &mut Steps::default())),
+            return;
+        }
+        let mut new = Vec::new();
+        for LockChange { path, before, .. } in &self.bridged {
+            match before {
+                Some(text) => drop(put(path, Some(text))),
+                None => new.push(path.clone()),
             }
         }
+        let _ = folders::remove_locks(
+            &self.plan.scope,
+            &new,
+            &self.plan.kept_folders,
+            &mut Steps::default(),
+        );
     }
 }
 

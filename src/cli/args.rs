@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::receipt::Mode;
+use crate::install::Mode;
 
 /// Takes MCP tools out of OpenCode's prompt, safely and reversibly
 #[derive(Parser)]
@@ -35,6 +35,7 @@ pub enum Command {
 Examples:
   mcp-triage enable --dry-run     Show the edits and write nothing
   mcp-triage enable --global      Cover the global config's servers everywhere
+  mcp-triage enable --personal    Touch no file that git tracks
   mcp-triage enable --mode lazy   Also start servers only when they are used")]
     Enable(Enable),
     /// Put the tools back, and keep your choices for later
@@ -114,6 +115,15 @@ pub struct Enable {
     /// Put every server in this mode
     #[arg(long)]
     pub mode: Option<Mode>,
+    /// Keep everything out of git, and leave the team's files alone
+    #[arg(long, overrides_with = "shared", conflicts_with = "global")]
+    pub personal: bool,
+    /// Write the team's servers into the team's files (the default, until --personal is given)
+    #[arg(long, overrides_with = "personal", conflicts_with = "global")]
+    pub shared: bool,
+    /// Write the subagents' descriptions and exact tool names anew
+    #[arg(long)]
+    pub refresh: bool,
 }
 
 #[derive(Args)]

@@ -6,17 +6,17 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::args::{Connect, Edit, Enable, SetMode};
-use super::changes::PlanReport;
-use super::listing::list_all;
+use super::plan_report::PlanReport;
+use super::progress::list_all;
 use super::{App, INTERRUPTED};
-use crate::error::{Error, Result};
-use crate::opencode::{Scope, Server, View, project_folders};
-use crate::overview::{Directory, Overview, Savings};
-use crate::plan::{Carrier, Goal, Placement};
-use crate::receipt::{Mode, Receipt};
-use crate::text::{counted, listed};
-use crate::tokens::Counter;
-use crate::workspace::{self, Launcher, Workspace};
+use crate::base::error::{Error, Result};
+use crate::base::text::{counted, listed};
+use crate::install::Mode;
+use crate::mcp::tokens::Counter;
+use crate::opencode::{Level, Scope, Server, View, project_folders};
+use crate::plan::{self, Holder, Placement, Request, ServerRequest};
+use crate::report::{Overview, Routes, Savings};
+use crate::workspace::{self, Changed, Launcher, Workspace};
 
 #[derive(Serialize)]
 struct Report {
@@ -43,14 +43,14 @@ pub fn enable(app: &App, args: &Enable) -> Result<ExitCode> {
     if workspace.servers().next().is_none() && workspace.install(&scope).is_none() {
         return Err(workspace.no_servers());
     }
-    let choose = |receipt: &mut Receipt| {
-        if args.mode.is_some() {
-            receipt.mode = args.mode;
-            receipt.servers.values_mut().for_each(|record| record.mode = None);
-        }
+    let request = Request {
+        mode: args.mode,
+        personal: (args.personal || args.shared).then_some(args.personal),
+        refresh: args.refresh,
+        ..Request::default()
     };
     let servers: Vec<&Server> = workspace.servers().collect();
-    run(app, &workspace, &scope, &servers, (&args.edit, &args.connect), &choose)
+    run(app, &workspace, &scope, &servers, (&args.edit, &args.connect), &request)
 }
 
 pub fn mode(app: &App, args: &SetMode) -> Result<ExitCode> {
@@ -61,23 +61,29 @@ pub fn mode(app: &App, args: &SetMode) -> Result<ExitCode> {
         return Err(Error::new(format!("`{}` is switched off", server.name))
             .hint(format!("enable it in {} first", here.file_of(server))));
     }
+    if here.sources.list[server.defined.source].level == Level::Environment {
+        return Err(Error::new(format!(
+            "`{}` comes from an OPENCODE_* variable, and those are never written down",
+            server.name
+        ))
+        .hint("define it in a config file first"));
+    }
     // Without a project install, a server that the global install covers is changed there.
-    let is_global =
-        here.governing_scope().global && !here.sources.list[server.defined.source].in_project;
+    let is_global = here.governing_scope().global
+        && here.sources.list[server.defined.source].level != Level::Project;
     let scope = if args.edit.global || is_global { Scope::global(&app.env) } else { project(app)? };
-    let choose = |receipt: &mut Receipt| {
-        let record = receipt.servers.entry(args.server.clone()).or_default();
-        record.mode = Some(args.mode);
-        record.deleted &= !matches!(args.mode, Mode::Subagent | Mode::Lazy);
-        record.idle_timeout =
-            args.idle_timeout.or(record.idle_timeout).filter(|seconds| *seconds > 0);
-        record.no_resources = args.resources.map_or(record.no_resources, |on| !on);
+    let server = ServerRequest {
+        name: args.server.clone(),
+        mode: args.mode,
+        idle_timeout: args.idle_timeout,
+        resources: args.resources,
     };
+    let request = Request { server: Some(server), ..Request::default() };
     let workspace = Workspace::for_scope(&app.env, &scope)?;
     let is_first_run = workspace.install(&scope).is_none();
     let servers: Vec<&Server> =
         workspace.servers().filter(|server| is_first_run || server.name == args.server).collect();
-    run(app, &workspace, &scope, &servers, (&args.edit, &args.connect), &choose)
+    run(app, &workspace, &scope, &servers, (&args.edit, &args.connect), &request)
 }
 
 fn project(app: &App) -> Result<Scope> {
@@ -96,8 +102,12 @@ fn run(
     scope: &Scope,
     to_list: &[&Server],
     (edit, connect): (&Edit, &Connect),
-    choose: &dyn Fn(&mut Receipt),
+    request: &Request,
 ) -> Result<ExitCode> {
+    plan::check_size(&before.baseline)?;
+    if edit.dry_run {
+        app.cache.keep_in_memory();
+    }
     let (failures, counter) = if connect.offline {
         (Vec::new(), Counter::Estimate)
     } else {
@@ -106,19 +116,25 @@ fn run(
         };
         (listing.failures, listing.counter)
     };
-    let (goal, entries) = (Goal::Enable(choose), before.entries(&app.cache));
-    let plan = if edit.dry_run {
-        before.plan(scope, goal, &entries, Launcher::Choose)?
+    let entries = before.entries(&app.cache);
+    let changed = if edit.dry_run {
+        let plan = before.plan(scope, request, &entries, &before.launcher(Launcher::Choose))?;
+        Changed { plan, followers: Vec::new() }
     } else {
-        workspace::change(&app.env, &app.cache, scope, goal, |_| Ok(()))?
+        workspace::enable(&app.env, &app.cache, scope, request)?
     };
-    let mut summary = PlanReport::of(app, &plan, !edit.dry_run);
-    summary.sync_project_after(app, &plan);
-    summary.notes.extend(Overview::remarks_on(&plan, before, &entries, true));
+    let (plan, mut summary) = (&changed.plan, PlanReport::of_all(app, &changed, !edit.dry_run));
+    summary.notes.extend(Overview::remarks_on(plan, before, &entries, true));
     if summary.applied && scope.global {
         summary.notes.extend(unsafe_here(app));
     }
-    let savings = Savings::of(before, &plan.after, &entries, &app.cache, &counter);
+    let savings = Savings::of(
+        before,
+        plan.after.as_ref().unwrap_or(&before.config),
+        &entries,
+        &app.cache,
+        &counter,
+    );
     let report = Report {
         plan: summary,
         servers: plan
@@ -139,16 +155,16 @@ fn unsafe_here(app: &App) -> Option<String> {
     let here = Workspace::load(&app.env, View::Project)
         .ok()
         .filter(|here| here.governing_scope().global)?;
-    let breach = Directory::of(&here, &here.entries(&app.cache)).breaches.first()?.describe();
+    let breach = Routes::of(&here, &here.entries(&app.cache)).breaches.first()?.describe();
     Some(format!("In this project, {breach}. Run `mcp-triage enable` here too, which mends that."))
 }
 
 impl ServerReport {
     fn of(placement: &Placement, workspace: &Workspace) -> Self {
-        let through = match &placement.carrier {
-            Carrier::Generated(name) | Carrier::Existing(name) => Some(format!("@{name}")),
-            Carrier::Proxy => Some(workspace.own.proxy_tool()),
-            Carrier::Nobody(_) => None,
+        let through = match &placement.holder {
+            Holder::Generated(name) | Holder::Existing(name) => Some(format!("@{name}")),
+            Holder::Proxy => Some(workspace.router.proxy_tool()),
+            Holder::Nobody(_) => None,
         };
         Self { name: placement.server.clone(), mode: placement.mode, through }
     }

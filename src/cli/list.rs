@@ -6,13 +6,13 @@ use serde::Serialize;
 
 use super::App;
 use super::args::List;
-use crate::cache;
-use crate::catalog::Tool;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::text::first_sentence;
+use crate::base::text::{ago, counted, listed, one_line};
+use crate::mcp::catalog::Tool;
 use crate::opencode::{Server, View};
-use crate::overview::Directory;
-use crate::route::first_sentence;
-use crate::text::{ago, counted, listed, one_line};
+use crate::report::Routes;
+use crate::upstream::cache;
 use crate::workspace::Workspace;
 
 #[derive(Serialize)]
@@ -44,8 +44,8 @@ pub struct SubagentReport<'a> {
 }
 
 impl<'a> SubagentReport<'a> {
-    pub fn all(directory: &'a Directory) -> Vec<Self> {
-        directory
+    pub fn all(routes: &'a Routes) -> Vec<Self> {
+        routes
             .subagents()
             .map(|to| Self { name: &to.name, mcps: &to.servers, description: &to.description })
             .collect()
@@ -75,9 +75,9 @@ pub fn run(app: &App, args: &List) -> Result<ExitCode> {
 
 fn servers(app: &App, workspace: &Workspace) {
     let entries = workspace.entries(&app.cache);
-    let directory = Directory::of(workspace, &entries);
+    let routes = Routes::of(workspace, &entries);
     let theirs =
-        workspace.baseline.servers.values().filter(|server| server.name != workspace.own.name);
+        workspace.baseline.servers.values().filter(|server| server.name != workspace.router.name);
     let servers = theirs.map(|server| ServerReport {
         name: &server.name,
         kind: server.endpoint.kind(),
@@ -89,7 +89,7 @@ fn servers(app: &App, workspace: &Workspace) {
     let servers: Vec<ServerReport> = servers.collect();
     let disabled =
         servers.iter().filter(|server| !server.enabled).map(|server| server.name).collect();
-    let report = Report { servers, subagents: SubagentReport::all(&directory), disabled };
+    let report = Report { servers, subagents: SubagentReport::all(&routes), disabled };
     app.out.report(&report);
     if report.servers.is_empty() && say_if_no_servers(app, workspace) {
         return;
@@ -112,7 +112,7 @@ fn servers(app: &App, workspace: &Workspace) {
         &["~Server", "Type", "~Program or host", ">Tools", "~Defined in"],
         report.servers.iter().map(row),
     );
-    print_subagents(app, &directory);
+    print_subagents(app, &routes);
 }
 
 fn tools(app: &App, server: &Server) -> Result<()> {
@@ -140,8 +140,8 @@ pub fn gist(tool: &Tool) -> String {
     one_line(first_sentence(&tool.description), 100)
 }
 
-pub fn print_subagents(app: &App, directory: &Directory) {
-    let rows: Vec<_> = directory
+pub fn print_subagents(app: &App, routes: &Routes) {
+    let rows: Vec<_> = routes
         .subagents()
         .map(|to| vec![format!("@{}", to.name), listed(&to.servers), to.description.clone()])
         .collect();

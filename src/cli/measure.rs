@@ -7,14 +7,14 @@ use serde::Serialize;
 
 use super::args::Measure;
 use super::list::say_if_no_servers;
-use super::listing::{Listing, list_all};
 use super::output::{BAD, DIM};
+use super::progress::{Listing, list_all};
 use super::{App, INTERRUPTED};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::text::{counted, thousands};
 use crate::opencode::{Server, View};
-use crate::overview::{Cost, Savings};
-use crate::plan::Goal;
-use crate::text::{counted, thousands};
+use crate::plan::Request;
+use crate::report::{Cost, Savings};
 use crate::upstream::Failure;
 use crate::workspace::{Launcher, Workspace};
 
@@ -53,17 +53,22 @@ pub fn run(app: &App, args: &Measure) -> Result<ExitCode> {
     let is_on = workspace.is_enabled(&scope);
     let project = crate::opencode::Scope::nearest(&app.env);
     let projected = (!is_on)
-        .then(|| workspace.plan(&project, Goal::Enable(&|_| {}), &entries, Launcher::Keep).ok())
+        .then(|| {
+            workspace
+                .plan(&project, &Request::default(), &entries, &workspace.launcher(Launcher::Keep))
+                .ok()?
+                .after
+        })
         .flatten();
     let net = Savings::of(
         &workspace,
-        projected.as_ref().map_or(&workspace.config, |plan| &plan.after),
+        projected.as_ref().unwrap_or(&workspace.config),
         &entries,
         &app.cache,
         &counter,
     );
 
-    let rules = &workspace.baseline.default_agent().rules;
+    let rules = &workspace.baseline.main_agent().rules;
     let row = |Cost { tools, size }| Row { tools, chars: size.chars, tokens_est: size.tokens };
     let mut savings: IndexMap<&str, Row> = entries
         .iter()

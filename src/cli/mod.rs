@@ -1,13 +1,14 @@
 //! The command line: arguments in, exit code out. Only this module prints.
 
 mod args;
-mod changes;
 mod completions;
+mod debug_log;
 mod enable;
 mod list;
-mod listing;
 mod measure;
 mod output;
+mod plan_report;
+mod progress;
 mod remove;
 mod route;
 mod search;
@@ -21,9 +22,9 @@ use args::{Cli, Command};
 use clap::Parser;
 use output::Output;
 
-use crate::cache::Cache;
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::upstream::cache::Cache;
 
 /// What every command needs.
 struct App {
@@ -36,9 +37,26 @@ struct App {
 const INTERRUPTED: u8 = 130;
 
 pub fn run() -> ExitCode {
-    let Cli { json, command } = Cli::parse();
-    let out = Output::new(json);
+    let (out, code) = match Cli::try_parse() {
+        Ok(Cli { json, command }) => {
+            let out = Output::new(json);
+            (out, run_command(out, command))
+        }
+        Err(usage) => {
+            let out = Output::new(false);
+            if usage.use_stderr() {
+                usage.exit();
+            }
+            out.raw(usage.render().ansi().to_string().as_bytes());
+            (out, ExitCode::SUCCESS)
+        }
+    };
+    out.finish(code)
+}
+
+fn run_command(out: Output, command: Command) -> ExitCode {
     let outcome = Env::of_process().and_then(|env| {
+        debug_log::start(&env);
         let app = App { cache: Arc::new(Cache::new(&env)), env: Arc::new(env), out };
         dispatch(&app, command)
     });

@@ -1,20 +1,25 @@
 //! Results go to stdout and diagnostics to stderr. All text is made printable on the way,
 //! so nothing from a server or a config can drive the terminal.
 
-use std::io::{IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use serde::Serialize;
 
-use crate::error::Error;
-use crate::text::printable;
+use crate::base::error::Error;
+use crate::base::text::printable;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const DIM: Style = Style::new().dimmed();
+
+/// Why stdout first failed to take what we wrote.
+static LOST_OUTPUT: OnceLock<std::io::Error> = OnceLock::new();
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -29,9 +34,21 @@ impl Output {
         Self { json, width: width.map(usize::from).filter(|width| *width >= 40) }
     }
 
-    /// A reader that has gone away is no failure, and must not stop an edit half way.
+    /// A failure must not stop an edit half way, so it is kept for [`Self::finish`].
+    /// A reader that has gone away is no failure.
     pub fn raw(self, bytes: &[u8]) {
-        let _ = anstream::stdout().write_all(bytes);
+        let mut stdout = anstream::stdout();
+        match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => drop(LOST_OUTPUT.set(cause)),
+            _ => {}
+        }
+    }
+
+    /// The exit code of a command that ended with `code`.
+    pub fn finish(self, code: ExitCode) -> ExitCode {
+        let Some(cause) = LOST_OUTPUT.get() else { return code };
+        self.diagnostic(BAD.bold(), "error: ", &format!("cannot write the output: {cause}"));
+        ExitCode::FAILURE
     }
 
     /// A line for people, left as it is. With `--json` it is dropped.

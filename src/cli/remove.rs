@@ -5,33 +5,41 @@ use std::process::ExitCode;
 
 use super::App;
 use super::args::{Edit, Uninstall};
-use super::changes::PlanReport;
+use super::plan_report::PlanReport;
 use crate::apply::changed_meanwhile;
-use crate::error::{Error, Result};
-use crate::fs::Watch;
+use crate::base::error::{Error, Result};
+use crate::base::fs::Watch;
 use crate::opencode::{Scope, View};
-use crate::plan::{Goal, Plan};
-use crate::workspace::{self, Launcher, Workspace};
+use crate::plan::{Plan, Removal};
+use crate::workspace::{self, Changed, ScopeFiles};
 
 pub fn disable(app: &App, args: &Edit) -> Result<ExitCode> {
-    let Some(scope) = installed_scope(app, args.global)? else { return Ok(ExitCode::SUCCESS) };
-    let plan = if args.dry_run {
-        preview(app, &scope, Goal::Disable)?
+    let scope = scope_of(app, args.global);
+    let files = ScopeFiles::load(&app.env, &scope)?;
+    if !files.install.exists() && !files.install.has_doubts() {
+        return Ok(say_not_installed(app, &scope));
+    }
+    let changed = if args.dry_run {
+        Changed { plan: files.plan(Removal::Disable)?, followers: Vec::new() }
     } else {
-        workspace::change(&app.env, &app.cache, &scope, Goal::Disable, |_| Ok(()))?
+        workspace::withdraw(&app.env, &app.cache, &scope, Removal::Disable, |_| Ok(()))?
     };
-    let verdict = if plan.is_empty() {
+    let verdict = if changed.plan.is_empty() {
         "Already disabled."
     } else {
         "The tools are back. `mcp-triage enable` restores your set-up."
     };
-    finish(app, &plan, !args.dry_run, verdict)
+    finish(app, &changed, !args.dry_run, verdict)
 }
 
 pub fn uninstall(app: &App, args: &Uninstall) -> Result<ExitCode> {
-    let Some(scope) = installed_scope(app, args.global)? else { return Ok(ExitCode::SUCCESS) };
-    let agreed = if args.yes { None } else { Some(preview(app, &scope, Goal::Uninstall)?) };
-    if let Some(plan) = &agreed
+    let scope = scope_of(app, args.global);
+    let agreed = if args.yes {
+        None
+    } else {
+        Some(ScopeFiles::load(&app.env, &scope)?.plan(Removal::Uninstall)?)
+    };
+    if let Some(plan) = agreed.as_ref().filter(|plan| !plan.is_empty())
         && !confirm(app, plan)?
     {
         return Ok(ExitCode::FAILURE);
@@ -42,49 +50,56 @@ pub fn uninstall(app: &App, args: &Uninstall) -> Result<ExitCode> {
             .map(|change| (change.path.clone(), change.after.clone()))
             .collect::<Vec<_>>()
     };
-    let plan =
-        workspace::change(&app.env, &app.cache, &scope, Goal::Uninstall, |plan| match &agreed {
-            Some(agreed) if texts(agreed) != texts(plan) => Err(changed_meanwhile("the config")),
-            _ => Ok(()),
-        })?;
-    finish(app, &plan, true, "Uninstalled.")
+    // It runs even with nothing to remove, since a killed run may have left a draft.
+    let changed =
+        workspace::withdraw(
+            &app.env,
+            &app.cache,
+            &scope,
+            Removal::Uninstall,
+            |plan| match &agreed {
+                Some(agreed) if texts(agreed) != texts(plan) => {
+                    Err(changed_meanwhile("the config"))
+                }
+                _ => Ok(()),
+            },
+        )?;
+    if changed.plan.is_empty() {
+        return Ok(say_not_installed(app, &scope));
+    }
+    finish(app, &changed, true, "Uninstalled.")
 }
 
-/// The global install, or the nearest project's. If there is none, it says so.
-fn installed_scope(app: &App, global: bool) -> Result<Option<Scope>> {
-    let view = if global { View::Global } else { View::Project };
-    let installs = workspace::read_installs(&app.env, view, &mut Watch::default())?;
-    let applies = |scope: &&Scope| {
-        scope.global == global
-            && (global
-                || app.env.cwd.starts_with(&scope.root)
-                    && (scope.root != app.env.home || app.env.cwd == app.env.home))
+/// The global scope, else the nearest project that has a lock file, else the nearest project.
+fn scope_of(app: &App, global: bool) -> Scope {
+    let applies = |scope: &Scope| {
+        !scope.global
+            && app.env.cwd.starts_with(&scope.root)
+            && (scope.root != app.env.home || app.env.cwd == app.env.home)
+            && (scope.lock_file().exists() || scope.personal_lock_file().exists())
     };
-    if let Some(scope) = installs.iter().map(|install| &install.scope).rfind(applies) {
-        return Ok(Some(scope.clone()));
+    match workspace::scopes(&app.env, View::Project).into_iter().rfind(applies) {
+        _ if global => Scope::global(&app.env),
+        locked => locked.unwrap_or_else(|| Scope::nearest(&app.env)),
     }
-    // A killed first run may have left a draft, and a killed uninstall its record of consent.
-    let scope = if global { Scope::global(&app.env) } else { Scope::nearest(&app.env) };
-    workspace::tidy(&app.env, &scope)?;
+}
+
+fn is_enabled_globally(app: &App) -> bool {
+    workspace::read_locks(&Scope::global(&app.env), &mut Watch::default())
+        .is_ok_and(|locks| locks.are_enabled())
+}
+
+fn say_not_installed(app: &App, scope: &Scope) -> ExitCode {
     app.out.report(&PlanReport { applied: false, files: Vec::new(), notes: Vec::new() });
-    app.out.say(if global {
+    app.out.say(if scope.global {
         "Triage is not installed globally."
     } else {
         "Triage is not installed in this project."
     });
-    if !global && installs.iter().any(|install| install.scope.global) {
+    if !scope.global && Scope::global(&app.env).lock_file().exists() {
         app.out.hint("it is installed globally; add --global");
     }
-    Ok(None)
-}
-
-fn preview(app: &App, scope: &Scope, goal: Goal) -> Result<Plan> {
-    Workspace::for_scope(&app.env, scope)?.plan(
-        scope,
-        goal,
-        &workspace::Entries::new(),
-        Launcher::Keep,
-    )
+    ExitCode::SUCCESS
 }
 
 fn confirm(app: &App, plan: &Plan) -> Result<bool> {
@@ -109,14 +124,9 @@ fn confirm(app: &App, plan: &Plan) -> Result<bool> {
     Ok(agreed)
 }
 
-fn finish(app: &App, plan: &Plan, applied: bool, verdict: &str) -> Result<ExitCode> {
-    let mut report = PlanReport::of(app, plan, applied);
-    report.sync_project_after(app, plan);
-    let others = workspace::read_installs(&app.env, View::Project, &mut Watch::default())
-        .unwrap_or_default();
-    if !plan.scope.global
-        && others.iter().any(|install| install.scope.global && install.receipt.enabled)
-    {
+fn finish(app: &App, changed: &Changed, applied: bool, verdict: &str) -> Result<ExitCode> {
+    let (plan, mut report) = (&changed.plan, PlanReport::of_all(app, changed, applied));
+    if !plan.scope.global && is_enabled_globally(app) {
         report.notes.push("The global install still applies here.".to_owned());
     }
     app.out.report(&report);

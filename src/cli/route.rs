@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::App;
 use super::args::Route;
 use super::list::say_if_no_servers;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::opencode::View;
-use crate::overview::{Directory, Way};
+use crate::report::{Routes, Way};
 use crate::route::{Candidate, Decision};
 use crate::workspace::Workspace;
 
@@ -47,10 +47,10 @@ pub fn rounded(score: f64) -> f64 {
 
 pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
     let workspace = Workspace::load(&app.env, View::Project)?;
-    let directory = Directory::of(&workspace, &workspace.entries(&app.cache));
+    let routes = Routes::of(&workspace, &workspace.entries(&app.cache));
     let query = args.query.join(" ");
-    let answer = directory.answer(&query);
-    let text = answer.text(&workspace.own.proxy_tool());
+    let answer = routes.answer(&query);
+    let text = answer.text(&workspace.router.proxy_tool());
     let candidates = answer
         .candidates
         .iter()
@@ -60,7 +60,7 @@ pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
         decision: answer.decision,
         candidates,
         answer: &text,
-        not_indexed: directory.shelf.unlisted(),
+        not_indexed: routes.offered.unlisted(),
     };
     app.out.report(&report);
     if say_if_no_servers(app, &workspace) {

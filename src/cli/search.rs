@@ -8,10 +8,10 @@ use super::App;
 use super::args::Search;
 use super::list::{gist, say_if_no_servers};
 use super::route::rounded;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::text::{counted, listed, one_line};
 use crate::opencode::View;
-use crate::overview::Directory;
-use crate::text::{counted, listed, one_line};
+use crate::report::Routes;
 use crate::workspace::Workspace;
 
 #[derive(Serialize)]
@@ -37,8 +37,8 @@ pub fn run(app: &App, args: &Search) -> Result<ExitCode> {
         .map(|name| workspace.server(name))
         .transpose()?
         .map(|server| server.name.as_str());
-    let shelf = Directory::of(&workspace, &workspace.entries(&app.cache)).shelf;
-    let hits = shelf.search(&args.query.join(" "), args.regex, server, args.limit as usize);
+    let offered = Routes::of(&workspace, &workspace.entries(&app.cache)).offered;
+    let hits = offered.search(&args.query.join(" "), args.regex, server, args.limit as usize);
     let hits = hits.map_err(|fault| {
         Error::new(fault.to_string()).hint("correct the pattern, or leave out --regex")
     })?;
@@ -51,18 +51,18 @@ pub fn run(app: &App, args: &Search) -> Result<ExitCode> {
     });
     let report = Report {
         tools: tools.collect(),
-        not_indexed: shelf.unlisted().into_iter().filter(is_wanted).collect(),
+        not_indexed: offered.unlisted().into_iter().filter(is_wanted).collect(),
     };
     app.out.report(&report);
     if say_if_no_servers(app, &workspace) {
         return Ok(ExitCode::SUCCESS);
     }
     if report.tools.is_empty() {
-        let searched = shelf
-            .stocks
+        let searched = offered
+            .servers
             .iter()
-            .filter(|stock| is_wanted(&stock.server.as_str()))
-            .map(|stock| stock.tools.len())
+            .filter(|own| is_wanted(&own.server.as_str()))
+            .map(|own| own.tools.len())
             .sum();
         let advice = "Say in a few words what the tool does, or see `mcp-triage list SERVER`.";
         app.out.say(&format!("No match among {}. {advice}", counted(searched, "tool")));

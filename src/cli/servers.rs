@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::args::{Serve, Wrap};
 use super::{App, block_on};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::opencode::Endpoint;
 use crate::opencode::placeholder::Substituted;
-use crate::upstream::Target;
+use crate::upstream::ServerSpec;
 
 pub fn serve(app: &App, args: &Serve) -> Result<ExitCode> {
     block_on(crate::serve::serve(Arc::clone(&app.env), args.prefixed)).map(|()| ExitCode::SUCCESS)
@@ -42,9 +42,8 @@ pub fn wrap(app: &App, args: Wrap) -> Result<ExitCode> {
             Endpoint::Local { command: args.command, cwd: None, environment }
         }
     };
-    let mut target = Target::wrapped(endpoint, &app.env);
-    (target.start_timeout, target.idle_timeout) = (args.timeout, args.idle_timeout);
+    let mut spec = ServerSpec::wrapped(endpoint, &app.env);
+    (spec.start_timeout, spec.idle_timeout) = (args.timeout, args.idle_timeout);
     let lite = args.lite.then_some(args.always_visible);
-    block_on(crate::serve::wrap::wrap(Arc::clone(&app.env), target, lite))
-        .map(|()| ExitCode::SUCCESS)
+    block_on(crate::serve::wrap::wrap(Arc::clone(&app.env), spec, lite)).map(|()| ExitCode::SUCCESS)
 }

@@ -8,10 +8,10 @@ use super::App;
 use super::args::Status;
 use super::list::{SubagentReport, print_subagents, say_if_no_servers};
 use super::output::BOLD;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::text::{listed, thousands};
 use crate::opencode::View;
-use crate::overview::{Directory, Overview, Savings, ServerStatus};
-use crate::text::{listed, thousands};
+use crate::report::{Overview, Routes, Savings, ServerStatus};
 use crate::workspace::{Launcher, Workspace};
 
 #[derive(Serialize)]
@@ -38,8 +38,8 @@ struct Visibility<'a> {
 pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     let workspace = Workspace::load(&app.env, View::Project)?;
     let entries = workspace.entries(&app.cache);
-    let directory = Directory::of(&workspace, &entries);
-    let overview = Overview::of(&workspace, &directory, &entries, &app.cache, Launcher::Choose)?;
+    let routes = Routes::of(&workspace, &entries);
+    let overview = Overview::of(&workspace, &routes, &entries, &app.cache, Launcher::Choose)?;
     let named = |hidden: bool| {
         overview
             .servers
@@ -51,9 +51,9 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     app.out.report(&Report {
         enabled: overview.enabled,
         up_to_date: overview.outdated.is_none(),
-        default_agent: &workspace.config.default_agent().name,
+        default_agent: &workspace.config.main_agent().name,
         mcp_visibility: Visibility { hidden: named(true), exposed: named(false) },
-        routing_map: SubagentReport::all(&directory),
+        routing_map: SubagentReport::all(&routes),
         unassigned: &overview.unassigned,
         servers: &overview.servers,
         tokens_saved: overview.savings.net_tokens(),
@@ -62,7 +62,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     });
     app.out.styled(BOLD, &overview.state);
     if !say_if_no_servers(app, &workspace) {
-        print(app, &overview, &directory);
+        print(app, &overview, &routes);
     }
     if let Some(command) = &overview.outdated {
         app.out.say(&format!(
@@ -77,7 +77,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     })
 }
 
-fn print(app: &App, overview: &Overview, directory: &Directory) {
+fn print(app: &App, overview: &Overview, routes: &Routes) {
     let row = |server: &ServerStatus| {
         let state = format!("{}: {}", if server.hidden { "hidden" } else { "exposed" }, server.why);
         let tokens = server.tokens.map_or_else(|| "?".to_owned(), thousands);
@@ -94,7 +94,7 @@ fn print(app: &App, overview: &Overview, directory: &Directory) {
         &["~Server", "~Defined in", "Mode", ">Tokens", "~Main prompt"],
         overview.servers.iter().map(row),
     );
-    print_subagents(app, directory);
+    print_subagents(app, routes);
     if !overview.remarks.is_empty() {
         app.out.say("");
         app.out.bullets(&overview.remarks);

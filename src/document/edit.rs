@@ -1,6 +1,7 @@
 //! Edits as data, and how they are made.
 
-use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
+
 use serde_json::Value as Json;
 
 use super::layout::{Layout, Splice};
@@ -10,22 +11,22 @@ use super::{Document, Fault, Map, Node};
 /// Nested members. Each map in it is a container; anything else is a leaf.
 pub type Tree = serde_json::Map<String, Json>;
 
+/// The keys that lead from the root of a document to a value.
+pub type KeyPath = Vec<String>;
+
 /// One change, with what it takes to undo it.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Edit {
     pub at: Vec<String>,
-    #[serde(flatten)]
     pub change: Change,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(tag = "op", rename_all = "lowercase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     /// Members added to the map at the path.
     Add {
         members: Tree,
         /// The white space between the braces, if the map was empty.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
         gap: Option<String>,
     },
     /// The value at the path, exchanged for another. `was` is its exact text.
@@ -41,65 +42,61 @@ pub struct Patch {
     replacements: Vec<(Vec<String>, Json)>,
     prefixes: Vec<(Vec<String>, Vec<String>)>,
     /// Maps whose new members go first, so that the members already there come later.
-    leading: Vec<Vec<String>>,
+    leading: HashSet<KeyPath>,
 }
 
-fn owned(path: &[&str]) -> Vec<String> {
-    path.iter().map(ToString::to_string).collect()
+pub fn key_path(keys: &[impl AsRef<str>]) -> KeyPath {
+    keys.iter().map(|key| key.as_ref().to_owned()).collect()
+}
+
+/// The map at `path`, which is made if it is missing. `None` if a leaf is in the way.
+pub fn branch<'a>(tree: &'a mut Tree, path: &[impl AsRef<str>]) -> Option<&'a mut Tree> {
+    path.iter().try_fold(tree, |map, key| {
+        if !map.contains_key(key.as_ref()) {
+            map.insert(key.as_ref().to_owned(), Tree::new().into());
+        }
+        map.get_mut(key.as_ref())?.as_object_mut()
+    })
+}
+
+/// Visits each member of a tree with its path, a map before what it holds.
+pub fn walk(path: &mut KeyPath, members: &Tree, visit: &mut impl FnMut(&[String], &Json)) {
+    for (key, value) in members {
+        path.push(key.clone());
+        visit(path, value);
+        if let Json::Object(inner) = value {
+            walk(path, inner, visit);
+        }
+        path.pop();
+    }
 }
 
 impl Patch {
     /// Adds a leaf, and any map above it that is missing. A key that exists is left alone.
-    pub fn add(&mut self, parent: &[&str], key: &str, value: impl Into<Json>) {
-        let map = parent.iter().try_fold(&mut self.additions, |map, key| {
-            map.entry(*key).or_insert_with(|| Tree::new().into()).as_object_mut()
-        });
-        if let Some(map) = map {
+    pub fn add(&mut self, parent: &[impl AsRef<str>], key: &str, value: impl Into<Json>) {
+        if let Some(map) = branch(&mut self.additions, parent) {
             map.insert(key.to_owned(), value.into());
         }
     }
 
-    pub fn add_in_front_of(&mut self, path: &[&str]) {
-        self.leading.push(owned(path));
+    pub fn add_in_front_of(&mut self, path: &[impl AsRef<str>]) {
+        self.leading.insert(key_path(path));
     }
 
-    pub fn replace(&mut self, path: &[&str], now: Json) {
-        let replacement = (owned(path), now);
+    pub fn replace(&mut self, path: &[impl AsRef<str>], now: Json) {
+        let replacement = (key_path(path), now);
         if !self.replacements.contains(&replacement) {
             self.replacements.push(replacement);
         }
     }
 
-    pub fn prefix(&mut self, path: &[&str], items: Vec<String>) {
-        self.prefixes.push((owned(path), items));
+    pub fn prefix(&mut self, path: &[impl AsRef<str>], items: Vec<String>) {
+        self.prefixes.push((key_path(path), items));
     }
-}
-
-/// Every leaf that `edits` wrote, by its whole path.
-pub fn leaves(edits: &[Edit]) -> Vec<(Vec<String>, Json)> {
-    fn walk(path: &mut Vec<String>, members: &Tree, found: &mut Vec<(Vec<String>, Json)>) {
-        for (key, value) in members {
-            path.push(key.clone());
-            match value {
-                Json::Object(inner) => walk(path, inner, found),
-                leaf => found.push((path.clone(), leaf.clone())),
-            }
-            path.pop();
-        }
-    }
-    let mut found = Vec::new();
-    for Edit { at, change } in edits {
-        match change {
-            Change::Add { members, .. } => walk(&mut at.clone(), members, &mut found),
-            Change::Replace { now, .. } => found.push((at.clone(), now.clone())),
-            Change::Prefix { items } => found.push((at.clone(), items.clone().into())),
-        }
-    }
-    found
 }
 
 impl Document {
-    /// Makes the changes that the document's shape allows, and returns them.
+    /// Makes the changes, and returns those that were not there yet.
     pub fn apply(&mut self, patch: &Patch) -> Result<Vec<Edit>, Fault> {
         let mut edits = Vec::new();
         if !patch.replacements.is_empty() || !patch.prefixes.is_empty() {
@@ -107,8 +104,8 @@ impl Document {
         }
         self.revise(|layout, root, splices| {
             let mut adder = Adder { layout, patch, splices, edits: &mut edits };
-            adder.merge(root, &mut Vec::new(), &patch.additions);
-        })?;
+            adder.merge(root, &mut Vec::new(), &patch.additions)
+        })??;
         Ok(edits)
     }
 }
@@ -161,8 +158,10 @@ struct Adder<'a> {
 }
 
 impl Adder<'_> {
-    fn merge(&mut self, node: &Node, path: &mut Vec<String>, wanted: &Tree) {
-        let Some(map) = node.as_map() else { return };
+    fn merge(&mut self, node: &Node, path: &mut Vec<String>, wanted: &Tree) -> Result<(), Fault> {
+        let map = node.as_map().ok_or_else(|| {
+            Fault::new(node.range.start, format!("`{}` must be an object", path.join(".")))
+        })?;
         let present = map.entries();
         let mut missing = Tree::new();
         for (key, value) in wanted {
@@ -170,7 +169,7 @@ impl Adder<'_> {
                 (None, _) => drop(missing.insert(key.clone(), value.clone())),
                 (Some(child), Json::Object(inner)) => {
                     path.push(key.clone());
-                    self.merge(child, path, inner);
+                    self.merge(child, path, inner)?;
                     path.pop();
                 }
                 (Some(_), _) => {}
@@ -181,6 +180,7 @@ impl Adder<'_> {
             self.edits
                 .push(Edit { at: path.clone(), change: Change::Add { members: missing, gap } });
         }
+        Ok(())
     }
 
     /// Returns the white space that an empty map held.
@@ -227,7 +227,7 @@ impl Adder<'_> {
     /// directly, so removing each member with the space before it restores the bytes.
     fn extend(&mut self, node: &Node, map: &Map, path: &[String], members: &Tree) {
         let layout = self.layout;
-        let in_front = self.patch.leading.iter().any(|leading| leading == path);
+        let in_front = self.patch.leading.contains(path);
         let last = map.members.last().filter(|_| !in_front);
         let comma = last.and_then(|last| layout.comma_after(&last.node));
         let (anchor, after_line_comment) = match last {

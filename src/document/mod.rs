@@ -17,9 +17,10 @@ mod yaml_outline;
 
 use std::ops::Range;
 
-pub use edit::{Change, Edit, Patch, Tree, leaves};
+pub use edit::{Change, Edit, KeyPath, Patch, Tree, branch, key_path, walk};
 use layout::{Layout, Splice};
 pub use node::{Fault, Map, Member, Node, Value};
+pub use undo::prefix_of;
 
 pub const BOM: &str = "\u{feff}";
 

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
+use super::KeyPath;
+
 /// Something wrong at a byte offset of a text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
@@ -83,6 +85,42 @@ impl Node {
 
     pub fn at(&self, path: &[impl AsRef<str>]) -> Option<&Node> {
         path.iter().try_fold(self, |node, key| node.get(key.as_ref()))
+    }
+
+    /// The members of the map at `key`. There are none if it is missing or is no map.
+    pub fn entries_of(&self, key: &str) -> IndexMap<&str, &Node> {
+        self.get(key).and_then(Node::as_map).map(Map::entries).unwrap_or_default()
+    }
+
+    /// Each value below this one that is not a map with members, with its path from here.
+    pub fn leaves(&self) -> Vec<(KeyPath, &Node)> {
+        fn collect<'a>(node: &'a Node, path: &mut KeyPath, found: &mut Vec<(KeyPath, &'a Node)>) {
+            let Some(map) = node.as_map().filter(|map| !map.members.is_empty()) else {
+                return found.push((path.clone(), node));
+            };
+            for (key, child) in map.entries() {
+                path.push(key.to_owned());
+                collect(child, path, found);
+                path.pop();
+            }
+        }
+        let mut found = Vec::new();
+        collect(self, &mut Vec::new(), &mut found);
+        found
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Bool(flag) => (*flag).into(),
+            Value::Number(number) if number.fract() == 0.0 => (*number as i64).into(),
+            Value::Number(number) => (*number).into(),
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(map) => {
+                map.entries().into_iter().map(|(key, node)| (key, node.to_json())).collect()
+            }
+        }
     }
 
     /// Whether this is `expected`, whatever its layout and key order.

@@ -5,7 +5,21 @@ use serde_json::json;
 use super::*;
 use crate::seeded;
 
-const JSONC: Syntax = Syntax::Jsonc(crate::opencode::placeholder::spans);
+const JSONC: Syntax = Syntax::Jsonc(holes);
+
+/// Each `{env:NAME}` and `{file:PATH}`.
+fn holes(text: &str) -> Vec<Range<usize>> {
+    let mut holes: Vec<Range<usize>> = Vec::new();
+    for (start, _) in text
+        .match_indices('{')
+        .filter(|(at, _)| ["{env:", "{file:"].iter().any(|opener| text[*at..].starts_with(opener)))
+    {
+        let end =
+            text[start..].find('}').filter(|_| holes.last().is_none_or(|last| last.end <= start));
+        holes.extend(end.map(|length| start..start + length + 1));
+    }
+    holes
+}
 
 fn sample_patch() -> Patch {
     let mut patch = Patch::default();
@@ -13,7 +27,7 @@ fn sample_patch() -> Patch {
     patch.add(&["a", "b", "tools"], "y_*", false);
     patch.add(&["a", "c"], "text", "{env:NOT_A_PLACEHOLDER}");
     patch.add(&["b"], "list", json!(["p", "q"]));
-    patch.add(&[], "added", 1);
+    patch.add(&[""; 0], "added", 1);
     patch.prefix(&["c"], vec!["wrap".into(), "--".into()]);
     patch.replace(&["tools"], json!({ "*": "ask" }));
     patch
@@ -25,10 +39,10 @@ fn applied(text: &str, syntax: Syntax, patch: &Patch) -> (Document, Vec<Edit>) {
     (document, edits)
 }
 
-fn undone(text: &str, syntax: Syntax, edits: &[Edit]) -> (String, Vec<Edit>) {
+fn undone(text: &str, syntax: Syntax, edits: &[Edit]) -> String {
     let mut document = Document::new(text, syntax);
-    let remains = document.undo(edits, &|_| false).unwrap();
-    (document.text, remains)
+    document.undo(edits).unwrap();
+    document.text
 }
 
 fn one_rule() -> Patch {
@@ -124,14 +138,24 @@ proptest! {
 
     #[test]
     fn undo_restores_jsonc_of_any_layout(text in any_jsonc()) {
-        let (document, edits) = applied(&text, JSONC, &sample_patch());
+        let mut document = Document::new(&text, JSONC);
+        let edits = match document.apply(&sample_patch()) {
+            Ok(edits) => edits,
+            Err(fault) => {
+                prop_assert!(fault.cause.ends_with("must be an object"), "{fault:?}");
+                return Ok(());
+            }
+        };
         let root = document.outline().unwrap();
-        for (path, value) in leaves(&edits).iter().filter(|(path, _)| path[..] != ["c"]) {
-            prop_assert!(root.at(path).unwrap().equals(value), "{path:?} in {}", document.text);
+        for Edit { at, change } in &edits {
+            if let Change::Add { members, .. } = change {
+                let map = root.at(at).unwrap();
+                prop_assert!(members.iter().all(|(key, value)| map.get(key).unwrap().equals(value)), "{}", document.text);
+            }
         }
         prop_assert!(root.get("added").is_some());
         prop_assert_eq!(document.text.find("{env:NOT"), None);
-        prop_assert_eq!(undone(&document.text, JSONC, &edits), (text, vec![]));
+        prop_assert_eq!(undone(&document.text, JSONC, &edits), text);
     }
 
     #[test]
@@ -148,7 +172,7 @@ proptest! {
         prop_assert_eq!(meaning.at(&["tools", "x_*"]).and_then(Node::as_bool), Some(false));
         prop_assert_eq!(meaning.at(&["a", "b", "tools", "y_*"]).and_then(Node::as_bool), Some(false));
         prop_assert_eq!(meaning.at(&["b", "j", "task"]).and_then(Node::as_str), Some("deny"));
-        prop_assert_eq!(undone(&document.text, Syntax::FrontMatter, &edits), (text, vec![]));
+        prop_assert_eq!(undone(&document.text, Syntax::FrontMatter, &edits), text);
     }
 
     #[test]
@@ -159,7 +183,7 @@ proptest! {
         for (text, syntax) in texts {
             let mut document = Document::new(&text, syntax);
             match document.apply(&sample_patch()) {
-                Ok(edits) => drop(document.undo(&edits, &|_| false)),
+                Ok(edits) => drop(document.undo(&edits)),
                 Err(fault) => prop_assert!(fault.offset <= document.text.len()),
             }
         }
@@ -193,15 +217,14 @@ fn undo_keeps_what_the_user_added_or_changed() {
         ("{ \"tools\": { // mine\n \"x_*\": false } }", "{ \"tools\": { // mine\n  } }"),
     ];
     for (edited, expected) in cases {
-        let (text, remains) = undone(edited, JSONC, &edits);
-        assert_eq!((text.as_str(), remains.len()), (expected, 1));
+        assert_eq!(undone(edited, JSONC, &edits), expected);
     }
 }
 
 #[test]
 fn an_emptied_yaml_map_stays_a_map() {
     let (_, edits) = applied("---\ntools:\n  k: true\n---\n", Syntax::FrontMatter, &one_rule());
-    let (text, _) = undone("---\ntools:\n  x_*: false\n---\n", Syntax::FrontMatter, &edits);
+    let text = undone("---\ntools:\n  x_*: false\n---\n", Syntax::FrontMatter, &edits);
     assert_eq!(text, "---\ntools: {}\n---\n");
 }
 
@@ -234,5 +257,5 @@ fn the_parser_is_as_strict_as_opencodes() {
 fn a_placeholder_after_the_last_member_stays_on_its_line() {
     let text = "{\n  \"a\": 1 {env:MORE}\n}";
     let (document, edits) = applied(text, JSONC, &one_rule());
-    assert_eq!(undone(&document.text, JSONC, &edits).0, text);
+    assert_eq!(undone(&document.text, JSONC, &edits), text);
 }

@@ -8,13 +8,9 @@ use serde_json::Value as Json;
 use super::layout::{Layout, Splice};
 use super::{Change, Document, Edit, Fault, Map, Member, Node, Tree};
 
-/// Says which paths to leave in place, with all that is under them.
-type Spare<'a> = &'a dyn Fn(&[String]) -> bool;
-
 impl Document {
-    /// Undoes `edits`, and returns the parts that stay: those spared, those changed since,
-    /// and maps that now hold something else.
-    pub fn undo(&mut self, edits: &[Edit], spare: Spare) -> Result<Vec<Edit>, Fault> {
+    /// Undoes `edits`. What has changed since stays, and so does a map that now holds something else.
+    pub fn undo(&mut self, edits: &[Edit]) -> Result<(), Fault> {
         // Edits of one depth and kind cannot overlap unless they share a path, so they share a parse.
         let rank =
             |edit: &Edit| (Reverse(edit.at.len()), !matches!(edit.change, Change::Add { .. }));
@@ -29,25 +25,18 @@ impl Document {
                 .count();
             let (batch, later) = rest.split_at(length);
             self.revise(|layout, root, splices| {
-                batch.iter().for_each(|edit| Remover { layout, spare }.revert(root, edit, splices));
+                batch.iter().for_each(|edit| Remover { layout }.revert(root, edit, splices));
             })?;
             rest = later;
         }
-        let root = self.outline()?;
-        let mut remains = Vec::new();
-        for remain in edits.iter().filter_map(|edit| remainder(&root, edit)) {
-            if !remains.contains(&remain) {
-                remains.push(remain);
-            }
-        }
-        Ok(remains)
+        Ok(())
     }
 
     /// Takes out the members of the map at `path` that `doomed` picks, whatever they hold.
     /// Returns whether that emptied the map.
     pub fn remove_members(
         &mut self,
-        path: &[&str],
+        path: &[impl AsRef<str>],
         doomed: impl Fn(&Member) -> bool,
     ) -> Result<bool, Fault> {
         self.revise(|layout, root, splices| {
@@ -110,13 +99,11 @@ fn remove(
 
 struct Remover<'a> {
     layout: &'a Layout<'a>,
-    spare: Spare<'a>,
 }
 
 impl Remover<'_> {
     fn revert(&self, root: &Node, Edit { at, change }: &Edit, splices: &mut Vec<Splice>) {
-        let spared = (1..=at.len()).any(|length| (self.spare)(&at[..length]));
-        let Some(node) = root.at(at).filter(|_| !spared) else { return };
+        let Some(node) = root.at(at) else { return };
         match change {
             Change::Add { members, gap } => {
                 let mut inner = Vec::new();
@@ -175,11 +162,10 @@ impl Remover<'_> {
             let member = &map.members[index];
             path.push(key.clone());
             let mut inner = Vec::new();
-            let untouched = !(self.spare)(path)
-                && match value {
-                    Json::Object(members) => self.strip(&member.node, path, members, &mut inner),
-                    leaf => member.node.equals(leaf),
-                };
+            let untouched = match value {
+                Json::Object(members) => self.strip(&member.node, path, members, &mut inner),
+                leaf => member.node.equals(leaf),
+            };
             path.pop();
             if untouched && self.layout.is_plain(member) {
                 doomed.push(index);
@@ -199,42 +185,8 @@ impl Remover<'_> {
 }
 
 /// The items of `list` that are `prefix`, if it starts with them and goes on.
-fn prefix_of<'a>(list: &'a Node, prefix: &[String]) -> Option<&'a [Node]> {
+pub fn prefix_of<'a>(list: &'a Node, prefix: &[String]) -> Option<&'a [Node]> {
     let (head, tail) = list.as_list()?.split_at_checked(prefix.len())?;
     let same = head.iter().zip(prefix).all(|(item, text)| item.as_str() == Some(text));
     (same && !tail.is_empty()).then_some(head)
-}
-
-/// The part of an edit that can still be seen in the document.
-fn remainder(root: &Node, edit: &Edit) -> Option<Edit> {
-    fn present(node: &Node, written: &Tree) -> Tree {
-        let entries = node.as_map().map(Map::entries).unwrap_or_default();
-        let kept = written.iter().filter_map(|(key, value)| {
-            let child = entries.get(key.as_str())?;
-            let value = value
-                .as_object()
-                .map_or_else(|| value.clone(), |inner| present(child, inner).into());
-            Some((key.clone(), value))
-        });
-        kept.collect()
-    }
-    let node = root.at(&edit.at)?;
-    let change = match &edit.change {
-        Change::Add { members, gap } => {
-            let members = Some(present(node, members)).filter(|members| !members.is_empty())?;
-            Change::Add { members, gap: gap.clone() }
-        }
-        Change::Replace { now, .. }
-            if node.equals(now) || (now.is_object() && node.as_map().is_some()) =>
-        {
-            edit.change.clone()
-        }
-        Change::Prefix { items }
-            if node.as_list()?.first()?.as_str() == items.first().map(String::as_str) =>
-        {
-            edit.change.clone()
-        }
-        _ => return None,
-    };
-    Some(Edit { at: edit.at.clone(), change })
 }

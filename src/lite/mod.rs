@@ -18,7 +18,7 @@
 //! # }
 //! ```
 
-pub(crate) mod view;
+pub(crate) mod tools;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -33,18 +33,17 @@ use rmcp::service::{NotificationContext, RequestContext, serve_directly};
 use rmcp::{ErrorData, RoleServer, ServerHandler, Service};
 use serde_json::Value;
 
-use crate::catalog::{Tool, Verbatim};
-use crate::serve::result_for;
-use crate::tokens::{Counter, tool_on_the_wire};
-use crate::tool_text::explain_failure;
-use view::{Step, View};
+use crate::mcp::catalog::{Tool, Verbatim};
+use crate::mcp::results::{explain_failure, result_for};
+use crate::mcp::tokens::{Counter, tool_on_the_wire};
+use tools::{LiteTools, Step};
 
 /// Wraps a handler. Serve it as you would the handler itself.
 pub struct Lite<H> {
     handler: H,
     always_visible: Vec<String>,
     /// Kept while the handler's tools stay the same, since it holds their index.
-    view: Mutex<Option<Arc<View>>>,
+    view: Mutex<Option<Arc<LiteTools>>>,
 }
 
 /// How many tokens a model is sent for the tool list, counted with OpenAI's o200k vocabulary.
@@ -109,7 +108,10 @@ impl<H: ServerHandler> Lite<H> {
         Ok(TokenStats { full: count(&view.tools), lite: count(&view.listed()) })
     }
 
-    async fn view(&self, context: &RequestContext<RoleServer>) -> Result<Arc<View>, ErrorData> {
+    async fn view(
+        &self,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Arc<LiteTools>, ErrorData> {
         let (mut tools, mut cursors, mut cursor) = (Vec::new(), HashSet::new(), None);
         loop {
             let page = self
@@ -126,7 +128,7 @@ impl<H: ServerHandler> Lite<H> {
                 break;
             }
         }
-        Ok(View::current(
+        Ok(LiteTools::current(
             &mut self.view.lock().unwrap_or_else(PoisonError::into_inner),
             &tools,
             &self.always_visible,
@@ -163,7 +165,7 @@ impl<H: ServerHandler> Lite<H> {
                 explain_failure(&mut result, &tool.name, tool);
                 Ok(result_for(&context, result))
             }
-            Err(error) => Ok(result_for(&context, view::failed(tool, &error.message))),
+            Err(error) => Ok(result_for(&context, tools::failed(tool, &error.message))),
         }
     }
 }

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Endpoint, Server};
-use crate::env::Env;
-use crate::fs;
+use crate::base::env::Env;
+use crate::base::fs;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,8 +44,6 @@ pub fn access_token(env: &Env, server: &Server) -> Option<String> {
     tokens.map(|tokens| tokens.access_token)
 }
 
-/// Whether the config asks for OAuth, or OpenCode has signed in to the server.
-pub fn uses_oauth(env: &Env, server: &Server) -> bool {
-    matches!(server.endpoint, Endpoint::Remote { oauth: Some(true), .. })
-        || stored(env, server).is_some()
+pub fn is_signed_in(env: &Env, server: &Server) -> bool {
+    stored(env, server).is_some()
 }

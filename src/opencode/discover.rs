@@ -1,17 +1,16 @@
 //! Finds and reads the sources of a config, in OpenCode's order.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use walkdir::WalkDir;
 
-use super::{Format, Scope, Source, Sources};
+use super::source::{Content, Included};
+use super::{Format, Level, Scope, Source, Sources};
+use crate::base::env::Env;
+use crate::base::fs::{self, Watch};
 use crate::document::BOM;
-use crate::env::Env;
-use crate::error::Result;
-use crate::fs::{self, MAX_FILE_BYTES, Watch};
 
 pub(super) const CONFIG_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 
@@ -36,41 +35,41 @@ pub fn project_folders(env: &Env) -> Vec<&Path> {
     folders
 }
 
-pub fn discover(env: &Arc<Env>, view: View, watch: &mut Watch) -> Result<Sources> {
-    let mut finder =
-        Finder { env, watch, list: Vec::new(), custom_tools: Vec::new(), included: HashMap::new() };
+pub fn discover(env: &Arc<Env>, view: View, watch: &mut Watch) -> Sources {
+    let mut finder = Finder { env, watch, list: Vec::new(), included: Included::new() };
     let global = Scope::global(env).root;
     let project = if view == View::Project { project_folders(env) } else { Vec::new() };
+    let level_of =
+        |folder: &Path| if env.home.starts_with(folder) { Level::User } else { Level::Project };
 
     finder.watch.note(&global);
-    finder.file(global.join("config.json"), Format::Json, false)?;
-    finder.configs_in(&global, false)?;
+    finder.file(global.join("config.json"), Format::Json, Level::User);
+    finder.configs_in(&global, Level::User);
     if let Some(path) = env.path("OPENCODE_CONFIG") {
-        finder.file(path, Format::Json, false)?;
+        finder.file(path, Format::Json, Level::Environment);
     }
-    for folder in project.iter().rev() {
-        finder.configs_in(folder, !env.home.starts_with(folder))?;
+    project.iter().rev().for_each(|folder| finder.configs_in(folder, level_of(folder)));
+    finder.markdown_in(&global, Level::User);
+    let mut folders: IndexMap<PathBuf, Level> = (project.iter().copied().chain([&*env.home]))
+        .map(|folder| (folder.join(".opencode"), level_of(folder)))
+        .collect();
+    if let Some(folder) = env.path("OPENCODE_CONFIG_DIR") {
+        folders.entry(folder).or_insert(Level::Environment);
     }
-    finder.markdown_in(&global, false)?;
-    let dot_folders =
-        project.iter().copied().chain([env.home.as_path()]).map(|folder| folder.join(".opencode"));
-    let folders: IndexSet<PathBuf> = dot_folders.chain(env.path("OPENCODE_CONFIG_DIR")).collect();
-    for (index, folder) in folders.iter().enumerate() {
-        let in_project = project.get(index).is_some_and(|parent| !env.home.starts_with(parent));
-        finder.watch.note(folder);
-        finder.configs_in(folder, in_project)?;
-        if *folder != global {
-            finder.markdown_in(folder, in_project)?;
+    for (folder, level) in folders {
+        finder.watch.note(&folder);
+        finder.configs_in(&folder, level);
+        if folder != global {
+            finder.markdown_in(&folder, level);
         }
     }
-    finder.variable("OPENCODE_CONFIG_CONTENT", Format::Json)?;
+    finder.variable("OPENCODE_CONFIG_CONTENT", Format::Json);
     let managed = managed_folder(env);
     finder.watch.note(&managed);
-    finder.configs_in(&managed, false)?;
-    finder.variable("OPENCODE_PERMISSION", Format::Permission)?;
+    finder.configs_in(&managed, Level::User);
+    finder.variable("OPENCODE_PERMISSION", Format::Permission);
 
-    let Finder { list, custom_tools, included, .. } = finder;
-    Ok(Sources { list, custom_tools, view, env: Arc::clone(env), included: Arc::new(included) })
+    Sources { list: finder.list, env: Arc::clone(env), included: Arc::new(finder.included) }
 }
 
 fn managed_folder(env: &Env) -> PathBuf {
@@ -89,32 +88,27 @@ struct Finder<'a> {
     env: &'a Env,
     watch: &'a mut Watch,
     list: Vec<Source>,
-    custom_tools: Vec<String>,
-    included: HashMap<PathBuf, String>,
+    included: Included,
 }
 
 impl Finder<'_> {
-    fn configs_in(&mut self, folder: &Path, in_project: bool) -> Result<()> {
-        CONFIG_FILES
-            .iter()
-            .try_for_each(|name| self.file(folder.join(name), Format::Json, in_project))
+    fn configs_in(&mut self, folder: &Path, level: Level) {
+        CONFIG_FILES.iter().for_each(|name| self.file(folder.join(name), Format::Json, level));
     }
 
-    fn markdown_in(&mut self, folder: &Path, in_project: bool) -> Result<()> {
-        type Kind = (&'static str, usize, fn(String) -> Format);
-        let kinds: [Kind; 3] = [
-            ("command", usize::MAX, Format::Command),
-            ("agent", usize::MAX, Format::Agent),
-            ("mode", 1, Format::Mode),
+    fn markdown_in(&mut self, folder: &Path, level: Level) {
+        type Kind = (&'static str, usize, &'static [&'static str], fn(String) -> Format);
+        let kinds: [Kind; 4] = [
+            ("command", usize::MAX, &["md"], Format::Command),
+            ("agent", usize::MAX, &["md"], Format::Agent),
+            ("mode", 1, &["md"], Format::Mode),
+            ("tool", 1, &["js", "ts"], Format::Tool),
         ];
-        for (kind, depth, format) in kinds {
-            for (path, name) in self.files_in(folder, kind, depth, &["md"]) {
-                self.file(path, format(name), in_project)?;
+        for (kind, depth, extensions, format) in kinds {
+            for (path, name) in self.files_in(folder, kind, depth, extensions) {
+                self.file(path, format(name), level);
             }
         }
-        let tools = self.files_in(folder, "tool", 1, &["js", "ts"]);
-        self.custom_tools.extend(tools.into_iter().map(|(_, name)| name));
-        Ok(())
     }
 
     /// The files under `KIND/` and `KINDs/`, each with its path there less the extension.
@@ -149,53 +143,54 @@ impl Finder<'_> {
         found
     }
 
-    fn file(&mut self, path: PathBuf, format: Format, in_project: bool) -> Result<()> {
-        self.watch.note(&path);
-        let text = match format {
-            // A command is never edited, so it need not be read exactly.
-            Format::Command(_) => read_loosely(&path)?,
-            _ => fs::read_text(&path, MAX_FILE_BYTES)?,
+    fn file(&mut self, path: PathBuf, format: Format, level: Level) {
+        let exists = self.watch.note(&path);
+        let read = match format {
+            Format::Tool(_) => Ok(Some((String::new(), false))),
+            _ => fs::read_lossy(&path),
         };
-        let real = if text.is_some() { fs::real_path(&path) } else { path.clone() };
+        let text = read.as_ref().map(|read| read.as_ref().map(|(text, _)| text.as_str()));
         self.add(Source {
+            real: if exists { fs::real_path(&path) } else { path.clone() },
             path,
-            real,
             format,
-            in_project,
-            text: text.map(Arc::from),
-            layer: Arc::default(),
-        })
+            level,
+            is_lossy: matches!(read, Ok(Some((_, true)))),
+            is_masked: false,
+            content: Content::of(text.map_err(Clone::clone)),
+        });
     }
 
-    fn variable(&mut self, name: &str, format: Format) -> Result<()> {
-        let text = self.env.var(name).map(Arc::from);
+    fn variable(&mut self, name: &str, format: Format) {
         self.add(Source {
             path: name.into(),
             real: name.into(),
             format,
-            in_project: false,
-            text,
-            layer: Arc::default(),
-        })
+            level: Level::Environment,
+            is_lossy: false,
+            is_masked: false,
+            content: Content::of(Ok(self.env.var(name))),
+        });
     }
 
-    fn add(&mut self, mut source: Source) -> Result<()> {
-        source.load(self.env, &mut |path| {
-            self.watch.note(path);
-            // The path is left out of the message, since a variable may have supplied part of it.
-            let text = read_loosely(path)
-                .map_err(|_| "the {file:} here cannot be read, or is over 8 MiB")?;
-            let text =
-                text.ok_or("the {file:} here does not exist")?.trim_start_matches(BOM).to_owned();
-            self.included.insert(path.to_owned(), text.clone());
-            Ok(text)
-        })?;
+    fn add(&mut self, source: Source) {
+        if source.exists() {
+            tracing::debug!(path = ?source.path, level = ?source.level, "found a source");
+        }
+        if source.format == Format::Json && source.exists() {
+            // Only the reading is wanted here. A fault shows when the source is resolved.
+            let _ = source.filled(self.env, |path| {
+                self.watch.note(&path);
+                // The path is left out of the message, since a variable may have supplied part of it.
+                let text = match fs::read_lossy(&path) {
+                    Ok(Some((text, _))) => Ok(text.trim_start_matches(BOM).to_owned()),
+                    Ok(None) => return Ok(String::new()),
+                    Err(_) => Err("the {file:} here cannot be read, or is over 8 MiB".to_owned()),
+                };
+                self.included.insert(path, text.clone());
+                text
+            });
+        }
         self.list.push(source);
-        Ok(())
     }
-}
-
-fn read_loosely(path: &Path) -> Result<Option<String>> {
-    let bytes = fs::read_bytes(path, MAX_FILE_BYTES)?;
-    Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
 }

@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 
+use super::Action;
+use crate::base::text::listed;
 use crate::document::{Fault, Node, Value};
-use crate::text::listed;
 
 pub type Checked<T> = Result<T, Fault>;
 
@@ -102,4 +103,9 @@ pub fn texts(field: &Field) -> Checked<Vec<String>> {
         items.iter().map(|item| item.as_str().map(str::to_owned)).collect::<Option<Vec<_>>>()
     });
     items.ok_or_else(|| field.fault("must be a list of strings"))
+}
+
+pub fn action(field: &Field) -> Checked<Action> {
+    let all = [Action::Deny, Action::Ask, Action::Allow];
+    Ok(all[field.one_of(&all.map(Action::word))?])
 }

@@ -1,27 +1,28 @@
-//! What a config means to OpenCode 1.14 and later. No other module knows its rules.
+//! What a config means to OpenCode, and how to say things in one. No other folder knows its rules.
 
-mod agent;
 pub mod auth;
-mod config;
+pub mod cost;
+mod dialect;
 mod discover;
 mod expect;
-pub mod glob;
-mod layer;
-mod markdown;
-pub mod names;
-mod permission;
+mod intent;
+mod leaf;
+mod model;
 pub mod placeholder;
 mod scope;
-mod server;
-mod server_entry;
-mod settings;
 mod source;
+pub mod v1;
 
-pub use agent::{Agent, AgentMode, BUILT_IN_AGENTS};
-pub use config::{Command, Config, Place};
+pub use dialect::{Dialect, Doubt, Recognised, Recorded, Site, Write};
 pub use discover::{View, discover, project_folders};
-pub use layer::plugin_spec;
-pub use permission::{Action, Rule, Rules};
+pub use intent::{Intent, IntentId, Purpose, Selection, Subagent};
+pub use leaf::{Change, Label, Leaf, Prose};
+pub use model::agent::{Agent, AgentMode, BUILT_IN_AGENTS};
+pub use model::config::{BuiltIns, Command, Config, Place};
+pub use model::own_program::{OwnSubcommand, PROGRAM};
+pub use model::permission::{Action, Rule, Rules};
+pub use model::rights::{NameSet, Rights};
+pub use model::server::{CALL_TIMEOUT, Endpoint, Server};
+pub use model::{glob, names};
 pub use scope::Scope;
-pub use server::{CALL_TIMEOUT, Endpoint, Server};
-pub use source::{Format, Source, Sources};
+pub use source::{Format, Level, Source, Sources};

@@ -79,6 +79,10 @@ impl Substituted {
         Ok(Self { text, variables, files })
     }
 
+    pub fn is_unchanged(&self) -> bool {
+        self.variables.0.is_empty() && self.files.0.is_empty()
+    }
+
     /// Where an offset of the filled text stands in the raw one.
     pub fn raw_offset(&self, offset: usize) -> usize {
         self.variables.offset_before(self.files.offset_before(offset))
@@ -123,7 +127,7 @@ fn paste(
         copied = span.end;
         round.0.push((filled.len()..filled.len() + value.len(), span.clone()));
         filled.push_str(&value);
-        if filled.len() as u64 > 2 * crate::fs::MAX_FILE_BYTES {
+        if filled.len() as u64 > 2 * crate::base::fs::MAX_FILE_BYTES {
             return Err(Fault::new(span.start, "placeholders make the config larger than 16 MiB"));
         }
     }

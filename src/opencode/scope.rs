@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::discover::{CONFIG_FILES, project_folders};
-use crate::env::Env;
+use crate::base::env::Env;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scope {
@@ -38,12 +38,35 @@ impl Scope {
         if self.global { self.root.clone() } else { self.root.join(".opencode") }
     }
 
+    /// The install's lock file. In a git repository it is the team's.
     pub fn lock_file(&self) -> PathBuf {
         self.config_folder().join("mcp-triage.json")
     }
 
+    /// The lock file of what is kept from the team.
+    pub fn personal_lock_file(&self) -> PathBuf {
+        self.config_folder().join("mcp-triage.local.json")
+    }
+
+    /// The two configs in the config folder, of which one can take personal edits.
+    pub fn folder_configs(&self) -> [PathBuf; 2] {
+        CONFIG_FILES.map(|name| self.config_folder().join(name))
+    }
+
     pub fn command_file(&self) -> PathBuf {
         self.config_folder().join("commands").join("mcp-triage.md")
+    }
+
+    /// The files that we write whole.
+    pub fn owned_files(&self) -> Vec<PathBuf> {
+        vec![self.command_file()]
+    }
+
+    /// The folders that `enable` may have to create, the innermost first.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let owned = self.owned_files();
+        let inner = owned.iter().filter_map(|file| file.parent()).map(Path::to_owned);
+        inner.chain([self.config_folder()]).collect()
     }
 
     /// The flag that picks this scope on the command line, with its leading space.
@@ -72,10 +95,5 @@ impl Scope {
         is_agent
             || CONFIG_FILES.contains(&inner.unwrap_or(&relative))
             || (self.global && relative == "config.json")
-    }
-
-    /// Whether `path` is a folder that `enable` may have had to create.
-    pub fn may_create(&self, path: &Path) -> bool {
-        path == self.config_folder() || Some(path) == self.command_file().parent()
     }
 }

@@ -1,29 +1,42 @@
-//! The files and variables that make up a config, each with what it contributes.
+//! The files and variables that make up a config.
+//!
+//! A source that cannot be read or understood is no error until someone asks what it means,
+//! so that `uninstall` works beside it.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::expect::{Checked, Field};
-use super::layer::Layer;
-use super::permission::Block;
+use super::expect::Checked;
 use super::placeholder::{self, Substituted};
-use super::{Scope, markdown};
-use crate::document::{BOM, Document, Fault, Syntax, jsonc};
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::fs::{self, MAX_FILE_BYTES};
-use crate::text::line_at;
+use super::{Scope, v1};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::fs;
+use crate::base::text::line_at;
+use crate::document::{Document, Fault, Node, Syntax, jsonc};
 
-/// The Markdown formats hold the name that the file's path gives.
+/// All but the first two hold the name that the file's path gives.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
     Json,
+    /// The `OPENCODE_PERMISSION` variable.
+    Permission,
     Agent(String),
     Mode(String),
     Command(String),
-    /// The `OPENCODE_PERMISSION` variable.
-    Permission,
+    /// A script that defines the tool `NAME` or tools `NAME_*`. It is not read.
+    Tool(String),
+}
+
+/// Whose settings a source holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Level {
+    Project,
+    /// The person's or the machine's.
+    User,
+    /// An `OPENCODE_*` variable supplies or names it, perhaps for one run only.
+    Environment,
 }
 
 #[derive(Clone)]
@@ -33,100 +46,114 @@ pub struct Source {
     /// The file behind any links.
     pub real: PathBuf,
     pub format: Format,
-    /// It belongs to the project, and not to the person or the machine.
-    pub in_project: bool,
-    /// `None` for a file that OpenCode would read if it existed.
-    pub text: Option<Arc<str>>,
-    pub(super) layer: Arc<Layer>,
+    pub level: Level,
+    /// The file is not UTF-8. Its text is what OpenCode makes of it, and must not be written back.
+    pub is_lossy: bool,
+    /// It is left out of this view of the config, as if it did not exist.
+    pub is_masked: bool,
+    pub(super) content: Arc<Content>,
 }
 
-/// Every source, weakest first. Sources that differ only in text keep their positions.
+/// A text, and what it was parsed to. Copies of a source share it.
+#[derive(Default)]
+pub(super) struct Content {
+    text: Option<Arc<str>>,
+    unreadable: Option<Error>,
+    outline: OnceLock<Result<Node, Fault>>,
+    layer: OnceLock<Result<v1::Layer>>,
+}
+
+impl Content {
+    pub fn of(text: Result<Option<&str>>) -> Arc<Self> {
+        Arc::new(match text {
+            Ok(text) => Self { text: text.map(Arc::from), ..Self::default() },
+            Err(error) => Self { unreadable: Some(error), ..Self::default() },
+        })
+    }
+}
+
+/// What each `{file:}` held when it was read, or why it could not be.
+pub(super) type Included = HashMap<PathBuf, Result<String, String>>;
+
+/// Every source, weakest first. Copies that differ in their texts keep the same positions.
 #[derive(Clone)]
 pub struct Sources {
     pub list: Vec<Source>,
-    /// The file names in `tools` folders. Each defines the tool `NAME` or tools `NAME_*`.
-    pub custom_tools: Vec<String>,
-    pub(super) view: super::View,
     pub(super) env: Arc<Env>,
-    /// What each `{file:}` held when it was read.
-    pub(super) included: Arc<HashMap<PathBuf, String>>,
+    pub(super) included: Arc<Included>,
 }
 
-type Include<'a> = &'a mut dyn FnMut(&Path) -> Result<String, String>;
-
 impl Source {
+    /// `None` for a file that OpenCode would read if it existed.
+    pub fn text(&self) -> Option<&Arc<str>> {
+        self.content.text.as_ref()
+    }
+
+    pub fn exists(&self) -> bool {
+        self.text().is_some() || self.content.unreadable.is_some()
+    }
+
     pub fn document(&self) -> Document {
         let syntax = match self.format {
             Format::Json | Format::Permission => Syntax::Jsonc(placeholder::spans),
             _ => Syntax::FrontMatter,
         };
-        Document::new(self.text.as_deref().unwrap_or_default(), syntax)
+        Document::new(self.text().map_or("", |text| text), syntax)
     }
 
-    /// Whether it defines `agent` under the newer `agents` key, which holds no rules and
-    /// which an `agent` entry in the same file would replace.
-    pub fn has_newer_agent(&self, agent: &str) -> bool {
-        self.layer
-            .agents
-            .get(agent)
-            .is_some_and(|entry| entry.path.first().is_some_and(|key| key == "agents"))
+    /// The text as written, with its placeholders. `None` if it has no JSON or front matter.
+    pub fn try_outline(&self) -> Result<Option<&Node>> {
+        self.content.unreadable.clone().map_or(Ok(()), Err)?;
+        match self.content.outline.get_or_init(|| self.document().outline()) {
+            Ok(root) => Ok(Some(root)),
+            Err(_) if self.document().lacks_root() => Ok(None),
+            Err(fault) => Err(self.error(fault).hint("correct it, then run the command again")),
+        }
     }
 
-    pub fn plugins(&self) -> &[String] {
-        &self.layer.plugins
+    pub fn outline(&self) -> Option<&Node> {
+        self.text()?;
+        self.content.outline.get_or_init(|| self.document().outline()).as_ref().ok()
+    }
+
+    pub fn line_at(&self, offset: usize) -> usize {
+        line_at(self.text().map_or("", |text| text), offset)
     }
 
     pub fn error(&self, fault: &Fault) -> Error {
-        Error::at(
-            &self.path,
-            line_at(self.text.as_deref().unwrap_or_default(), fault.offset),
-            &fault.cause,
+        Error::at(&self.path, self.line_at(fault.offset), &fault.cause)
+    }
+
+    pub fn not_utf8(&self) -> Error {
+        let offset = self.text().and_then(|text| text.find(char::REPLACEMENT_CHARACTER));
+        self.error(&Fault::new(offset.unwrap_or(0), "the text is not UTF-8"))
+            .hint("save the file as UTF-8")
+    }
+
+    #[must_use]
+    pub fn with_text(&self, text: Option<&str>) -> Self {
+        if self.text().map(|own| &**own) == text {
+            return self.clone();
+        }
+        Self { content: Content::of(Ok(text)), ..self.clone() }
+    }
+
+    /// The text with its placeholders filled in.
+    pub(super) fn filled(
+        &self,
+        env: &Env,
+        mut include: impl FnMut(PathBuf) -> Result<String, String>,
+    ) -> Checked<Substituted> {
+        let folder = env.cwd.join(self.path.parent().unwrap_or(&env.cwd));
+        let locate = |path: &str| {
+            path.strip_prefix("~/").map_or_else(|| folder.join(path), |rest| env.home.join(rest))
+        };
+        Substituted::of(
+            self.text().map_or("", |text| text),
+            |name| env.var(name).unwrap_or_default().to_owned(),
+            |path| include(locate(path)),
         )
     }
-
-    pub(super) fn load(&mut self, env: &Env, include: Include) -> Result<()> {
-        let text = self.text.as_deref().unwrap_or_default();
-        let layer = match &self.format {
-            Format::Json => read_json(text, self.path.parent().unwrap_or(&env.cwd), env, include),
-            Format::Agent(name) => markdown::agent(text, name),
-            Format::Mode(name) => Ok(markdown::mode(text, name)),
-            Format::Command(name) => markdown::command(text, name),
-            Format::Permission => Ok(read_permission(text).unwrap_or_default()),
-        };
-        let hint = "OpenCode cannot load this either; correct it, then run the command again";
-        self.layer = Arc::new(layer.map_err(|fault| self.error(&fault).hint(hint))?);
-        Ok(())
-    }
-}
-
-fn read_json(text: &str, folder: &Path, env: &Env, include: Include) -> Checked<Layer> {
-    if text.is_empty() || text == BOM {
-        return Ok(Layer::default());
-    }
-    let filled = Substituted::of(
-        text,
-        |name| env.var(name).unwrap_or_default().to_owned(),
-        |path| {
-            include(
-                &path
-                    .strip_prefix("~/")
-                    .map_or_else(|| env.cwd.join(folder).join(path), |rest| env.home.join(rest)),
-            )
-        },
-    )?;
-    jsonc::parse(&filled.text)
-        .and_then(|root| Layer::read(&root, &|node| filled.is_pasted(&node.range)))
-        .map_err(|fault| Fault::new(filled.raw_offset(fault.offset), fault.cause))
-}
-
-/// OpenCode skips the variable when it is not plain JSON.
-fn read_permission(text: &str) -> Option<Layer> {
-    serde_json::from_str::<serde::de::IgnoredAny>(text).ok()?;
-    let root = jsonc::parse(text).ok().filter(|root| root.as_map().is_some())?;
-    Some(Layer {
-        permission: Block::read_permission(&Field::root(&root)).ok()?,
-        ..Layer::default()
-    })
 }
 
 impl Sources {
@@ -135,34 +162,99 @@ impl Sources {
     }
 
     pub fn position(&self, path: &Path) -> Option<usize> {
-        self.list.iter().position(|source| source.path == path)
+        self.list
+            .iter()
+            .position(|source| source.path == path && source.level != Level::Environment)
+    }
+
+    /// The existing files that `scope` may edit, each with its position.
+    pub fn files_of<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = (usize, &'a Source)> {
+        self.list.iter().enumerate().filter(|(_, source)| {
+            source.exists() && source.level != Level::Environment && scope.owns(&source.path)
+        })
+    }
+
+    pub(super) fn custom_tools(&self) -> Vec<String> {
+        let name = |source: &Source| match &source.format {
+            Format::Tool(name) if source.exists() => Some(name.clone()),
+            _ => None,
+        };
+        self.list.iter().filter_map(name).collect()
+    }
+
+    /// What the source at `index` contributes to the config.
+    pub(super) fn layer(&self, index: usize) -> Result<&v1::Layer> {
+        let source = &self.list[index];
+        source.content.unreadable.clone().map_or(Ok(()), Err)?;
+        let hint = "OpenCode cannot load this either; correct it, then run the command again";
+        let read = || {
+            v1::read(self, source).map_err(|fault| match source.outline() {
+                None if source.is_lossy => source.not_utf8(),
+                _ => source.error(&fault).hint(hint),
+            })
+        };
+        source.content.layer.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether OpenCode can load the source at `index`.
+    pub fn is_valid(&self, index: usize) -> bool {
+        self.layer(index).is_ok()
+    }
+
+    /// Fills in the placeholders of a JSON source, and has `read` make sense of the result.
+    /// Its second argument says whether a value was pasted in, and so may be a secret.
+    pub(super) fn read_json<T>(
+        &self,
+        source: &Source,
+        read: impl Fn(&Node, &dyn Fn(&Node) -> bool) -> Checked<T>,
+    ) -> Checked<T> {
+        let missing = || Err("the {file:} here does not exist".to_owned());
+        let filled = source
+            .filled(&self.env, |path| self.included.get(&path).cloned().unwrap_or_else(missing))?;
+        if let Some(root) = source.outline().filter(|_| filled.is_unchanged()) {
+            return read(root, &|_| false);
+        }
+        jsonc::parse(&filled.text)
+            .and_then(|root| read(&root, &|node| filled.is_pasted(&node.range)))
+            .map_err(|fault| Fault::new(filled.raw_offset(fault.offset), fault.cause))
     }
 
     /// Whether a file that decides rights has changed since it was read.
     pub fn differ_from_disk(&self) -> bool {
         let mut files = self.list.iter().filter(|source| {
-            source.path.is_absolute() && !matches!(source.format, Format::Command(_))
+            source.path.is_absolute()
+                && source.content.unreadable.is_none()
+                && !matches!(source.format, Format::Command(_) | Format::Tool(_))
         });
         files.any(|source| {
-            !fs::read_text(&source.path, MAX_FILE_BYTES)
-                .is_ok_and(|text| text.as_deref() == source.text.as_deref())
+            let text = fs::read_lossy(&source.path).map(|read| read.map(|(text, _)| text));
+            !text.is_ok_and(|text| text.as_deref() == source.text().map(|own| &**own))
         })
     }
 
-    /// Gives the source at `index`, and every other link to its file, a new text. It reads no file.
-    pub fn set_text(&mut self, index: usize, text: Option<&str>) -> Result<()> {
-        let (real, included) = (self.list[index].real.clone(), &self.included);
-        let mut include = |path: &Path| {
-            included.get(path).cloned().ok_or_else(|| "a {file:} is missing".to_owned())
-        };
-        for source in self
-            .list
-            .iter_mut()
-            .filter(|source| source.real == real && source.text.as_deref() != text)
-        {
-            source.text = text.map(Arc::from);
-            source.load(&self.env, &mut include)?;
+    /// The view that has only the sources that `is_seen` picks.
+    #[must_use]
+    pub fn only(&self, is_seen: impl Fn(&Source) -> bool) -> Self {
+        let mut view = self.clone();
+        for source in view.list.iter_mut().filter(|source| !is_seen(source)) {
+            (source.content, source.is_masked) = (Arc::default(), true);
         }
-        Ok(())
+        view
+    }
+
+    /// Gives the source at `index`, and every other link to its file, the text of `new`.
+    pub fn set(&mut self, index: usize, new: &Source) {
+        let same_file = |(_, source): &(usize, &mut Source)| source.real == new.real;
+        for (position, source) in self.list.iter_mut().enumerate().filter(same_file) {
+            source.content = match position {
+                _ if source.is_masked => continue,
+                _ if position == index => Arc::clone(&new.content),
+                _ => Content::of(Ok(new.text().map(|text| &**text))),
+            };
+        }
+    }
+
+    pub fn set_text(&mut self, index: usize, text: Option<&str>) {
+        self.set(index, &self.list[index].with_text(text));
     }
 }

@@ -1,115 +1,127 @@
-//! What a plan is made from, worked out once for all its attempts.
+//! What one part's plan is made from, worked out once for all its attempts.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use super::promise::{Breach, Kind};
-use super::survey::Survey;
-use super::{Footprint, Footprints, Install, OwnServer, Placement, Situation, baseline, subagent};
-use crate::error::Result;
-use crate::opencode::{Config, Sources};
-use crate::receipt::{Mode, Receipt};
+use indexmap::IndexMap;
+
+use super::user_edits::UserEdits;
+use super::{Footprints, Inputs, Part, Router};
+use crate::install::{Choices, ServerChoices};
+use crate::mcp::catalog::Catalog;
+use crate::opencode::{
+    Agent, Config, Endpoint, OwnSubcommand, PROGRAM, Server, Site, Sources, names,
+};
+use crate::route::{Clues, Profile, describe, is_placeholder_description};
 
 pub struct Context<'a> {
-    pub situation: &'a Situation<'a>,
-    pub survey: &'a Survey,
-    pub choices: Receipt,
+    pub inputs: &'a Inputs<'a>,
+    pub part: Part,
     /// The config with every install undone: the rights to keep.
-    pub baseline: Config,
-    /// The config with only this install undone: what our edits land on.
-    pub ground: Config,
-    pub ground_sources: Sources,
-    pub own: OwnServer,
+    pub baseline: &'a Config,
+    /// The sources with only this part undone, on which its edits land.
+    pub base_sources: &'a Sources,
+    pub base: &'a Config,
+    /// The config as it is before this plan.
+    pub current: &'a Config,
+    pub editable: Vec<usize>,
+    pub configs: Vec<usize>,
+    pub choices: &'a Choices,
+    /// For each enabled server, this part's choices, else those that it inherits.
+    pub settings: IndexMap<String, ServerChoices>,
+    pub edits: &'a UserEdits,
+    pub router: Router,
     pub footprints: Footprints,
-    /// The other installs' subagents, by server. Ours take the same names and merge with them,
-    /// so that the model sees each once and either install can be removed alone.
-    pub inherited_subagents: BTreeMap<String, String>,
+    /// The subagents of the other installs and parts, each with its server as tool names spell it.
+    /// We use them in place of our own, so that the model sees each once.
+    pub inherited_subagents: IndexMap<String, String>,
+    /// The descriptions that a sync leaves as they are.
+    pub kept_descriptions: BTreeMap<String, String>,
 }
 
-impl<'a> Context<'a> {
-    pub fn new(situation: &'a Situation<'a>, survey: &'a Survey, choices: Receipt) -> Result<Self> {
-        let bare = situation.baseline.resolve()?;
-        let ground_sources = if situation.others.is_empty() {
-            situation.baseline.clone()
+pub fn profile_of(server: &Server, catalog: Option<&Catalog>) -> Option<&'static Profile> {
+    let (host, product) = (server.endpoint.host(), catalog.and_then(Catalog::product_name));
+    let command = server.endpoint.command();
+    Profile::recognise(&Clues {
+        name: &server.name,
+        command,
+        host: host.as_deref(),
+        server_info: product.as_deref(),
+    })
+}
+
+impl Context<'_> {
+    pub fn site(&self) -> Site<'_> {
+        Site {
+            sources: self.base_sources,
+            config: self.base,
+            baseline: self.baseline,
+            editable: &self.editable,
+            configs: &self.configs,
+        }
+    }
+
+    /// Whether these edits are for teammates too.
+    pub fn is_for_team(&self) -> bool {
+        self.part == Part::Shared && self.inputs.files.sharing.has_team()
+    }
+
+    /// Whether they go in files that git tracks, where nothing may depend on this machine.
+    pub fn is_tracked(&self) -> bool {
+        self.is_for_team() && self.inputs.files.sharing.is_committed
+    }
+
+    /// The program that our own entry names. Personal edits can put a path in its place.
+    pub fn launcher(&self) -> &str {
+        if self.is_for_team() { PROGRAM } else { &self.inputs.launcher }
+    }
+
+    /// The program that stands in for a lazy server.
+    pub fn wrapper(&self) -> &str {
+        if self.is_tracked() { PROGRAM } else { &self.inputs.launcher }
+    }
+
+    /// An agent with what the other installs have added to it.
+    pub fn layered<'b>(&'b self, agent: &'b Agent) -> &'b Agent {
+        self.base.agents.get(&agent.key).unwrap_or(agent)
+    }
+
+    /// Whether the user or another install has put a server behind `wrap`.
+    pub fn is_wrapped(&self, server: &Server) -> bool {
+        server.own_subcommand == Some(OwnSubcommand::Wrap)
+            || self.base.servers[&server.name].endpoint != server.endpoint
+    }
+
+    pub fn uses_oauth(&self, server: &Server) -> bool {
+        matches!(server.endpoint, Endpoint::Remote { oauth: Some(true), .. })
+            || self.settings[&server.name].signs_in
+    }
+
+    pub fn why_not_editable(&self, source: usize) -> &'static str {
+        if self.inputs.files.install.scope.owns(&self.base_sources.list[source].path) {
+            "its entry is in a file that these edits must leave alone"
         } else {
-            baseline(situation.sources, [situation.install])?
+            "it is defined outside this scope; try --global"
+        }
+    }
+
+    /// The innermost of the other installs' subagents for a server.
+    pub fn inherited_subagent_of(&self, server: &str) -> Option<&String> {
+        let stem = names::stem(server);
+        self.inherited_subagents.iter().rfind(|(_, own)| **own == stem).map(|(name, _)| name)
+    }
+
+    pub fn description(&self, server: &str) -> String {
+        let kept = self.kept_descriptions.get(&names::stem(server));
+        let Some(server) = self.baseline.servers.get(server) else {
+            return kept.cloned().unwrap_or_default();
         };
-        let ground = ground_sources.resolve()?;
-        let installs: Vec<&Install> =
-            situation.others.iter().copied().chain([situation.install]).collect();
-        let own = OwnServer::of(&bare, installs.iter().copied());
-        let theirs = situation.others.iter().flat_map(|install| &install.receipt.subagents);
-        let theirs = theirs.filter(|(name, _)| {
-            ground.agents.contains_key(*name) && !bare.agent_names.contains(name)
-        });
-        Ok(Self {
-            footprints: Footprint::of_all(&bare, &own, situation.catalogs, &installs),
-            inherited_subagents: theirs
-                .map(|(name, record)| (record.server.clone(), name.clone()))
-                .collect(),
-            situation,
-            survey,
-            choices,
-            baseline: bare,
-            ground,
-            ground_sources,
-            own,
+        let reworded = self.settings.get(&server.name).and_then(|own| own.description.clone());
+        let own = server.description.as_deref().filter(|text| !text.trim().is_empty());
+        // Who is signed in decides whether a server can be listed, and must not show in git.
+        let is_final = |text: &&String| self.is_tracked() || !is_placeholder_description(text);
+        reworded.or(kept.filter(is_final).filter(|_| own.is_none()).cloned()).unwrap_or_else(|| {
+            let catalog = self.inputs.catalogs.get(&server.name).map(AsRef::as_ref);
+            describe(&server.name, own, profile_of(server, catalog), catalog)
         })
-    }
-
-    /// This scope's choice, else that of another install.
-    pub fn wanted_mode(&self, server: &str) -> Mode {
-        let theirs = self.situation.others.iter().rev().filter(|install| install.receipt.enabled);
-        let mut theirs = theirs.filter(|install| {
-            let defined =
-                &self.situation.sources.list[self.baseline.servers[server].defined.source];
-            !(install.scope.global && defined.in_project)
-        });
-        self.choices
-            .mode_of(server)
-            .or_else(|| theirs.find_map(|install| install.receipt.mode_of(server)))
-            .unwrap_or_default()
-    }
-
-    /// Whether an agent loses tools because another install hides them where it must keep them.
-    /// We give back those that we know by name, and can do no more without a blanket allow.
-    pub fn is_hidden_by_others(&self, breach: &Breach, placements: &[Placement]) -> bool {
-        let Kind::Loses { server } = &breach.kind else { return false };
-        let rights = |config: &Config| {
-            config
-                .agents
-                .get(&breach.agent)
-                .map(|agent| self.footprints[server].rights(&agent.rules))
-        };
-        let we_hide = |placement: &Placement| {
-            placement.server == *server && placement.hidden_from.contains(&breach.agent)
-        };
-        rights(&self.ground) != rights(&self.baseline) && !placements.iter().any(we_hide)
-    }
-
-    pub fn edited_subagent_of(&self, server: &str) -> Option<&String> {
-        self.survey.edited.keys().find(|name| {
-            self.choices.subagents.get(*name).is_some_and(|record| record.server == server)
-        })
-    }
-
-    /// Whether the plan would name something that the user has and teammates do not.
-    pub fn is_personal(&self, placements: &[Placement]) -> bool {
-        let is_shared = |source: usize| self.situation.sources.list[source].in_project;
-        let is_personal_agent = |key: &String| {
-            let agent = &self.baseline.agents[key];
-            !agent.is_built_in() && !agent.places.iter().any(|place| is_shared(place.source))
-        };
-        let lead = self.baseline.default_agent();
-        let is_personal = |placement: &Placement| {
-            !is_shared(self.baseline.servers[&placement.server].defined.source)
-                || placement.hidden_from.iter().chain(&placement.barred).any(is_personal_agent)
-                || (lead.places.iter().any(|place| !is_shared(place.source))
-                    && !subagent::mirror(lead, &self.footprints[&placement.server]).is_empty())
-        };
-        !self.situation.tracked.is_empty()
-            && (Path::new(&self.situation.launcher).is_absolute()
-                || !self.inherited_subagents.is_empty()
-                || placements.iter().any(is_personal))
     }
 }

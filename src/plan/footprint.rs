@@ -4,23 +4,19 @@ use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Catalogs, Install, OwnServer};
-use crate::opencode::{Action, Config, Rules, glob, names};
+use super::{Catalogs, Router};
+use crate::opencode::{Config, NameSet, Rights, Rules, Selection, glob, names};
 
-/// More wildcard rules than this on one server are tried singly, and not in every pair.
-const MOST_PAIRED_GLOBS: usize = 48;
-
+/// One for each enabled server, by its name.
 pub type Footprints = IndexMap<String, Footprint>;
 
 #[derive(Clone, Debug)]
 pub struct Footprint {
-    pub prefix: String,
+    /// Every name that its tools have or may come to have.
+    pub names: NameSet,
     /// The full names of its tools, as far as we know them.
     pub tools: Vec<String>,
-    /// One name for each way in which the user's rules can tell its tools apart. Rights that
-    /// agree on these agree on the tools that it gains later too.
-    pub probes: Vec<String>,
-    /// The other servers whose tools `prefix*` would hit.
+    /// The other servers, on or off, whose tools `prefix*` would hit.
     pub neighbours: Vec<String>,
     /// `prefix*` would hit a built-in permission or a custom tool.
     pub hits_built_in: bool,
@@ -29,77 +25,66 @@ pub struct Footprint {
 }
 
 impl Footprint {
+    /// `tools_of` gives the full names of a server's tools, where they are known.
     pub fn of_all(
         baseline: &Config,
-        own: &OwnServer,
-        catalogs: &Catalogs,
-        installs: &[&Install],
+        router: &Router,
+        tools_of: impl Fn(&str) -> Vec<String>,
     ) -> Footprints {
-        let known = |server: &str| match catalogs.get(server) {
-            Some(catalog) => {
-                catalog.tools.iter().map(|tool| names::tool_name(server, &tool.name)).collect()
-            }
-            None => {
-                let recorded =
-                    installs.iter().flat_map(|install| install.receipt.server(server).tools);
-                recorded
-                    .filter(|tool| {
-                        tool.starts_with(&names::prefix(server)) && glob::is_literal(tool)
-                    })
-                    .collect()
-            }
-        };
-        let servers: Vec<(&str, String, IndexSet<String>)> = own
-            .others(baseline)
-            .map(|server| (&*server.name, names::prefix(&server.name), known(&server.name)))
+        let servers: Vec<(&String, String, IndexSet<String>)> = (router.others(baseline))
+            .map(|server| {
+                let prefix = names::prefix(&server.name);
+                let known = if server.enabled { tools_of(&server.name) } else { Vec::new() };
+                let is_own = |tool: &String| tool.starts_with(&prefix) && glob::is_literal(tool);
+                let tools = known.into_iter().filter(is_own).collect();
+                (&server.name, prefix, tools)
+            })
             .collect();
-        let built_in =
-            names::WORKING_TOOLS.iter().chain(&names::OTHER_PERMISSIONS).map(ToString::to_string);
+        let built_in = baseline.built_ins.all().map(str::to_owned);
         let reserved: HashSet<String> = built_in.chain(baseline.custom_tools.clone()).collect();
-        let globs: IndexSet<&str> = baseline
-            .tool_users()
-            .flat_map(|agent| &agent.rules.0)
-            .map(|rule| rule.permission.as_str())
-            .collect();
 
-        let footprint = |(name, prefix, tools): &(&str, String, IndexSet<String>)| {
-            let related = servers.iter().filter(|(other, theirs, _)| {
-                other != name && (theirs.starts_with(prefix) || prefix.starts_with(theirs))
-            });
-            let hit = related.clone().filter(|(_, theirs, tools)| {
-                theirs.starts_with(prefix) || tools.iter().any(|tool| tool.starts_with(prefix))
-            });
-            let taken = |tool: &String| {
-                reserved.contains(tool) || related.clone().any(|(.., theirs)| theirs.contains(tool))
-            };
-            let mut footprint = Self {
-                prefix: prefix.clone(),
-                tools: tools.iter().cloned().collect(),
-                probes: Vec::new(),
-                neighbours: hit.map(|(other, ..)| other.to_string()).collect(),
-                hits_built_in: reserved.iter().any(|name| name.starts_with(prefix))
-                    || baseline
-                        .custom_tools
-                        .iter()
-                        .any(|file| prefix.starts_with(&format!("{file}_"))),
-                shares_a_name: tools.iter().any(taken),
-            };
-            footprint.probes = if footprint.is_entangled() && !tools.is_empty() {
-                footprint.tools.clone()
-            } else {
-                let nested = |probe: &String| {
-                    related.clone().any(|(_, theirs, _)| {
-                        theirs.len() > prefix.len() && probe.starts_with(theirs)
-                    })
+        let footprint = |(name, prefix, tools): &(&String, String, IndexSet<String>)| {
+            let mut names = NameSet { prefix: prefix.clone(), ..NameSet::default() };
+            names.except.extend(reserved.iter().filter(|name| name.starts_with(prefix)).cloned());
+            let exports = |file: &String| prefix.starts_with(&format!("{file}_"));
+            let hits_built_in =
+                !names.except.is_empty() || baseline.custom_tools.iter().any(exports);
+            let mut shares_a_name = tools.iter().any(|tool| reserved.contains(tool));
+            let mut neighbours = Vec::new();
+            for (other, their_prefix, theirs) in servers.iter().filter(|(other, ..)| other != name)
+            {
+                let hit: Vec<String> = if their_prefix.starts_with(prefix) {
+                    (their_prefix != prefix)
+                        .then(|| format!("{their_prefix}*"))
+                        .into_iter()
+                        .collect()
+                } else if prefix.starts_with(their_prefix) {
+                    theirs.iter().filter(|tool| tool.starts_with(prefix)).cloned().collect()
+                } else {
+                    continue;
                 };
-                probes(prefix, &globs)
-                    .into_iter()
-                    .filter(|probe| !taken(probe) && !nested(probe))
-                    .collect()
-            };
-            (name.to_string(), footprint)
+                neighbours
+                    .extend((!hit.is_empty() || their_prefix == prefix).then(|| (*other).clone()));
+                shares_a_name |= !tools.is_disjoint(theirs);
+                names.except.extend(hit);
+            }
+            let is_excepted =
+                |tool: &&String| names.except.iter().any(|glob| glob::matches(glob, tool));
+            names.also = tools.iter().filter(is_excepted).cloned().collect();
+            let tools = tools.iter().cloned().collect();
+            ((*name).clone(), Self { names, tools, neighbours, hits_built_in, shares_a_name })
         };
-        servers.iter().map(footprint).collect()
+        servers.iter().filter(|(name, ..)| baseline.starts(name)).map(footprint).collect()
+    }
+
+    /// The full names of a server's tools, if its catalog is at hand.
+    pub fn listed_tools(catalogs: &Catalogs, server: &str) -> Option<Vec<String>> {
+        let tools = catalogs.get(server)?.tools.iter();
+        Some(tools.map(|tool| names::tool_name(server, &tool.name)).collect())
+    }
+
+    pub fn prefix(&self) -> &str {
+        &self.names.prefix
     }
 
     /// Its glob hits more than its own tools.
@@ -107,54 +92,35 @@ impl Footprint {
         self.hits_built_in || !self.neighbours.is_empty()
     }
 
-    pub fn glob(&self) -> String {
-        format!("{}*", self.prefix)
-    }
-
-    /// Rule keys that match all its tools and nothing else, other than the tools of the
-    /// neighbours that `goes_too` accepts. `None` if there are no such keys.
-    pub fn keys(&self, goes_too: impl Fn(&str) -> bool) -> Option<Vec<String>> {
+    /// What matches all its tools and nothing else, other than the tools of the neighbours that
+    /// `goes_too` accepts. `None` if nothing does.
+    pub fn selection(&self, goes_too: impl Fn(&str) -> bool) -> Option<Selection> {
         if !self.hits_built_in && self.neighbours.iter().all(|server| goes_too(server)) {
-            return Some(vec![self.glob()]);
+            return Some(Selection::All);
         }
-        (!self.tools.is_empty() && !self.shares_a_name).then(|| self.tools.clone())
+        (!self.tools.is_empty() && !self.shares_a_name)
+            .then(|| Selection::Named(self.tools.clone()))
     }
 
-    /// Likewise, where no neighbour's tool may be hit.
-    pub fn own_keys(&self) -> Option<Vec<String>> {
-        self.keys(|_| false)
+    /// Whether rules can match its tools alone.
+    pub fn can_be_singled_out(&self) -> bool {
+        self.selection(|_| false).is_some()
     }
 
-    /// The verdict on each probe.
-    pub fn rights(&self, rules: &Rules) -> Vec<Action> {
-        let rules = rules.within(&self.prefix);
-        self.probes.iter().map(|probe| rules.call(probe)).collect()
+    pub fn rights(&self, rules: &Rules) -> Rights {
+        Rights::of(rules, self.prefix())
     }
 
-    /// Whether any of its tools goes into the requests of an agent with these rules.
+    /// Whether a tool that it has, or may come to have, goes into requests under these rules.
+    pub fn may_be_sent(&self, rules: &Rules) -> bool {
+        Rights::sent(rules, self.prefix()).allow_any(&self.names)
+    }
+
+    /// Likewise, going by the tools that it has now where those are known.
     pub fn is_sent(&self, rules: &Rules) -> bool {
-        let rules = rules.within(&self.prefix);
-        let names = if self.tools.is_empty() { &self.probes } else { &self.tools };
-        names.iter().any(|name| rules.sends(name))
+        self.may_be_sent(rules) && {
+            let rules = rules.within(self.prefix());
+            self.tools.is_empty() || self.tools.iter().any(|tool| rules.sends(tool))
+        }
     }
-}
-
-/// Two rule lists can differ only on a name that one rule of each decides, so an example of each
-/// glob and of each pair of globs finds any difference.
-fn probes(prefix: &str, globs: &IndexSet<&str>) -> IndexSet<String> {
-    let narrowed: IndexSet<String> =
-        ["*"].iter().chain(globs).flat_map(|rule| glob::narrow(rule, prefix)).collect();
-    let mut probes: IndexSet<String> = narrowed.iter().map(|rule| glob::example(rule)).collect();
-    let wild: Vec<&String> = narrowed
-        .iter()
-        .skip(1)
-        .filter(|rule| !glob::is_literal(rule))
-        .take(MOST_PAIRED_GLOBS)
-        .collect();
-    for (index, left) in wild.iter().enumerate() {
-        probes
-            .extend(wild[index + 1..].iter().filter_map(|right| glob::common_example(left, right)));
-    }
-    probes.shift_remove(prefix);
-    probes
 }

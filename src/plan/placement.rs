@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::receipt::Mode;
+use super::confinement::Confinement;
+use crate::install::Mode;
 
 #[derive(Clone, Debug)]
 pub struct Placement {
@@ -11,9 +12,10 @@ pub struct Placement {
     pub mode: Mode,
     /// The mode asked for, and why it cannot have it.
     pub refused_mode: Option<(Mode, String)>,
-    pub carrier: Carrier,
-    /// Our subagent that has its tools: the carrier, or one that stays because the user edited it.
+    pub holder: Holder,
+    /// Our subagent that has its tools: the holder, or one that stays for other reasons.
     pub subagent: Option<String>,
+    pub(super) confinement: Confinement,
     pub hidden_from: Vec<String>,
     /// The agents that may not call its subagent, since that would give them more.
     pub barred: Vec<String>,
@@ -21,8 +23,9 @@ pub struct Placement {
     pub kept_by: Vec<(String, Reason)>,
 }
 
+/// Who has the tools for the default agent.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Carrier {
+pub enum Holder {
     Generated(String),
     /// A subagent of the user's.
     Existing(String),
@@ -37,7 +40,10 @@ pub enum Reason {
     AlreadyDenied,
     SubagentDeleted,
     CannotDelegate,
+    DelegationAsks,
+    AlsoSubagent,
     OtherRights,
+    StricterElsewhere,
     MirroredAllow,
     PrimaryOnly,
     NeedsToolNames,
@@ -62,6 +68,13 @@ impl fmt::Display for Reason {
                 "you deleted its subagent; `mcp-triage mode SERVER subagent` brings it back"
             }
             Self::CannotDelegate => "the agent may not call its subagent",
+            Self::DelegationAsks => {
+                "calling its subagent would need an approval that its tools do not"
+            }
+            Self::AlsoSubagent => "other agents may call it, and as a subagent it cannot delegate",
+            Self::StricterElsewhere => {
+                "the agent is denied other tools that its subagent cannot be denied"
+            }
             Self::OtherRights => "the agent's rights differ from the subagent's",
             Self::PrimaryOnly => {
                 "`primary_tools` or `subagent_depth` keeps its tools from subagents"

@@ -1,7 +1,7 @@
 //! The promise as a check: nobody gains a right, and nobody loses one.
 
 use super::{Footprint, Footprints};
-use crate::opencode::{Action, Agent, AgentMode, Config, names};
+use crate::opencode::{Action, Agent, AgentMode, Config, Rights};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breach {
@@ -19,11 +19,20 @@ pub enum Kind {
     Loses {
         server: String,
     },
+    /// An entry of ours has taken the name of this server.
+    Replaced {
+        server: String,
+    },
     /// Something about it changed that has nothing to do with MCP tools.
     Altered,
 }
 
 impl Breach {
+    /// The subagent that grants the right.
+    pub fn via(&self) -> Option<&String> {
+        if let Kind::Gains { via, .. } = &self.kind { via.as_ref() } else { None }
+    }
+
     pub fn describe(&self) -> String {
         match &self.kind {
             Kind::Gains { server, via: Some(via) } => {
@@ -31,6 +40,9 @@ impl Breach {
             }
             Kind::Gains { server, via: None } => format!("{} gains rights on {server}", self.agent),
             Kind::Loses { server } => format!("{} loses rights on {server}", self.agent),
+            Kind::Replaced { server } => {
+                format!("an entry of mcp-triage replaces your server {server}")
+            }
             Kind::Altered => format!("the mode or permissions of {} change", self.agent),
         }
     }
@@ -50,14 +62,22 @@ pub fn breaches(baseline: &Config, after: &Config, footprints: &Footprints) -> V
     let subagents: Vec<&Agent> =
         after.tool_users().filter(|agent| agent.mode != AgentMode::Primary).collect();
     for (server, footprint) in footprints {
+        let own = baseline.servers[server].endpoint.command();
+        if after.servers.get(server).is_some_and(|now| {
+            !now.endpoint.command().ends_with(own)
+                || now.endpoint.kind() != baseline.servers[server].endpoint.kind()
+        }) {
+            let kind = Kind::Replaced { server: server.clone() };
+            found.push(Breach { agent: baseline.default_agent.key.clone(), kind });
+        }
         if !after.starts(server) {
             continue;
         }
         let carriers = subagents.iter().filter_map(|agent| {
             let is_new = !baseline.agents.contains_key(&agent.key);
-            let rights = (is_new || agent.opts_into(&footprint.prefix))
+            let rights = (is_new || agent.opts_into(footprint.prefix()))
                 .then(|| footprint.rights(&agent.rules))?;
-            rights.iter().any(|action| *action != Action::Deny).then_some(Carrier {
+            rights.allow_any(&footprint.names).then_some(Carrier {
                 key: &agent.key,
                 is_new,
                 rights,
@@ -76,7 +96,7 @@ pub fn breaches(baseline: &Config, after: &Config, footprints: &Footprints) -> V
 struct Carrier<'a> {
     key: &'a str,
     is_new: bool,
-    rights: Vec<Action>,
+    rights: Rights,
 }
 
 fn compare(
@@ -88,53 +108,66 @@ fn compare(
     baseline: &Config,
 ) -> Vec<Kind> {
     let (was, now) = (footprint.rights(&old.rules), footprint.rights(&new.rules));
-    let callable = || carriers.iter().filter(|carrier| new.may_delegate_to(carrier.key));
+    let callable: Vec<(&Carrier, Action)> = (carriers.iter())
+        .map(|carrier| (carrier, new.delegation(carrier.key)))
+        .filter(|(_, delegation)| *delegation != Action::Deny)
+        .collect();
     let gain =
         |via: Option<&str>| Kind::Gains { server: server.to_owned(), via: via.map(str::to_owned) };
-    let ceiling = ceiling(old, footprint, baseline);
-    let gains = callable().filter(|carrier| carrier.is_new && exceeds(&carrier.rights, &ceiling));
-    let mut kinds: Vec<Kind> = gains.map(|carrier| gain(Some(carrier.key))).collect();
-    if exceeds(&now, &was) {
+    let generous = callable.iter().filter(|(carrier, _)| {
+        carrier.is_new && would_gain(old, &carrier.rights, footprint, baseline)
+    });
+    let mut kinds: Vec<Kind> = generous.map(|(carrier, _)| gain(Some(carrier.key))).collect();
+    if now.may_exceed(&[&was], &footprint.names) {
         kinds.push(gain(None));
     }
-    let lost = |(probe, was): (usize, &Action)| {
-        now[probe] < *was
-            && (old.mode == AgentMode::Subagent
-                || !callable().any(|carrier| carrier.rights[probe] >= *was))
-    };
-    if !old.is_stock_subagent() && was.iter().enumerate().any(lost) {
+    // A call is no freer than the delegation that leads to it.
+    let delegated =
+        callable.iter().map(|(carrier, most)| carrier.rights.map(|action| action.min(*most)));
+    let delegated: Vec<Rights> =
+        if may_run_as_subagent(old, baseline) { Vec::new() } else { delegated.collect() };
+    let ways: Vec<&Rights> = [&now].into_iter().chain(&delegated).collect();
+    if !old.is_built_in_subagent() && was.may_exceed(&ways, &footprint.names) {
         kinds.push(Kind::Loses { server: server.to_owned() });
     }
     kinds
 }
 
-/// The most that calling a new subagent may give an agent: its own rights. A subagent that may
-/// call `general`, as older releases of OpenCode let it, already had those of `general` too.
-pub(super) fn ceiling(agent: &Agent, footprint: &Footprint, baseline: &Config) -> Vec<Action> {
-    let own = footprint.rights(&agent.rules);
-    match baseline.agents.get("general") {
-        Some(general) if agent.mode == AgentMode::Subagent && agent.may_delegate_to("general") => {
-            own.into_iter()
-                .zip(footprint.rights(&general.rules))
-                .map(|(own, theirs)| own.max(theirs))
-                .collect()
+/// Whether an agent must have its tools itself, as a subagent cannot delegate. The default agent
+/// counts as the main one, whatever its mode.
+pub(super) fn may_run_as_subagent(agent: &Agent, baseline: &Config) -> bool {
+    match agent.mode {
+        AgentMode::Primary => false,
+        AgentMode::Subagent => true,
+        AgentMode::All => {
+            agent.key != baseline.default_agent.key
+                && baseline.tool_users().any(|caller| caller.may_delegate_to(&agent.key))
         }
-        _ => own,
     }
 }
 
-pub(super) fn exceeds(rights: &[Action], limit: &[Action]) -> bool {
-    rights.iter().zip(limit).any(|(action, limit)| action > limit)
+/// Whether calling a new subagent with `rights` would give an agent more than it has. A subagent
+/// that may call `general`, as older releases of OpenCode let it, has the rights of `general` too.
+pub(super) fn would_gain(
+    agent: &Agent,
+    rights: &Rights,
+    footprint: &Footprint,
+    baseline: &Config,
+) -> bool {
+    let general = baseline.agents.get("general");
+    let general =
+        general.filter(|_| agent.mode == AgentMode::Subagent && agent.may_delegate_to("general"));
+    let had: Vec<Rights> =
+        [agent].into_iter().chain(general).map(|own| footprint.rights(&own.rules)).collect();
+    rights.may_exceed(&had.iter().collect::<Vec<_>>(), &footprint.names)
 }
 
 fn is_unaltered(old: &Agent, new: &Agent, baseline: &Config) -> bool {
-    let built_in = names::WORKING_TOOLS.iter().chain(&names::OTHER_PERMISSIONS).copied();
-    let mut permissions = built_in.chain(baseline.custom_tools.iter().map(String::as_str));
+    let custom = baseline.custom_tools.iter().map(String::as_str);
+    let is_same = |name: &str| old.rules.call(name) == new.rules.call(name);
     old.mode == new.mode
         && (old.mode == AgentMode::Primary || old.names_task() == new.names_task())
-        && permissions.all(|name| old.rules.call(name) == new.rules.call(name))
-        && baseline
-            .agents
-            .keys()
-            .all(|key| old.rules.action("task", key) == new.rules.action("task", key))
+        && baseline.built_ins.all().all(is_same)
+        && custom.into_iter().all(is_same)
+        && baseline.agents.keys().all(|key| old.delegation(key) == new.delegation(key))
 }

@@ -1,7 +1,7 @@
 //! What the proxy may run. A call does not say which agent made it, so the strictest one decides.
 
 use super::Footprint;
-use crate::opencode::{Action, Agent, Config, Rules, names};
+use crate::opencode::{Action, Agent, Config, Rights, Rules, names};
 
 /// The rules of each agent that is offered the proxy tool.
 pub struct ProxyPolicy {
@@ -38,30 +38,34 @@ impl ProxyPolicy {
 /// Why reaching a server through the proxy would change someone's rights, if it would.
 pub fn obstacle(baseline: &Config, footprint: &Footprint, proxy_tool: &str) -> Option<String> {
     let policy = ProxyPolicy::new(baseline, proxy_tool, |_| false);
-    for probe in &footprint.probes {
-        let verdict = policy.tool(probe);
-        for agent in baseline.tool_users() {
-            let (was, gate) = (agent.rules.call(probe), agent.rules.call(proxy_tool));
-            let now = if verdict == Action::Allow { gate } else { Action::Deny };
-            if now == was || (now == Action::Deny && agent.is_stock_subagent()) {
-                continue;
+    let (names, callers) =
+        (&footprint.names, policy.callers.iter().map(|rules| footprint.rights(rules)));
+    let callers: Vec<Rights> = callers.collect();
+    let allowed = |rights: &Rights| {
+        rights.map(|action| if action == Action::Allow { action } else { Action::Deny })
+    };
+    let asks = |rights: &Rights| rights.may_exceed(&[&allowed(rights)], names);
+    baseline.tool_users().find_map(|agent| {
+        let (own, gate) = (footprint.rights(&agent.rules), agent.rules.call(proxy_tool));
+        // `general` and `explore` may lose MCP tools, but must not come to be asked about them.
+        let may_lose = agent.is_built_in_subagent();
+        let stricter = callers.iter().find(|caller| own.may_exceed(&[caller], names));
+        Some(match gate {
+            Action::Deny if !may_lose && own.allow_any(names) => {
+                format!("{} may use it, but may not use {proxy_tool}", agent.name)
             }
-            return Some(match (verdict, gate) {
-                (_, Action::Deny) => {
-                    format!("{} may use it, but may not use {proxy_tool}", agent.name)
-                }
-                (Action::Ask, _) => {
-                    "one of its tools is set to ask, which the proxy would skip".to_owned()
-                }
-                (Action::Deny, _) => {
-                    "your agents differ in their rights on it, and the proxy cannot tell them apart"
-                        .to_owned()
-                }
-                (Action::Allow, _) => {
-                    format!("{} would be asked before calls that need no approval now", agent.name)
-                }
-            });
-        }
-    }
-    None
+            Action::Deny => return None,
+            _ if !may_lose && (asks(&own) || stricter.is_some_and(asks)) => {
+                "one of its tools is set to ask, which the proxy would skip".to_owned()
+            }
+            _ if !may_lose && stricter.is_some() => {
+                "your agents differ in their rights on it, and the proxy cannot tell them apart"
+                    .to_owned()
+            }
+            Action::Ask if allowed(&own).allow_any(names) => {
+                format!("{} would be asked before calls that need no approval now", agent.name)
+            }
+            _ => return None,
+        })
+    })
 }

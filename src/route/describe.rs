@@ -1,21 +1,26 @@
 //! The one line that tells the main agent what a subagent is for.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use super::profiles::Profile;
-use super::words;
-use crate::catalog::{Catalog, Tool};
+use super::{plain_words, words};
+use crate::base::text::first_sentence;
+use crate::mcp::catalog::{Catalog, Tool};
 
 const MOST_CHARS: usize = 100;
 /// A line is sent on every turn, so one that we compose stops growing here.
 const AIM_CHARS: usize = 85;
+
+const PLACEHOLDER: &str = "Tasks that mention";
 
 /// Words of tool names that say what is done, or how, rather than to what.
 const NOT_TOPICS: &str = "get list create update delete add remove set read write search find fetch \
     retrieve show edit modify patch post put run execute make generate check manage batch bulk \
     info information detail details id ids tool tools api new multiple single current";
 
-/// One line of at most 100 characters, with no control characters.
+/// One line of at most 100 characters, in plain words.
 ///
 /// It is the user's own text, else the profile's, else what the catalog shows the server to do.
 pub fn describe(
@@ -24,46 +29,34 @@ pub fn describe(
     profile: Option<&Profile>,
     catalog: Option<&Catalog>,
 ) -> String {
-    let given = [own, profile.map(|profile| profile.description.as_str())];
-    let mut given = given.into_iter().flatten().map(one_line);
+    let own = own.map(|text| plain_words::own_text(&one_line(text)));
+    let mut given = own.into_iter().chain(profile.map(|profile| profile.description.clone()));
     if let Some(line) = given.find(|line| !line.is_empty()) {
         return shorten(&line, MOST_CHARS);
     }
-    let name = shorten(&one_line(name), AIM_CHARS / 2);
+    let name = name.replace(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'), " ");
+    let name = shorten(&one_line(&name), AIM_CHARS / 2);
     let distilled = catalog.and_then(|catalog| distil(&name, catalog));
-    distilled.unwrap_or_else(|| format!("Tasks that mention {name} or need its MCP tools"))
+    distilled.unwrap_or_else(|| format!("{PLACEHOLDER} {name} or need its MCP tools"))
 }
 
-/// The start of a text, up to the end of its first sentence or paragraph.
-pub fn first_sentence(text: &str) -> &str {
-    let text = text.trim();
-    for (at, letter) in text.char_indices() {
-        let (sentence, rest) = text.split_at(at + letter.len_utf8());
-        let ends = match letter {
-            '。' | '！' | '？' => true,
-            '.' | '!' | '?' => {
-                rest.starts_with(char::is_whitespace) && !ends_in_abbreviation(sentence)
-            }
-            // A line that goes on in lower case was only wrapped.
-            '\n' => !rest.trim_start_matches([' ', '\t']).starts_with(char::is_lowercase),
-            _ => false,
-        };
-        if ends {
-            return sentence.trim_end();
-        }
-    }
-    text
-}
-
-fn ends_in_abbreviation(text: &str) -> bool {
-    ["e.g.", "i.e.", " vs."].iter().any(|short| text.ends_with(short))
+/// Whether a description was made without knowing anything of the server.
+pub fn is_placeholder_description(text: &str) -> bool {
+    text.starts_with(PLACEHOLDER)
 }
 
 fn distil(name: &str, catalog: &Catalog) -> Option<String> {
     let instructions = catalog.instructions.as_deref().unwrap_or_default();
-    let purpose = summary(instructions).filter(|line| states_purpose(line));
+    let names = catalog.tools.iter().map(|tool| tool.name.as_str()).chain([name]);
+    let known: HashSet<String> =
+        names.flat_map(name_words).map(|word| words::stem(&word)).collect();
+    let plain = |text: &str| {
+        Some(plain_words::start_of(&summary(text)?, &known)).filter(|line| !line.is_empty())
+    };
+    let purpose = plain(instructions)
+        .filter(|_| summary(instructions).is_some_and(|line| states_purpose(&line)));
     let only_tool = match &catalog.tools[..] {
-        [tool] => summary(&tool.description),
+        [tool] => plain(&tool.description),
         _ => None,
     };
     let opening = purpose.or(only_tool);
@@ -124,7 +117,9 @@ fn topics(said: &str, tools: &[Tool]) -> Vec<String> {
     // With few tools there is room to say what each one does.
     let keeps_verbs = tools.len() <= 4;
     let is_topic = |word: &&str| {
-        (keeps_verbs || !is_among(NOT_TOPICS, word)) && !said.contains(&words::stem(word))
+        word.chars().all(char::is_alphabetic)
+            && (keeps_verbs || !is_among(NOT_TOPICS, word))
+            && !said.contains(&words::stem(word))
     };
     let mut prefixes = Vec::new();
     let mut counts: IndexMap<Vec<String>, (String, usize)> = IndexMap::new();
@@ -246,13 +241,5 @@ mod tests {
     fn cuts_long_text_between_words() {
         let line = describe("x", Some(&"lengthy ".repeat(40)), None, None);
         assert!(line.ends_with("lengthy…") && line.chars().count() <= MOST_CHARS);
-    }
-
-    #[test]
-    fn finds_the_first_sentence() {
-        assert_eq!(first_sentence(" Reads a.txt, e.g. Notes. More."), "Reads a.txt, e.g. Notes.");
-        assert_eq!(first_sentence("Reads a\n  file\nArgs: path"), "Reads a\n  file");
-        assert_eq!(first_sentence("查询天气。更多"), "查询天气。");
-        assert_eq!(first_sentence(""), "");
     }
 }

@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use super::bm25::{Corpus, Document, Field};
 use super::decision::Target;
-use super::describe::first_sentence;
 use super::keywords::Subject;
 use super::profiles::Profile;
 use super::query::{Concept, Query};
 use super::vocabulary::{Reader, Term, Vocabulary};
 use super::words;
-use crate::catalog::Tool;
+use crate::base::text::first_sentence;
+use crate::mcp::catalog::Tool;
 
 const TOOL_FIELDS: [Field; 6] = [
     Field::new(3.0, 0.6), // name

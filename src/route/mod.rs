@@ -9,6 +9,7 @@ mod describe;
 mod index;
 mod keywords;
 mod pattern;
+mod plain_words;
 mod profiles;
 mod query;
 #[cfg(test)]
@@ -20,7 +21,8 @@ mod vocabulary;
 mod words;
 
 pub use decision::{Candidate, Decision, Points, Routing, Target};
-pub use describe::{describe, first_sentence};
+pub use describe::{describe, is_placeholder_description};
 pub use index::{Index, ServerDoc, ToolHit};
 pub use pattern::{BadPattern, search_regex};
+pub use plain_words::is_plain_description;
 pub use profiles::{Clues, Profile};

@@ -3,7 +3,7 @@
 use regex::{Regex, RegexBuilder};
 
 use super::index::{ServerDoc, ToolHit};
-use crate::catalog::{Parameter, Tool};
+use crate::mcp::catalog::{Parameter, Tool};
 
 const LONGEST_PATTERN_BYTES: usize = 1000;
 const LARGEST_PROGRAM_BYTES: usize = 1 << 20;

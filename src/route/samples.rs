@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Clues, Index, Profile, ServerDoc, Target, describe};
-use crate::catalog::{Catalog, Tool, Verbatim};
+use crate::mcp::catalog::{Catalog, Tool, Verbatim};
 
 pub fn tool(name: &str, description: &str, properties: Value) -> Tool {
     let schema = json!({"type": "object", "properties": properties});

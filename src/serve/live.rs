@@ -4,15 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use super::proxy_stock::ProxyStock;
-use crate::cache::Cache;
-use crate::env::Env;
-use crate::error::Result;
-use crate::fs::Watch;
+use super::proxy::ProxyTools;
+use crate::base::env::Env;
+use crate::base::error::Result;
+use crate::base::fs::Watch;
+use crate::install::Receipt;
 use crate::opencode::{Action, View};
-use crate::overview::Directory;
-use crate::upstream::{Gateway, LazyServer, Target, opencode_hello};
-use crate::workspace::{self, Entries, Workspace};
+use crate::plan::Request;
+use crate::report::Routes;
+use crate::upstream::cache::Cache;
+use crate::upstream::{Gateway, LazyServer, ServerSpec, opencode_hello};
+use crate::workspace::{self, Entries, Launcher, Workspace};
 
 /// How long we wait, on the way out, for the first sync. Cutting it short loses nothing.
 pub const SYNC_PATIENCE: Duration = Duration::from_secs(2);
@@ -43,21 +45,36 @@ pub struct Snapshot {
     pub workspace: Workspace,
     pub entries: Entries,
     cache_revision: u64,
-    directory: OnceLock<Directory>,
-    stock: OnceLock<ProxyStock>,
+    routes: OnceLock<Routes>,
+    proxied: OnceLock<ProxyTools>,
+    awaits_enable: OnceLock<bool>,
 }
 
 impl Snapshot {
-    pub fn directory(&self) -> &Directory {
-        self.directory.get_or_init(|| Directory::of(&self.workspace, &self.entries))
+    pub fn routes(&self) -> &Routes {
+        self.routes.get_or_init(|| Routes::of(&self.workspace, &self.entries))
     }
 
-    pub fn stock(&self, live: &Live) -> &ProxyStock {
-        self.stock.get_or_init(|| {
-            let stock = ProxyStock::of(&self.workspace, &self.entries, live.launch());
+    /// Whether the project's tracked files are out of date, which no sync may mend.
+    pub fn awaits_enable(&self) -> bool {
+        *self.awaits_enable.get_or_init(|| {
+            let (workspace, request) = (&self.workspace, Request::automatic());
+            let (scope, launcher) =
+                (workspace.governing_scope(), workspace.launcher(Launcher::Keep));
+            !scope.global
+                && workspace.is_enabled(&scope)
+                && workspace
+                    .plan(&scope, &request, &self.entries, &launcher)
+                    .is_ok_and(|plan| plan.awaits_enable)
+        })
+    }
+
+    pub fn proxy_tools(&self, live: &Live) -> &ProxyTools {
+        self.proxied.get_or_init(|| {
+            let proxied = ProxyTools::of(&self.workspace, &self.entries, live.launch());
             // A server that has left the config stops as soon as its last call ends.
-            live.pool().retain(|name, _| stock.targets.iter().any(|target| target.name == *name));
-            stock
+            live.pool().retain(|name, _| proxied.specs.iter().any(|spec| spec.name == *name));
+            proxied
         })
     }
 }
@@ -79,6 +96,7 @@ impl Live {
     pub fn sync_at_start(&self) {
         self.launch();
         if let Err(error) = workspace::sync(&self.gateway.env, &self.gateway.cache) {
+            tracing::debug!(error = ?error.message, "the sync at start failed");
             self.sync_problem.get_or_init(|| error.with_hint());
         }
     }
@@ -87,7 +105,7 @@ impl Live {
         self.launch.get_or_init(|| {
             let Ok(snapshot) = self.snapshot() else { return Launch::default() };
             let workspace = &snapshot.workspace;
-            let proxy_tool = workspace.own.proxy_tool();
+            let proxy_tool = workspace.router.proxy_tool();
             let callers = workspace
                 .config
                 .tool_users()
@@ -106,13 +124,11 @@ impl Live {
 
     /// Answered from the lock files alone, to keep `tools/list` quick.
     pub fn has_proxy(&self) -> bool {
-        let installs =
-            workspace::read_installs(&self.gateway.env, View::Project, &mut Watch::default())
-                .unwrap_or_default();
-        installs
+        let scopes = workspace::scopes(&self.gateway.env, View::Project);
+        let mut locks = scopes
             .iter()
-            .flat_map(|install| install.receipt.servers.values())
-            .any(|record| record.proxied)
+            .filter_map(|scope| workspace::read_locks(scope, &mut Watch::default()).ok());
+        locks.any(|locks| locks.receipts().any(Receipt::has_proxied_server))
             || self.launch.get().is_some_and(|launch| !launch.proxied.is_empty())
     }
 
@@ -133,8 +149,9 @@ impl Live {
             workspace,
             entries,
             cache_revision,
-            directory: OnceLock::new(),
-            stock: OnceLock::new(),
+            routes: OnceLock::new(),
+            proxied: OnceLock::new(),
+            awaits_enable: OnceLock::new(),
         };
         Ok(Arc::clone(slot.insert(Arc::new(snapshot))))
     }
@@ -143,21 +160,24 @@ impl Live {
         self.pool.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The pool's server for `target`. One whose definition has changed is replaced.
-    pub fn server(&self, target: &Target) -> Arc<LazyServer> {
+    /// The pool's server for `spec`. One whose definition has changed is replaced.
+    pub fn server(&self, spec: &ServerSpec) -> Arc<LazyServer> {
         let mut pool = self.pool();
-        if let Some(server) = pool.get(&target.name).filter(|server| server.target.is_like(target))
-        {
+        if let Some(server) = pool.get(&spec.name).filter(|server| server.spec.is_like(spec)) {
             return Arc::clone(server);
         }
-        let server = LazyServer::new(Arc::clone(&self.gateway), target.clone(), None);
+        let server = LazyServer::new(Arc::clone(&self.gateway), spec.clone(), None);
         server.greet_with(opencode_hello(self.client_has_roots.get() == Some(&true)));
-        pool.insert(target.name.clone(), Arc::clone(&server));
+        pool.insert(spec.name.clone(), Arc::clone(&server));
         server
     }
 
     /// The proxy tool's name as the model sees it.
     pub fn proxy_tool(&self, workspace: &Workspace) -> String {
-        if self.prefixed { workspace.own.proxy_tool() } else { crate::own_tools::PROXY.to_owned() }
+        if self.prefixed {
+            workspace.router.proxy_tool()
+        } else {
+            crate::mcp::own_tools::PROXY.to_owned()
+        }
     }
 }

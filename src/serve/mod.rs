@@ -3,25 +3,21 @@
 mod input;
 mod live;
 mod proxy;
-mod proxy_call;
-mod proxy_stock;
-mod relay;
 mod router;
 pub mod wrap;
 
 use std::sync::Arc;
 
 use rmcp::model::{
-    ClientNotification, ClientRequest, CustomResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, ServerResult,
+    ClientNotification, ClientRequest, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, ServerResult,
 };
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, Service, ServiceExt};
-use serde_json::Value;
 
-use crate::env::Env;
-use crate::own_tools;
-use crate::tool_text::{answer, refusal};
+use crate::base::env::Env;
+use crate::mcp::own_tools;
+use crate::mcp::results::{answer, refusal, result_for};
 use crate::upstream::{Failure, termination};
 use live::Live;
 
@@ -47,17 +43,6 @@ pub async fn serve(env: Arc<Env>, prefixed: bool) {
     }
     let _ =
         tokio::join!(live.gateway.shut_down(), tokio::time::timeout(live::SYNC_PATIENCE, syncing));
-}
-
-/// A tool result as it is. rmcp's own type would drop or refuse content that it does not know.
-pub fn result_for(context: &RequestContext<RoleServer>, mut result: Value) -> ServerResult {
-    let needs_type = context
-        .protocol_version()
-        .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
-    if let Some(members) = result.as_object_mut().filter(|_| needs_type) {
-        members.entry("resultType").or_insert_with(|| "complete".into());
-    }
-    ServerResult::CustomResult(CustomResult(result))
 }
 
 /// All but tool calls.

@@ -8,18 +8,20 @@ use rmcp::service::RequestContext;
 use serde_json::Value;
 
 use super::live::Live;
-use crate::apply::state::has_consent;
-use crate::error::{Error, Result};
-use crate::overview::{Overview, Way};
-use crate::text::listed;
-use crate::tool_text::Arguments;
-use crate::upstream::Target;
+use crate::base::error::{Error, Result};
+use crate::base::text::listed;
+use crate::mcp::tool_text::Arguments;
+use crate::report::{Overview, Way};
+use crate::upstream::ServerSpec;
 use crate::workspace::{self, Launcher};
 
 /// A reload must finish within the time that OpenCode gives a call.
 const LISTING_TIME: Duration = Duration::from_secs(20);
 
 const RESTART: &str = "OpenCode reads its config only at start, so ask the user to restart it.";
+
+const ENABLE_IS_DUE: &str =
+    "The set-up in git is out of date. The user can run `mcp-triage enable` and commit the result.";
 
 pub async fn triage(
     live: &Arc<Live>,
@@ -36,8 +38,11 @@ pub async fn triage(
         return report;
     }
     let (at_launch, snapshot) = (&live.launch().agents, live.snapshot()?);
-    let answer = snapshot.directory().answer(query);
-    let text = answer.text(&live.proxy_tool(&snapshot.workspace));
+    let answer = snapshot.routes().answer(query);
+    let mut text = answer.text(&live.proxy_tool(&snapshot.workspace));
+    if snapshot.awaits_enable() {
+        text = format!("{text}\n{ENABLE_IS_DUE}");
+    }
     let offered = answer
         .candidates
         .iter()
@@ -60,19 +65,17 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     if !workspace
         .installs
         .iter()
-        .any(|install| install.receipt.enabled && has_consent(&gateway.env, &install.scope))
+        .any(|install| workspace::may_sync(&gateway.env, &install.scope).is_ok_and(|may| may))
     {
         return Ok("Nothing was changed: triage was not enabled here on this machine. The user can run `mcp-triage enable`.".to_owned());
     }
     let unlisted =
         workspace.servers().filter(|server| !snapshot.entries.contains_key(&server.name));
     let listings = unlisted.map(async |server| {
-        let mut target = Target::configured(server, &gateway.env);
-        target.start_timeout = target.start_timeout.min(LISTING_TIME);
-        match gateway.list_once(&target).await {
-            Ok(catalog) => {
-                gateway.cache.store(&target.key, Arc::new(catalog), None, &target.secrets)
-            }
+        let mut spec = ServerSpec::configured(server, &gateway.env);
+        spec.start_timeout = spec.start_timeout.min(LISTING_TIME);
+        match gateway.list_once(&spec).await {
+            Ok(catalog) => gateway.cache.store(&spec.key, Arc::new(catalog), None, &spec.secrets),
             Err(failure) => {
                 return Some(format!("{} could not be listed: {}.", server.name, failure.reason));
             }
@@ -90,10 +93,13 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     );
     let synced = live.snapshot()?;
     // This stops the proxied servers that are gone.
-    synced.stock(live);
+    synced.proxy_tools(live);
     let is_stale =
         synced.workspace.config.agents.keys().any(|agent| !live.launch().agents.contains(agent));
+    let is_due = plans.iter().any(|plan| plan.awaits_enable);
     let headline = match (changed.is_empty(), is_stale) {
+        (true, _) if is_due => ENABLE_IS_DUE.to_owned(),
+        (false, _) if is_due => format!("Synced {changed}. {RESTART} {ENABLE_IS_DUE}"),
         (true, false) => "The config is in sync.".to_owned(),
         (true, true) => format!("The config is in sync. {RESTART}"),
         (false, _) => format!("Synced {changed}. {RESTART}"),
@@ -109,10 +115,10 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
 
 pub fn stats(live: &Live) -> Result<String> {
     let snapshot = live.snapshot()?;
-    let directory = snapshot.directory();
+    let routes = snapshot.routes();
     let overview = Overview::of(
         &snapshot.workspace,
-        directory,
+        routes,
         &snapshot.entries,
         &live.gateway.cache,
         Launcher::Keep,
@@ -123,13 +129,13 @@ pub fn stats(live: &Live) -> Result<String> {
         overview.saving(),
     ];
     lines.extend(
-        directory
+        routes
             .subagents()
             .map(|subagent| format!("@{} -> {}", subagent.name, listed(&subagent.servers))),
     );
     for server in &overview.servers {
-        let is_on_the_map = directory.ways_to(&server.name).any(|to| to.way == Way::Subagent);
-        if !is_on_the_map || server.mode == crate::receipt::Mode::Lazy {
+        let is_on_the_map = routes.ways_to(&server.name).any(|to| to.way == Way::Subagent);
+        if !is_on_the_map || server.mode == crate::install::Mode::Lazy {
             let visibility = if server.hidden { "hidden" } else { "exposed" };
             lines.push(format!(
                 "{} ({} mode) is {visibility}: {}",

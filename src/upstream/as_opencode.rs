@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::inbox::Listener;
 use super::{METHOD_NOT_FOUND, Message};
-use crate::catalog::Verbatim;
-use crate::env::Env;
+use crate::base::env::Env;
+use crate::mcp::catalog::Verbatim;
 
 /// The last revision of MCP that begins with `initialize`.
 pub const NEWEST_PROTOCOL: &str = "2025-11-25";

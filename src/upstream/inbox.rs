@@ -7,9 +7,9 @@ use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use super::stdio::StderrTail;
-use super::{Failure, Line, Message, Reply, Target};
-use crate::catalog::Verbatim;
+use super::transport::stdio::StderrTail;
+use super::{Failure, Line, Message, Reply, ServerSpec};
+use crate::mcp::catalog::Verbatim;
 
 /// Takes a server's own requests and notifications. It may give the answer at once.
 pub type Listener = Arc<dyn Fn(Message) -> Option<Message> + Send + Sync>;
@@ -28,7 +28,7 @@ pub(super) struct Link {
 }
 
 pub(super) struct Inbox {
-    pub target: Target,
+    pub spec: ServerSpec,
     pub stderr: StderrTail,
     /// Known once the handshake is done.
     pub protocol_version: OnceLock<String>,
@@ -57,10 +57,10 @@ fn number(id: &Verbatim) -> Option<u64> {
 
 impl Inbox {
     /// With the receiver from which a transport takes what is to be sent.
-    pub fn new(target: Target, listener: Listener) -> (Arc<Self>, UnboundedReceiver<Message>) {
+    pub fn new(spec: ServerSpec, listener: Listener) -> (Arc<Self>, UnboundedReceiver<Message>) {
         let (outgoing, receiver) = unbounded_channel();
         let inbox = Self {
-            target,
+            spec,
             stderr: StderrTail::default(),
             protocol_version: OnceLock::new(),
             outgoing,
@@ -172,7 +172,7 @@ impl Inbox {
     }
 
     pub fn with_stderr(&self, failure: Failure) -> Failure {
-        Failure { stderr: self.stderr.lines(&self.target.secrets), ..failure }
+        Failure { stderr: self.stderr.lines(&self.spec.secrets), ..failure }
     }
 }
 

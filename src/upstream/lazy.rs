@@ -10,9 +10,9 @@ use tokio::time::Instant;
 
 use super::as_opencode::{opencode_hello, opencode_listener};
 use super::inbox::Listener;
-use super::{Failure, Gateway, List, Message, Session, Target, listing};
-use crate::catalog::{Catalog, Verbatim};
-use crate::text::{ago, fingerprint, listed};
+use super::{Failure, Gateway, List, Message, ServerSpec, Session, listing};
+use crate::base::text::{ago, fingerprint, listed};
+use crate::mcp::catalog::{Catalog, Verbatim};
 
 /// After a failed start, calls get the same reason for this long.
 const BACK_OFF: Duration = Duration::from_secs(60);
@@ -21,7 +21,7 @@ const BACK_OFF: Duration = Duration::from_secs(60);
 pub type Client = Box<dyn Fn(u64, Message) + Send + Sync>;
 
 pub struct LazyServer {
-    pub target: Target,
+    pub spec: ServerSpec,
     gateway: Arc<Gateway>,
     client: Option<Client>,
     state: Mutex<State>,
@@ -75,10 +75,10 @@ impl Drop for Lease {
 
 impl LazyServer {
     /// Without a `client`, the server's own requests are answered as OpenCode would answer them.
-    pub fn new(gateway: Arc<Gateway>, target: Target, client: Option<Client>) -> Arc<Self> {
+    pub fn new(gateway: Arc<Gateway>, spec: ServerSpec, client: Option<Client>) -> Arc<Self> {
         let state = State {
             hello: opencode_hello(true),
-            key: target.key.clone(),
+            key: spec.key.clone(),
             set_up: Vec::new(),
             session: None,
             sessions_started: 0,
@@ -88,7 +88,7 @@ impl LazyServer {
             last_used: Instant::now(),
         };
         Arc::new(Self {
-            target,
+            spec,
             gateway,
             client,
             state: Mutex::new(state),
@@ -108,12 +108,12 @@ impl LazyServer {
     pub fn greet_with(&self, hello: Verbatim) {
         let own_copy = self.client.is_some() && kind_of(&hello) != kind_of(&opencode_hello(true));
         let key = if own_copy {
-            fingerprint(&(self.target.key.clone() + &kind_of(&hello)))
+            fingerprint(&(self.spec.key.clone() + &kind_of(&hello)))
         } else {
-            self.target.key.clone()
+            self.spec.key.clone()
         };
         let copies =
-            [&key, &self.target.key].into_iter().filter_map(|key| self.gateway.cache.get(key));
+            [&key, &self.spec.key].into_iter().filter_map(|key| self.gateway.cache.get(key));
         // A client must see the server's very words, so a redacted catalog will not do for it.
         let newest = copies
             .filter(|entry| self.client.is_none() || !entry.redacted)
@@ -201,7 +201,7 @@ impl LazyServer {
             state.sessions_started += 1;
             (state.hello.clone(), state.sessions_started)
         };
-        let opened = Session::open(&self.gateway, &self.target, hello, self.listener(number)).await;
+        let opened = Session::open(&self.gateway, &self.spec, hello, self.listener(number)).await;
         let mut state = self.state();
         state.failure = opened.as_ref().err().map(|failure| (Instant::now(), failure.clone()));
         let session = Arc::new(opened?);
@@ -213,7 +213,7 @@ impl LazyServer {
         if state.catalog.is_some() {
             tokio::spawn(Arc::clone(&self).check_catalog());
         }
-        if let Some(limit) = self.target.idle_timeout {
+        if let Some(limit) = self.spec.idle_timeout {
             tokio::spawn(stop_when_idle(Arc::downgrade(&self), number, limit));
         }
         Ok(Lease { session, server: Arc::clone(&self) })
@@ -250,7 +250,7 @@ impl LazyServer {
         let _only_lister = self.listing.lock().await;
         let known = self.catalog();
         let lists = if known.is_some() { lists } else { &List::ALL };
-        let deadline = Instant::now() + self.target.start_timeout;
+        let deadline = Instant::now() + self.spec.start_timeout;
         let fresh = Arc::new(
             listing::fetch(session, lists, known.as_deref().cloned().unwrap_or_default(), deadline)
                 .await?,
@@ -261,7 +261,7 @@ impl LazyServer {
             .map(|entry| Arc::clone(&entry.catalog))
             .filter(|stored| *stored == fresh);
         if stored.is_none() {
-            cache.store(&key, Arc::clone(&fresh), None, &self.target.secrets);
+            cache.store(&key, Arc::clone(&fresh), None, &self.spec.secrets);
         }
         Ok(Arc::clone(self.state().catalog.insert(stored.unwrap_or(fresh))))
     }

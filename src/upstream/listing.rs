@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::{Failure, Session};
-use crate::catalog::{Catalog, Tool, Verbatim};
+use crate::mcp::catalog::{Catalog, Tool, Verbatim};
 
 /// Ends a list that would go on for ever.
 const MAX_LIST_BYTES: usize = 32 << 20;

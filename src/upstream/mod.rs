@@ -4,37 +4,35 @@
 //! know, and refuse a whole list for one odd tool, which a direct connection would not do.
 
 mod as_opencode;
-mod events;
-mod http;
+pub mod cache;
+mod failure;
 mod inbox;
 mod lazy;
 mod lines;
 mod listing;
-mod message;
-mod process;
+pub mod secrets;
+mod server_spec;
 mod session;
-mod sse;
-mod stdio;
-mod streamable;
-mod target;
+mod transport;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use crate::mcp::message::{METHOD_NOT_FOUND, Message, Reply, error_text};
 pub use as_opencode::{NEWEST_PROTOCOL, opencode_hello};
+pub use failure::Failure;
 pub use inbox::Event;
 pub use lazy::{LazyServer, Status};
 pub use lines::{Line, Lines, MAX_MESSAGE_BYTES};
 pub use listing::List;
-pub use message::{Failure, METHOD_NOT_FOUND, Message, Reply, error_text};
+pub use server_spec::ServerSpec;
 pub use session::Session;
-pub use target::Target;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::cache::Cache;
-use crate::catalog::Catalog;
-use crate::env::Env;
+use crate::base::env::Env;
+use crate::mcp::catalog::Catalog;
+use crate::upstream::cache::Cache;
 
 /// A server that was only listed has nothing to save, and the user is waiting.
 const LISTED_EXIT_GRACE: Duration = Duration::from_millis(200);
@@ -58,9 +56,10 @@ impl Gateway {
     }
 
     /// Connects as OpenCode would, lists everything, and disconnects.
-    pub async fn list_once(&self, target: &Target) -> Result<Catalog, Failure> {
-        let deadline = tokio::time::Instant::now() + target.start_timeout;
-        let hurried = Target { exit_grace: LISTED_EXIT_GRACE, ..target.clone() };
+    pub async fn list_once(&self, spec: &ServerSpec) -> Result<Catalog, Failure> {
+        tracing::debug!(server = ?spec.name, "listing");
+        let deadline = tokio::time::Instant::now() + spec.start_timeout;
+        let hurried = ServerSpec { exit_grace: LISTED_EXIT_GRACE, ..spec.clone() };
         let session = Session::open(
             self,
             &hurried,

@@ -7,10 +7,11 @@ use serde_json::{Map, Value, json};
 use tokio_util::sync::DropGuard;
 
 use super::inbox::{Call, Inbox, Link, Listener};
-use super::{Failure, Gateway, Message, Reply, Target, error_text, sse, stdio, streamable};
-use crate::catalog::{Catalog, Verbatim};
+use super::transport::{legacy_sse, stdio, streamable};
+use super::{Failure, Gateway, Message, Reply, ServerSpec, error_text};
+use crate::base::text::one_line;
+use crate::mcp::catalog::{Catalog, Verbatim};
 use crate::opencode::Endpoint;
-use crate::text::one_line;
 
 /// The oldest revision of MCP that OpenCode accepts. Revisions are dates, so they compare as text.
 const OLDEST_PROTOCOL: &str = "2024-10-07";
@@ -26,16 +27,16 @@ pub struct Session {
 impl Session {
     pub(super) async fn open(
         gateway: &Gateway,
-        target: &Target,
+        spec: &ServerSpec,
         hello: Verbatim,
         listener: Listener,
     ) -> Result<Self, Failure> {
-        let deadline = tokio::time::Instant::now() + target.start_timeout;
+        let deadline = tokio::time::Instant::now() + spec.start_timeout;
         let attempt = async |transport: Transport| {
-            let session = Self::over(transport, gateway, target, Arc::clone(&listener))?;
+            let session = Self::over(transport, gateway, spec, Arc::clone(&listener))?;
             session.greet(hello.clone(), deadline).await
         };
-        if matches!(target.endpoint, Endpoint::Local { .. }) {
+        if matches!(spec.endpoint, Endpoint::Local { .. }) {
             return attempt(Transport::Stdio).await;
         }
         match attempt(Transport::Http).await {
@@ -50,19 +51,19 @@ impl Session {
     fn over(
         transport: Transport,
         gateway: &Gateway,
-        target: &Target,
+        spec: &ServerSpec,
         listener: Listener,
     ) -> Result<Self, Failure> {
         if gateway.stopping.is_cancelled() {
             return Err(Failure::new("mcp-triage is stopping").conclusive());
         }
-        let (inbox, outgoing) = Inbox::new(target.clone(), listener);
+        let (inbox, outgoing) = Inbox::new(spec.clone(), listener);
         let stop = gateway.stopping.child_token();
         let link = Link { outgoing, inbox: Arc::clone(&inbox), stop: stop.clone() };
         match transport {
             Transport::Stdio => gateway.connections.spawn(stdio::start(link, &gateway.env)?),
             Transport::Http => gateway.connections.spawn(streamable::start(link)?),
-            Transport::Sse => gateway.connections.spawn(sse::start(link)?),
+            Transport::Sse => gateway.connections.spawn(legacy_sse::start(link)?),
         };
         Ok(Self { greeting: Catalog::default(), inbox, _stop: stop.drop_guard() })
     }
@@ -97,7 +98,7 @@ impl Session {
         deadline: tokio::time::Instant,
     ) -> Result<Reply, Failure> {
         let answer = tokio::time::timeout_at(deadline, self.begin(method, params).finish()).await;
-        answer.unwrap_or_else(|_| Err(self.timed_out(self.inbox.target.start_timeout)))
+        answer.unwrap_or_else(|_| Err(self.timed_out(self.inbox.spec.start_timeout)))
     }
 
     pub fn timed_out(&self, limit: Duration) -> Failure {
@@ -107,7 +108,7 @@ impl Session {
     }
 
     pub(super) fn refusal(&self, method: &str, error: &Verbatim) -> Failure {
-        let text = one_line(&self.inbox.target.secrets.scrub(&error_text(error)), 200);
+        let text = one_line(&self.inbox.spec.secrets.scrub(&error_text(error)), 200);
         self.inbox.with_stderr(Failure::new(format!("it refused {method}: {text}")))
     }
 

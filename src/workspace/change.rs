@@ -1,176 +1,173 @@
-//! Gathers what a plan needs, and carries the plan out under the lock.
+//! Reads, plans and writes under the write lock.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Entries, Workspace, catalogs, read_installs};
-use crate::apply::state::{self, Turn};
-use crate::apply::{self, launcher};
-use crate::cache::Cache;
-use crate::env::Env;
-use crate::error::Result;
-use crate::fs::{self, Watch};
-use crate::opencode::{Scope, View, auth};
-use crate::plan::{self, Goal, Install, Plan, Situation};
+use super::git::{self, Repository};
+use super::planning::ScopeFiles;
+use super::{Launcher, Workspace, installs};
+use crate::apply::{self, Consent, WriteLock, launcher};
+use crate::base::env::Env;
+use crate::base::error::Result;
+use crate::base::fs::{self, Watch};
+use crate::opencode::{Scope, Sources, View};
+use crate::plan::{Plan, Removal, Request, Standing};
+use crate::upstream::cache::Cache;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Launcher {
-    /// Look at the `PATH` and at where this binary is.
-    Choose,
-    /// Keep the one in the config. Under OpenCode, the `PATH` may not be the user's.
-    Keep,
+/// What a command did.
+pub struct Changed {
+    pub plan: Plan,
+    /// A project's edits build on the global ones, so they follow a global change at once.
+    pub followers: Vec<(Scope, Result<Plan>)>,
 }
 
-impl Workspace {
-    pub fn plan(
-        &self,
-        scope: &Scope,
-        goal: Goal,
-        entries: &Entries,
-        launcher: Launcher,
-    ) -> Result<Plan> {
-        let never_enabled = Install::fresh(scope.clone(), &self.sources);
-        let command = scope.command_file();
-        let folders = [Some(scope.config_folder()), command.parent().map(ToOwned::to_owned)];
-        let situation = Situation {
-            sources: &self.sources,
-            baseline: &self.baseline_sources,
-            install: self.install(scope).unwrap_or(&never_enabled),
-            others: self.installs.iter().filter(|install| install.scope != *scope).collect(),
-            catalogs: &catalogs(entries),
-            oauth: self
-                .servers()
-                .filter(|server| auth::uses_oauth(&self.env, server))
-                .map(|server| server.name.clone())
-                .collect(),
-            tracked: self.tracked(scope),
-            launcher: self.launcher(launcher),
-            command_text: fs::read_text(&command, fs::MAX_FILE_BYTES)?,
-            missing_folders: folders
-                .into_iter()
-                .flatten()
-                .filter(|folder| !folder.exists())
-                .collect(),
-        };
-        plan::plan(&situation, goal)
-    }
-
-    fn launcher(&self, launcher: Launcher) -> String {
-        let configured = self.config.servers.get(&self.own.name).and_then(|server| {
-            match server.endpoint.command() {
-                [program, subcommand, ..] if subcommand == "serve" => Some(program.clone()),
-                _ => None,
-            }
-        });
-        configured
-            .filter(|_| launcher == Launcher::Keep)
-            .unwrap_or_else(|| launcher::choose(&self.env))
-    }
-
-    /// Without git there are no teammates to think of, and dotfiles in git are still one person's.
-    fn tracked(&self, scope: &Scope) -> HashSet<PathBuf> {
-        let top = scope.root.ancestors().find(|folder| folder.join(".git").exists());
-        let Some(top) = top.filter(|_| !scope.global).map(fs::real_path) else {
-            return HashSet::new();
-        };
-        // git knows a file by its real path, whatever links lead to it.
-        let files: Vec<_> = self
-            .sources
-            .list
-            .iter()
-            .filter(|source| scope.owns(&source.path) && source.real.starts_with(&top))
-            .collect();
-        let listing = Command::new("git")
-            .args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--"])
-            .args(files.iter().map(|source| &source.real))
-            .current_dir(&top)
-            .stdin(Stdio::null())
-            .output();
-        let names = listing
-            .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
-            .unwrap_or_default();
-        let known: HashSet<PathBuf> = names.split('\0').map(|name| top.join(name)).collect();
-        files
-            .into_iter()
-            .filter(|source| known.contains(&source.real))
-            .map(|source| source.path.clone())
-            .collect()
-    }
+pub fn consent(env: &Env, scope: &Scope) -> Consent {
+    let identity = match Repository::around(&scope.root) {
+        _ if scope.global => None,
+        Some(repository) => {
+            let root = fs::real_path(&scope.root);
+            let inner = root.strip_prefix(&repository.top).unwrap_or(&root);
+            Some(format!("{} {}", fs::identity(&repository.common_folder()), inner.display()))
+        }
+        None => Some(fs::identity(&scope.root)),
+    };
+    Consent::of(env, scope, identity)
 }
 
-/// Waits its turn, then reads, plans and writes. `approve` may refuse the plan.
-pub fn change(
+pub fn enable(env: &Arc<Env>, cache: &Cache, scope: &Scope, request: &Request) -> Result<Changed> {
+    let lock = WriteLock::take(env)?;
+    let plan = enable_one(env, cache, scope, request, Launcher::Choose, &lock)?;
+    Ok(Changed { followers: follow(env, cache, scope, &lock), plan })
+}
+
+fn enable_one(
     env: &Arc<Env>,
     cache: &Cache,
     scope: &Scope,
-    goal: Goal,
-    approve: impl FnOnce(&Plan) -> Result<()>,
+    request: &Request,
+    launcher: Launcher,
+    lock: &WriteLock,
 ) -> Result<Plan> {
-    let turn = Turn::take(env)?;
     let workspace = Workspace::for_scope(env, scope)?;
-    let plan = workspace.plan(scope, goal, &workspace.entries(cache), Launcher::Choose)?;
-    approve(&plan)?;
-    let enabling = matches!(goal, Goal::Enable(_));
-    if enabling {
-        launcher::provide(env, &plan.launcher)?;
+    let launcher = workspace.launcher(launcher);
+    let mut plan = workspace.plan(scope, request, &workspace.entries(cache), &launcher)?;
+    if request.is_automatic && reaches_tracked_file(&plan) {
+        plan.postpone();
+        return Ok(plan);
     }
-    commit(&workspace, &plan, &turn)?;
-    state::record_consent(env, scope, enabling)?;
-    if plan.receipt.is_none() && !state::any_consent(env) {
-        launcher::discard_copy(env);
+    if plan.stays_installed && !(request.is_automatic && plan.is_empty()) {
+        launcher::provide(env, scope, &launcher)?;
     }
+    commit(env, &workspace.sources, &plan, lock)?;
+    consent(env, scope).give()?;
     Ok(plan)
 }
 
-/// Brings up to date each install here that the user enabled on this machine.
-pub fn sync(env: &Arc<Env>, cache: &Cache) -> Result<Vec<Plan>> {
-    let consenting = || -> Result<Vec<Scope>> {
-        let installs = read_installs(env, View::Project, &mut Watch::default())?.into_iter();
-        Ok(installs
-            .filter(|install| install.receipt.enabled && state::has_consent(env, &install.scope))
-            .map(|install| install.scope)
-            .collect())
-    };
-    if consenting()?.is_empty() {
-        return Ok(Vec::new());
-    }
-    let turn = Turn::take(env)?;
-    let sync_one = |scope: Scope| {
-        let workspace = Workspace::for_scope(env, &scope)?;
-        let plan = workspace.plan(
-            &scope,
-            Goal::Enable(&|_| {}),
-            &workspace.entries(cache),
-            Launcher::Keep,
-        )?;
-        commit(&workspace, &plan, &turn).map(|()| plan)
-    };
-    // An outer project is synced from its own folder: from here, its plan would take in inner files.
-    let nearest = Scope::nearest(env);
-    consenting()?
-        .into_iter()
-        .filter(|scope| scope.global || *scope == nearest)
-        .map(sync_one)
-        .collect()
+/// The planner knows the project's repository. A link or the global folder may lead into another.
+fn reaches_tracked_file(plan: &Plan) -> bool {
+    let own = Repository::around(&plan.scope.root).filter(|_| !plan.scope.global);
+    let paths: Vec<_> = plan.paths().map(Path::to_owned).collect();
+    let answers = git::standings(paths.iter(), |repository| Some(repository) != own.as_ref());
+    answers.values().any(|answer| answer.standing == Standing::Tracked)
 }
 
-fn commit(workspace: &Workspace, plan: &Plan, turn: &Turn) -> Result<()> {
-    if !plan.is_empty() && workspace.sources.differ_from_disk() {
+/// `approve` may refuse the plan.
+pub fn withdraw(
+    env: &Arc<Env>,
+    cache: &Cache,
+    scope: &Scope,
+    removal: Removal,
+    approve: impl FnOnce(&Plan) -> Result<()>,
+) -> Result<Changed> {
+    let lock = WriteLock::take(env)?;
+    let files = ScopeFiles::load(env, scope)?;
+    let plan = files.plan(removal)?;
+    approve(&plan)?;
+    commit(env, &files.sources, &plan, &lock)?;
+    // Another worktree may still have the install.
+    if !is_installed_in_another_worktree(scope) {
+        consent(env, scope).revoke()?;
+    }
+    let followers = follow(env, cache, scope, &lock);
+    let copy = serde_json::Value::from(env.binary_copy().to_string_lossy()).to_string();
+    let names_copy = plan
+        .changes
+        .iter()
+        .any(|change| change.after.as_ref().is_some_and(|text| text.contains(&copy)));
+    if removal == Removal::Uninstall && !names_copy {
+        launcher::release(env, scope);
+    }
+    Ok(Changed { plan, followers })
+}
+
+fn is_installed_in_another_worktree(scope: &Scope) -> bool {
+    let Some(repository) = Repository::around(&scope.root).filter(|_| !scope.global) else {
+        return false;
+    };
+    let personal = git::real_path(&scope.personal_lock_file());
+    let inner = personal.strip_prefix(&repository.top).unwrap_or(&personal);
+    repository.other_worktrees().iter().any(|top| top.join(inner).exists())
+}
+
+/// Whether the user enabled a scope on this machine, and it still is.
+pub fn may_sync(env: &Env, scope: &Scope) -> Result<bool> {
+    Ok(installs::read_locks(scope, &mut Watch::default())?.are_enabled()
+        && consent(env, scope).is_given())
+}
+
+/// Brings the global install and the working folder's project up to date, without changing a
+/// tracked file. An outer project is synced from its own folder, where inner files do not count.
+pub fn sync(env: &Arc<Env>, cache: &Cache) -> Result<Vec<Plan>> {
+    let nearest = Scope::nearest(env);
+    let mut plans = Vec::new();
+    for scope in installs::scopes(env, View::Project)
+        .iter()
+        .filter(|scope| scope.global || **scope == nearest)
+    {
+        if may_sync(env, scope)? {
+            let lock = WriteLock::take(env)?;
+            // Another run may have uninstalled while we waited.
+            if may_sync(env, scope)? {
+                plans.push(enable_one(
+                    env,
+                    cache,
+                    scope,
+                    &Request::automatic(),
+                    Launcher::Keep,
+                    &lock,
+                )?);
+            }
+        }
+    }
+    Ok(plans)
+}
+
+/// Syncs the projects that were enabled on this machine, after a change to the global install.
+fn follow(
+    env: &Env,
+    cache: &Cache,
+    changed: &Scope,
+    lock: &WriteLock,
+) -> Vec<(Scope, Result<Plan>)> {
+    let mut folders = if changed.global { Consent::known_folders(env) } else { return Vec::new() };
+    folders.extend(
+        Some(fs::real_path(&Scope::nearest(env).root)).filter(|here| !folders.contains(here)),
+    );
+    let sync_one = |folder: PathBuf| {
+        let (scope, there) = (Scope::project(&folder), Arc::new(env.in_folder(folder.clone())));
+        let request = Request::automatic();
+        let plan = may_sync(env, &scope)
+            .is_ok_and(|may| may)
+            .then(|| enable_one(&there, cache, &scope, &request, Launcher::Choose, lock))?;
+        Some((scope, plan))
+    };
+    folders.into_iter().filter_map(sync_one).collect()
+}
+
+fn commit(env: &Env, sources: &Sources, plan: &Plan, lock: &WriteLock) -> Result<()> {
+    if !plan.is_empty() && sources.differ_from_disk() {
         return Err(apply::changed_meanwhile("a config file"));
     }
-    apply::sweep(&plan.scope, &workspace.sources, turn);
-    apply::apply(&workspace.env, plan, turn)
-}
-
-/// Clears away what a killed run may have left in a scope that has no lock file.
-pub fn tidy(env: &Arc<Env>, scope: &Scope) -> Result<()> {
-    let turn = Turn::take(env)?;
-    let workspace = Workspace::for_scope(env, scope)?;
-    if workspace.install(scope).is_none() {
-        apply::sweep(scope, &workspace.sources, &turn);
-        state::record_consent(env, scope, false)?;
-    }
-    Ok(())
+    apply::sweep(&plan.scope, sources, lock);
+    apply::apply(env, plan, lock)
 }

@@ -1,21 +1,29 @@
 //! The config and its installs as they are on disk, and the way from there to a change.
 
 mod change;
-mod lock_files;
+mod exclude;
+mod git;
+mod installs;
+mod planning;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use change::{Launcher, change, sync, tidy};
-pub use lock_files::read_installs;
+pub use change::{Changed, enable, may_sync, sync, withdraw};
+pub use installs::{read_locks, scopes};
+pub use planning::{Launcher, ScopeFiles};
 
-use crate::cache::{self, Cache, Entry};
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::fs::Watch;
-use crate::opencode::{self, Config, Format, Scope, Server, Sources, View};
-use crate::plan::{self, Catalogs, Footprint, Footprints, Install, OwnServer};
-use crate::text::near_matches;
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::fs::Watch;
+use crate::base::text::near_matches;
+use crate::install::ServerChoices;
+use crate::opencode::v1::V1;
+use crate::opencode::{self, Config, Dialect, Format, Level, Scope, Server, Sources, View};
+use crate::plan::{self, Catalogs, Footprint, Footprints, Install, Router};
+use crate::upstream::cache::{self, Cache, Entry};
+
+const DIALECT: &dyn Dialect = &V1;
 
 /// What the cache holds, by server name.
 pub type Entries = HashMap<String, Arc<Entry>>;
@@ -30,20 +38,23 @@ pub struct Workspace {
     baseline_sources: Sources,
     /// The outermost first.
     pub installs: Vec<Install>,
-    pub own: OwnServer,
+    pub router: Router,
     pub watch: Watch,
 }
 
 impl Workspace {
     pub fn load(env: &Arc<Env>, view: View) -> Result<Self> {
         let mut watch = Watch::default();
-        let sources = opencode::discover(env, view, &mut watch)?;
-        let config = sources.resolve()?;
-        let mut installs = read_installs(env, view, &mut watch)?;
-        installs.iter_mut().for_each(|install| lock_files::follow_renames(install, &sources));
-        let baseline_sources = plan::baseline(&sources, installs.iter().rev())?;
-        let baseline = baseline_sources.resolve()?;
-        let own = OwnServer::of(&baseline, &installs);
+        let sources = opencode::discover(env, view, &mut watch);
+        let config = DIALECT.resolve(&sources)?;
+        let mut installs = Vec::new();
+        for scope in scopes(env, view) {
+            let install = installs::read_install(DIALECT, &sources, &scope, &mut watch)?;
+            installs.extend(install.exists().then_some(install));
+        }
+        let baseline_sources = plan::baseline(DIALECT, &sources, &installs)?;
+        let baseline = DIALECT.resolve(&baseline_sources)?;
+        let router = Router::of(&baseline, installs.iter().flat_map(Install::leaves));
         Ok(Self {
             env: Arc::clone(env),
             sources,
@@ -51,19 +62,19 @@ impl Workspace {
             baseline,
             baseline_sources,
             installs,
-            own,
+            router,
             watch,
         })
     }
 
     /// A global scope is planned without the project that we happen to be in.
     pub fn for_scope(env: &Arc<Env>, scope: &Scope) -> Result<Self> {
-        Self::load(env, if scope.global { View::Global } else { View::Project })
+        Self::load(env, view_of(scope))
     }
 
     /// The user's enabled servers, as they defined them.
     pub fn servers(&self) -> impl Iterator<Item = &Server> {
-        self.own.others(&self.baseline)
+        self.router.others(&self.baseline).filter(|server| server.enabled)
     }
 
     /// One of the user's servers, enabled or not.
@@ -92,12 +103,18 @@ impl Workspace {
     }
 
     pub fn footprints(&self, entries: &Entries) -> Footprints {
-        Footprint::of_all(
-            &self.baseline,
-            &self.own,
-            &catalogs(entries),
-            &self.installs.iter().collect::<Vec<_>>(),
-        )
+        let catalogs = catalogs(entries);
+        Footprint::of_all(&self.baseline, &self.router, |server| {
+            let recorded =
+                || self.installs.iter().rev().find_map(|install| install.recorded_tools(server));
+            Footprint::listed_tools(&catalogs, server).or_else(recorded).unwrap_or_default()
+        })
+    }
+
+    /// What each lock file says of a server, the innermost first.
+    pub fn choices_for(&self, server: &str) -> Vec<ServerChoices> {
+        let receipts = self.installs.iter().flat_map(|install| install.locks.receipts());
+        receipts.rev().map(|receipt| receipt.choices.server(server)).collect()
     }
 
     pub fn install(&self, scope: &Scope) -> Option<&Install> {
@@ -105,12 +122,12 @@ impl Workspace {
     }
 
     pub fn is_enabled(&self, scope: &Scope) -> bool {
-        self.install(scope).is_some_and(|install| install.receipt.enabled)
+        self.install(scope).is_some_and(|install| install.locks.are_enabled())
     }
 
     /// The scope that governs the working folder: the innermost install, else the project.
     pub fn governing_scope(&self) -> Scope {
-        let enabled = self.installs.iter().rfind(|install| install.receipt.enabled);
+        let enabled = self.installs.iter().rfind(|install| install.locks.are_enabled());
         enabled
             .or(self.installs.last())
             .map_or_else(|| Scope::nearest(&self.env), |install| install.scope.clone())
@@ -122,23 +139,26 @@ impl Workspace {
 
     /// Says that no server is configured, and where we looked.
     pub fn no_servers(&self) -> Error {
-        let configs = self
-            .sources
-            .list
-            .iter()
-            .filter(|source| source.format == Format::Json && source.path.is_absolute());
+        let configs =
+            self.sources.list.iter().filter(|source| {
+                source.format == Format::Json && source.level != Level::Environment
+            });
         let mut lines: Vec<String> = Vec::new();
         for source in configs {
             lines.push(format!(
                 "\n  {}{}",
                 self.env.show(&source.path),
-                if source.text.is_some() { " (found)" } else { "" }
+                if source.exists() { " (found)" } else { "" }
             ));
         }
         let state = if self.baseline.servers.is_empty() { "configured" } else { "enabled" };
         Error::new(format!("no MCP server is {state}. Looked in:{}", lines.concat()))
             .hint("add one with `opencode mcp add`, or run this in a project that has some")
     }
+}
+
+fn view_of(scope: &Scope) -> View {
+    if scope.global { View::Global } else { View::Project }
 }
 
 fn catalogs(entries: &Entries) -> Catalogs {

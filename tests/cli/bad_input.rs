@@ -1,6 +1,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::support::{Sandbox, wait_until};
@@ -30,6 +31,7 @@ fn a_config_that_opencode_rejects_is_named_with_its_line_and_cause() {
         ("\"a\": \"{env:QUOTED}\"", "expected comma"),
         (&deep, "deeper than the limit of 128"),
     ];
+    let mut transcript = String::new();
     for (member, cause) in cases {
         let mut sandbox = Sandbox::new();
         sandbox.set("QUOTED", "SECRET\" \"x");
@@ -42,7 +44,9 @@ fn a_config_that_opencode_rejects_is_named_with_its_line_and_cause() {
             assert_has(&output, "hint: ");
             assert_lacks(&output, "SECRET");
         }
+        transcript += &sandbox.transcript("enable");
     }
+    assert_snapshot!(transcript);
 }
 
 #[test]
@@ -52,14 +56,17 @@ fn files_that_cannot_be_a_config_are_refused() {
         (b" \n", "there is no value"),
         (b"[]", "the top level must be an object"),
         (b"\xff\xfe{\0}\0", "opencode.json:1: the text is not UTF-8"),
-        (b"{\n// caf\xe9\n}", "opencode.json:2: the text is not UTF-8"),
+        (b"{\n\xe9}", "opencode.json:2: the text is not UTF-8"),
         (huge.as_bytes(), "larger than the limit of 8 MiB"),
     ];
+    let mut transcript = String::new();
     for (bytes, cause) in cases {
         let sandbox = Sandbox::new();
         sandbox.write(CONFIG, bytes);
         assert_has(&sandbox.refused("enable"), cause);
+        transcript += &sandbox.transcript("enable");
     }
+    assert_snapshot!(transcript);
 }
 
 #[test]
@@ -67,14 +74,15 @@ fn a_fault_in_front_matter_is_named_with_its_line() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     sandbox
         .write("project/.opencode/agents/a.md", "---\nmode: primary\ntools:\n  bash: maybe\n---\n");
-    assert_has(&sandbox.refused("enable"), "a.md:4: `tools.bash` must be true or false");
+    assert_snapshot!(sandbox.transcript("enable"));
 }
 
 #[test]
 fn a_read_only_config_is_left_alone() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     fs::set_permissions(sandbox.path(CONFIG), fs::Permissions::from_mode(0o444)).unwrap();
-    assert_has(&sandbox.refused("enable"), "opencode.json is read-only");
+    sandbox.refused("enable");
+    assert_snapshot!(sandbox.transcript("enable"));
 }
 
 #[test]
@@ -86,7 +94,7 @@ fn a_damaged_or_newer_lock_stops_every_change() {
     let cases = [
         ("{\n<<<<<<< HEAD".to_owned(), "mcp-triage.json:2: the lock file is damaged"),
         ("{\"version\": 2}".to_owned(), "damaged"),
-        ("{\"version\": 3}".to_owned(), "from a newer release"),
+        ("{\"version\": 4}".to_owned(), "from a newer release"),
         (
             edit("../home/.config/opencode/opencode.json", addition.clone()),
             "not one of OpenCode's files",
@@ -95,7 +103,7 @@ fn a_damaged_or_newer_lock_stops_every_change() {
         (
             edit(
                 "opencode.json",
-                json!({ "op": "replace", "at": ["a"], "was": "\"{file:/x}\"", "now": 1 }),
+                json!({ "op": "replace", "at": ["mcp", "a", "enabled"], "was": "\"{file:/x}\"", "now": 1 }),
             ),
             "never makes",
         ),
@@ -104,13 +112,16 @@ fn a_damaged_or_newer_lock_stops_every_change() {
             "not one of OpenCode's files",
         ),
     ];
+    let mut transcript = String::new();
     for (lock, cause) in cases {
         let sandbox = Sandbox::with(&["notes"], json!({}));
         sandbox.write(LOCK, lock);
         for command in ["enable", "disable", "uninstall --yes"] {
             assert_has(&sandbox.refused(command), cause);
         }
+        transcript += &sandbox.transcript("enable");
     }
+    assert_snapshot!(transcript);
 }
 
 #[test]
@@ -125,7 +136,8 @@ fn a_file_that_changes_after_it_was_read_is_not_overwritten() {
     let run = sandbox.run(&["enable", "--offline"]);
     assert_eq!(run.code, Some(1));
     assert_has(&run.stderr, "changed while mcp-triage was working");
-    assert_eq!(sandbox.read(CONFIG), original + "// late\n// late\n");
+    assert_eq!(sandbox.read(CONFIG).replace("// late\n", ""), original);
+    assert_has(&sandbox.read(CONFIG), "// late\n// late\n");
     assert!(!sandbox.path(LOCK).exists());
 }
 
@@ -133,30 +145,47 @@ fn a_file_that_changes_after_it_was_read_is_not_overwritten() {
 fn with_no_server_it_says_where_it_looked() {
     let sandbox = Sandbox::new();
     sandbox.write(CONFIG, "{}");
-    let output = sandbox.refused("enable");
-    assert_has(&output, "no MCP server is configured");
-    assert_has(&output, "opencode.json (found)");
-    assert_has(&output, "~/.config/opencode/opencode.jsonc");
-    assert_has(&sandbox.ok("status"), "No MCP server is configured");
+    sandbox.refused("enable");
+    assert_snapshot!(sandbox.transcript("enable") + &sandbox.transcript("status"));
 }
 
 #[test]
 fn uninstall_without_a_terminal_only_previews() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     sandbox.ok("enable --offline");
-    assert_has(&sandbox.ok("disable --dry-run"), "- \"notes_*\": false");
-    let output = sandbox.refused("uninstall");
-    assert_has(&output, "agent.build.tools: notes_*");
-    assert_has(&output, "--yes");
+    sandbox.refused("uninstall");
+    assert_snapshot!(sandbox.transcript("disable --dry-run"));
 }
 
 #[test]
 fn wrong_usage_exits_with_2_and_suggests() {
-    let run = Sandbox::new().run(&["stauts"]);
-    assert_eq!(run.code, Some(2));
-    assert_has(&run.stderr, "'status'");
-    assert_has(
-        &Sandbox::with(&["notes"], json!({})).refused("mode ntoes lazy"),
-        "did you mean `notes`?",
-    );
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    assert_snapshot!(sandbox.transcript("stauts") + &sandbox.transcript("mode ntoes lazy"));
+}
+
+#[test]
+fn a_wrong_shape_where_we_edit_is_named() {
+    let mut sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.ok("enable --offline");
+    sandbox.edit(CONFIG, |config| config["agent"]["build"] = json!([config["agent"]["build"]]));
+    let mut transcript = sandbox.transcript("uninstall --yes");
+
+    sandbox = Sandbox::with(&["notes"], json!({ "agent": 0 }));
+    sandbox.replace(CONFIG, ": 0", ": {env:AGENTS}");
+    sandbox.set("AGENTS", "{}");
+    transcript += &sandbox.transcript("enable --offline");
+    assert_snapshot!(transcript);
+}
+
+#[test]
+fn enable_writes_nothing_that_a_later_command_would_refuse() {
+    let names: Vec<String> = (0..1000).map(|n| format!("s{n}x")).collect();
+    let many = Sandbox::with(&names.iter().map(String::as_str).collect::<Vec<_>>(), json!({}));
+    let large = Sandbox::with(&["notes"], json!({ "username": "x".repeat((8 << 20) - 300) }));
+    for sandbox in [&many, &large] {
+        assert_eq!(sandbox.run(&["enable"]).code, Some(1));
+        assert!(!sandbox.path(LOCK).exists());
+    }
+    assert!(many.events("start").is_empty());
+    assert_snapshot!(many.transcript("enable") + &large.transcript("enable --offline"));
 }

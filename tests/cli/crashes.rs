@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use crate::support::generate::Dice;
-use crate::support::{BINARY, Run, Sandbox};
+use crate::support::{BINARY, Run, Sandbox, assert_same_files};
 use crate::{CONFIG, assert_has};
 
 type Tree = BTreeMap<String, String>;
@@ -86,7 +86,11 @@ fn dying_at_any_step_loses_nothing() {
                     sandbox.ok(command);
                 }
                 sandbox.ok(recovery);
-                assert_eq!(&sandbox.tree(), expected, "{command}, step {step}, then {recovery}");
+                assert_same_files(
+                    &sandbox.tree(),
+                    expected,
+                    &format!("{command}, step {step}, then {recovery}"),
+                );
             }
         }
         assert!(deaths >= 8, "{command}");

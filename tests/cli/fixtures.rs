@@ -1,4 +1,5 @@
-//! Each folder in `fixtures/` is a project `before` and the files that differ `after` enable.
+//! Each folder in `fixtures/enable` is a project `before`, and the files that differ `after` enable.
+//! Their lock files are the golden copies of the current format.
 //! With `UPDATE_FIXTURES=1` the `after` files are written anew.
 
 use std::fs;
@@ -8,7 +9,7 @@ use walkdir::WalkDir;
 
 use crate::support::Sandbox;
 
-fn files(folder: &Path) -> Vec<(String, PathBuf)> {
+pub fn files(folder: &Path) -> Vec<(String, PathBuf)> {
     let paths = WalkDir::new(folder)
         .into_iter()
         .map(Result::unwrap)
@@ -27,7 +28,7 @@ fn files(folder: &Path) -> Vec<(String, PathBuf)> {
 #[allow(clippy::disallowed_methods)]
 fn enable_writes_the_expected_files_and_uninstall_restores_them() {
     let cases: Vec<_> =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").read_dir().unwrap().collect();
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/enable").read_dir().unwrap().collect();
     assert!(!cases.is_empty());
     for case in cases.into_iter().map(|entry| entry.unwrap().path()) {
         let sandbox = Sandbox::new();
@@ -40,11 +41,12 @@ fn enable_writes_the_expected_files_and_uninstall_restores_them() {
         sandbox.ok("enable --dry-run --offline");
         assert_eq!(sandbox.tree(), original);
         sandbox.ok("enable --offline");
-        for (name, path) in &before {
+        let lock = (".opencode/mcp-triage.json".to_owned(), PathBuf::new());
+        for (name, path) in before.iter().chain([&lock]) {
             let (now, expected) =
                 (sandbox.read(&format!("project/{name}")), case.join("after").join(name));
             if std::env::var_os("UPDATE_FIXTURES").is_some()
-                && now != fs::read_to_string(path).unwrap()
+                && now != fs::read_to_string(path).unwrap_or_default()
             {
                 fs::create_dir_all(expected.parent().unwrap()).unwrap();
                 fs::write(&expected, &now).unwrap();

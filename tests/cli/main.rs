@@ -9,22 +9,30 @@ mod bad_input;
 mod crashes;
 mod fixtures;
 mod forwarding;
+mod layers;
+mod leaks;
 mod library;
+mod lock_file;
 mod measure;
+mod messages;
 mod modes;
 mod proxy;
+mod released;
 mod reports;
 mod rights;
 mod routing;
 mod scopes;
 mod sequences;
 mod takeover;
+mod teams;
 mod user_edits;
 mod wrap;
 
 const CONFIG: &str = "project/opencode.json";
 const GLOBAL_CONFIG: &str = "home/.config/opencode/opencode.json";
 const LOCK: &str = "project/.opencode/mcp-triage.json";
+const PERSONAL_CONFIG: &str = "project/.opencode/opencode.json";
+const PERSONAL_LOCK: &str = "project/.opencode/mcp-triage.local.json";
 
 #[track_caller]
 fn assert_has(text: &str, part: &str) {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{Client, Sandbox};
-use crate::{CONFIG, GLOBAL_CONFIG, assert_has};
+use crate::{CONFIG, GLOBAL_CONFIG, PERSONAL_CONFIG, assert_has};
 
 #[test]
 fn every_mode_is_reported_survives_disable_and_is_undone() {
@@ -95,12 +95,12 @@ fn a_server_that_cannot_take_a_mode_stays_a_subagent_and_says_why() {
     let output = sandbox.ok("enable --offline");
     assert_has(&output, "asks cannot be in proxy mode: one of its tools is set to ask");
     assert_has(&output, "differs cannot be in proxy mode: your agents differ");
-    assert_eq!(sandbox.json(CONFIG)["mcp"]["personal"], json!({ "enabled": false }));
+    assert_eq!(sandbox.json(PERSONAL_CONFIG)["mcp"]["personal"], json!({ "enabled": false }));
 
     let output = sandbox.ok("enable --offline --mode lazy");
     assert_has(&output, "remote cannot be in lazy mode: it is remote");
     assert_has(&output, "personal cannot be in lazy mode: it is defined outside this scope");
-    assert_eq!(sandbox.json(CONFIG)["agent"]["personal"]["mode"], "subagent");
+    assert_eq!(sandbox.json(PERSONAL_CONFIG)["agent"]["personal"]["mode"], "subagent");
 }
 
 #[test]

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
-use crate::support::generate::{SERVERS, scatter};
+use crate::support::generate::{SERVERS, enable_somehow, scatter};
 use crate::support::rights::assert_same_rights;
-use crate::{CONFIG, GLOBAL_CONFIG, assert_has, assert_lacks};
+use crate::support::{Sandbox, seeds};
+use crate::{CONFIG, GLOBAL_CONFIG, PERSONAL_CONFIG, assert_has, assert_lacks};
 
 /// Enables, checks the promise, and gives what `enable` printed.
 #[track_caller]
@@ -30,14 +30,17 @@ fn exposed(sandbox: &Sandbox) -> Value {
 #[test]
 fn generated_configs_keep_every_right_and_every_byte() {
     let mut hidden = 0;
-    for seed in 0..40 {
+    for seed in 0..seeds(40) {
         let mut sandbox = Sandbox::new();
         scatter(&mut sandbox, seed, true);
         let (original, before) = (sandbox.tree(), sandbox.agents());
-        let output = sandbox.ok("enable");
+        let Some(output) = enable_somehow(&sandbox) else {
+            assert_eq!(sandbox.tree(), original, "seed {seed}");
+            continue;
+        };
         assert_same_rights(&before, &sandbox.agents(), &SERVERS, &format!("seed {seed}: {output}"));
         let status = sandbox.report("status");
-        assert_eq!(status["upToDate"], true, "seed {seed}");
+        assert_eq!(status["upToDate"], true, "seed {seed}: {}", sandbox.ok("enable --dry-run"));
         hidden += status["routingMap"].as_array().unwrap().len();
         sandbox.ok("uninstall --yes");
         assert_eq!(sandbox.tree(), original, "seed {seed}");
@@ -65,8 +68,10 @@ fn the_default_agents_rules_are_mirrored_and_its_disable_lands_last() {
     assert_eq!(agents["build"]["permission"]["notes_**"], "deny");
     assert_eq!(
         agents["notes"]["permission"],
-        json!({ "notes_*": "ask", "notes_*_delete_item": "deny", "notes_delete_item": "deny" })
+        json!({ "notes_*": "ask", "notes_*_delete_item": "deny", "notes_delete_item": "deny",
+            "doom_loop": "ask", "execute": "ask", "invalid": "ask" })
     );
+    assert_eq!(sandbox.verdict("notes", "some_plugin_tool", "*"), "deny");
 }
 
 #[test]
@@ -194,8 +199,8 @@ fn an_agent_outside_the_scope_is_never_defined_by_our_entry() {
         &enable(&sandbox, &["notes", "maps"]),
         "audit has fewer rights on it and cannot be barred",
     );
-    let written = &sandbox.json(CONFIG)["agent"];
-    assert_eq!(written["writer"], json!({ "mode": "primary", "tools": { "notes_*": false } }));
+    let written = &sandbox.json(PERSONAL_CONFIG)["agent"];
+    assert_eq!(written["writer"], json!({ "mode": "primary", "tools": { "notes_**": false } }));
     assert_eq!(written.get("audit"), None);
     assert_eq!(exposed(&sandbox), json!(["maps"]));
 }
@@ -246,4 +251,66 @@ fn a_mirrored_allow_does_not_carry_plan_past_a_later_deny() {
         project.set("OPENCODE_PERMISSION", r#"{"*_delete_item": "deny"}"#);
     }
     assert_same_rights(&bare.agents(), &sandbox.agents(), &["notes"], "later deny");
+}
+
+#[test]
+fn a_subagent_denies_servers_that_are_off_and_what_its_callers_deny() {
+    let rest = json!({
+        "mcp": { "vault": { "type": "local", "command": ["x"], "enabled": false } },
+        "agent": {
+            "plan": { "permission": { "deploy": "deny", "site_*": "ask" } },
+            "picky": { "mode": "primary", "permission": { "*": "deny", "notes_*": "allow", "task": "allow" } },
+        },
+    });
+    let (sandbox, output) = enabled(&["notes"], rest);
+    for tool in ["vault_open", "deploy", "site_purge"] {
+        assert_eq!(sandbox.verdict("notes", tool, "*"), "deny", "{tool}");
+    }
+    assert_eq!(sandbox.verdict("plan", "task", "notes"), "allow");
+    assert_eq!(sandbox.verdict("picky", "task", "notes"), "deny");
+    assert_has(&output, "denied other tools");
+}
+
+#[test]
+fn two_rules_in_opposite_orders_are_told_apart_among_hundreds() {
+    let many: Value = (0..200).map(|n| (format!("*verb{n}*"), ["ask", "deny"][n % 2])).collect();
+    let agents = json!({
+        "build": { "permission": { "notes_delete_*": "deny", "notes_*_item": "allow" } },
+        "plan": { "permission": { "notes_*_item": "allow", "notes_delete_*": "deny" } },
+    });
+    let (sandbox, _) = enabled(&["notes", "maps"], json!({ "permission": many, "agent": agents }));
+    assert_eq!(sandbox.verdict("plan", "task", "notes"), "deny");
+    assert_eq!(sandbox.verdict("plan", "maps_read_item", "*"), "deny");
+}
+
+#[test]
+fn an_allowed_call_does_not_come_to_need_approval() {
+    let rules = json!({ "permission": { "task": "ask", "maps_*": "ask" } });
+    assert_eq!(exposed(&enabled(&["notes", "maps"], rules).0), json!(["notes"]));
+}
+
+#[test]
+fn an_agent_of_mode_all_gives_up_its_servers_if_nobody_can_call_it() {
+    let rest = json!({ "permission": { "task": { "tutor": "deny" } }, "agent": { "tutor": {}, "scout": {} } });
+    let (sandbox, _) = enabled(&["notes"], rest);
+    assert_eq!(sandbox.verdict("tutor", "notes_read_item", "*"), "deny");
+    assert_eq!(sandbox.verdict("scout", "notes_read_item", "*"), "allow");
+}
+
+#[test]
+fn a_narrow_or_hidden_subagent_is_not_the_way_to_a_server() {
+    for (hidden, key) in [(false, "notes_read_item"), (true, "notes_*")] {
+        let helper = json!({ "mode": "subagent", "hidden": hidden, "tools": { key: true } });
+        let (sandbox, _) = enabled(&["notes"], json!({ "agent": { "helper": helper } }));
+        assert_eq!(sandbox.report("status")["routingMap"][0]["name"], "notes");
+    }
+}
+
+#[test]
+fn exact_names_get_keys_of_our_own() {
+    let (sandbox, _) = enabled(&["external"], json!({}));
+    let agents = &sandbox.json(CONFIG)["agent"];
+    assert_eq!(agents["build"]["tools"]["external?read_item"], false);
+    assert_eq!(agents["general"]["tools"]["external_read_item"], false);
+    assert_eq!(agents["external"]["tools"]["mcp-triage:external"], false);
 }

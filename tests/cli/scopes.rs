@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::rights::assert_same_rights;
 use crate::support::{BINARY, Client, Run, Sandbox, local, wait_until};
-use crate::{CONFIG, GLOBAL_CONFIG, LOCK, assert_has, assert_lacks};
+use crate::{CONFIG, GLOBAL_CONFIG, LOCK, PERSONAL_CONFIG, assert_has, assert_lacks};
 
 #[test]
 fn layers_apply_in_opencodes_order() {
@@ -63,7 +63,7 @@ fn a_subfolder_uses_the_projects_files_and_outside_git_the_walk_goes_on() {
         let mut sandbox = Sandbox::with(&["notes"], json!({}));
         sandbox.write("project/src/deep/main.rs", "");
         if !in_git {
-            fs::remove_dir(sandbox.path("project/.git")).unwrap();
+            fs::remove_dir_all(sandbox.path("project/.git")).unwrap();
         }
         let original = sandbox.tree();
         sandbox.cwd = sandbox.path("project/src/deep");
@@ -158,28 +158,6 @@ fn a_global_subagent_is_withheld_where_a_project_bars_plan() {
 }
 
 #[test]
-fn a_team_config_never_names_personal_servers() {
-    let sandbox = Sandbox::with(&["maps"], json!({}));
-    sandbox.write("project/.opencode/agents/writer.md", "---\nmode: primary\n---\n");
-    if !sandbox.track_all() {
-        return;
-    }
-    let original = sandbox.tree();
-    sandbox.ok("enable");
-    assert_has(&sandbox.read(CONFIG), "maps_*");
-    assert_has(&sandbox.ok("mode maps lazy"), "git tracks opencode.json");
-    sandbox.ok("uninstall --yes");
-
-    sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
-    assert_has(&sandbox.ok("enable"), "which git does not track");
-    assert!(sandbox.program("git").args(["diff", "--quiet"]).status().unwrap().success());
-    assert_eq!(sandbox.verdict("writer", "diary_read_item", "*"), "deny");
-    sandbox.ok("uninstall --yes");
-    fs::remove_dir_all(sandbox.path("home/.config")).unwrap();
-    assert_eq!(sandbox.tree(), original);
-}
-
-#[test]
 fn a_config_never_points_into_a_package_runners_folder() {
     let mut sandbox = Sandbox::with(&["notes"], json!({}));
     let lent = "npm/_npx/1a2b/node_modules/.bin/mcp-triage";
@@ -191,7 +169,8 @@ fn a_config_never_points_into_a_package_runners_folder() {
     });
     fs::remove_dir_all(sandbox.path("npm")).unwrap();
 
-    let program = sandbox.json(CONFIG)["mcp"]["triage"]["command"][0].as_str().unwrap().to_owned();
+    let program =
+        sandbox.json(PERSONAL_CONFIG)["mcp"]["triage"]["command"][0].as_str().unwrap().to_owned();
     assert_lacks(&program, "_npx");
     assert_eq!(Run::of(sandbox.program(&program).args(["uninstall", "--yes"])).code, Some(0));
     assert!(!std::path::Path::new(&program).exists());
@@ -204,8 +183,8 @@ fn another_program_of_our_name_is_not_written_into_the_config() {
     sandbox.link("bin/mcp-triage", "/bin/echo");
     sandbox.ok("enable --offline");
     assert_eq!(
-        sandbox.json(CONFIG)["mcp"]["triage"]["command"][0],
-        json!(fs::canonicalize(BINARY).unwrap())
+        sandbox.json(PERSONAL_CONFIG)["mcp"]["triage"]["command"][0],
+        json!(sandbox.path("data/mcp-triage/mcp-triage"))
     );
 }
 
@@ -237,8 +216,50 @@ fn a_tracked_config_is_recognised_through_a_link() {
     sandbox.configure("project/team/oc.json", &["maps"], json!({}));
     sandbox.link(CONFIG, "team/oc.json");
     sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
-    if sandbox.track_all() {
+    sandbox.commit();
+    sandbox.ok("enable --offline");
+    assert_has(&sandbox.read("project/team/oc.json"), "maps_**");
+    assert_lacks(&sandbox.read("project/team/oc.json"), "diary");
+}
+
+#[test]
+fn the_copy_of_the_binary_outlives_the_uninstall_of_another_project() {
+    let mut sandbox = Sandbox::with(&["notes"], json!({}));
+    fs::remove_file(sandbox.path("bin/mcp-triage")).unwrap();
+    sandbox.configure("other/opencode.json", &["maps"], json!({}));
+    let copy = sandbox.path("data/mcp-triage/mcp-triage");
+    let steps = [
+        ("project", "enable --offline", true),
+        ("project", "disable", true),
+        ("other", "enable --offline", true),
+        ("other", "uninstall --yes", true),
+        ("project", "uninstall --yes", false),
+    ];
+    for (folder, command, is_there) in steps {
+        sandbox.cwd = sandbox.path(folder);
+        sandbox.ok(command);
+        assert_eq!(copy.exists(), is_there, "{folder}: {command}");
+    }
+}
+
+#[test]
+fn a_namesakes_server_is_one_like_any_other() {
+    let commands = [
+        json!(["npx", "-y", "@acme/mcp-triage", "serve"]),
+        json!(["uvx", "mcp-triage", "serve"]),
+        json!(["node", "tools/mcp-triage.js", "serve"]),
+        json!([".venv/bin/mcp-triage", "serve"]),
+    ];
+    for command in commands {
+        let sandbox = Sandbox::with(
+            &[],
+            json!({ "mcp": { "bugs": { "type": "local", "command": command } } }),
+        );
         sandbox.ok("enable --offline");
-        assert_lacks(&sandbox.read("project/team/oc.json"), "diary");
+        assert_eq!(
+            sandbox.report("status")["mcpVisibility"]["hidden"],
+            json!(["bugs"]),
+            "{command}"
+        );
     }
 }

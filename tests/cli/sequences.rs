@@ -1,69 +1,119 @@
-//! Random sequences of commands and user edits. A twin project gets the edits alone, and so
-//! shows the rights that must hold after each step and the bytes that `uninstall` must give back.
+//! Random sequences of commands, edits and syncs by two teammates. Each has a twin that gets the
+//! edits alone, and so shows the rights that must hold and the bytes that `uninstall` must give back.
+
+use serde_json::json;
 
 use crate::support::generate::Dice;
 use crate::support::rights::{VERBS, assert_same_rights};
-use crate::support::{Client, Sandbox, local};
+use crate::support::{Client, Sandbox, assert_same_files, local, seeds};
 use crate::{CONFIG, GLOBAL_CONFIG};
 
-const SERVERS: [&str; 4] = ["notes", "maps", "mail", "diary"];
 const WRITER: &str = "project/.opencode/agents/writer.md";
 
-fn project() -> Sandbox {
-    let sandbox = Sandbox::new();
-    let lines = [
-        "{",
-        "\t\"permission\": { /* top */ \"bash\": \"ask\" },",
-        "\t\"agent\": { \"plan\": { \"permission\": { /* plan */ \"edit\": \"deny\" } } },",
-        "\t\"mcp\": {",
-        "\t\t/* servers */",
-        &format!("\t\t\"notes\": {},", local("notes")),
-        &format!("\t\t\"maps\": {}, // mine", local("maps")),
-        "\t},",
-        "}",
-    ];
-    sandbox.write(CONFIG, lines.join("\r\n"));
-    sandbox.write("project/.opencode/agents/.keep", "");
-    sandbox.configure(GLOBAL_CONFIG, &["diary"], serde_json::json!({}));
-    sandbox
+struct Person {
+    name: &'static str,
+    /// The server that only they have.
+    own_server: &'static str,
+    real: Sandbox,
+    twin: Sandbox,
 }
 
-fn user_edit(dice: &mut Dice, both: [&Sandbox; 2]) -> String {
-    let rule = format!(
-        "\"{}_{}\": \"{}\"",
-        dice.pick(&SERVERS),
-        dice.pick(&["*", "write_item"]),
-        dice.pick(&["deny", "ask", "allow"])
-    );
-    let (choice, is_new) = (dice.below(5), |part: &str| !both[1].read(CONFIG).contains(part));
-    let (marker, addition) = match choice {
-        0 => ("/* top */", format!("{rule},")),
-        1 => ("/* plan */", format!("{rule},")),
-        2 => ("/* servers */", format!("\"mail\": {},", local("mail"))),
-        3 => {
-            both.iter().for_each(|sandbox| {
-                sandbox.write(WRITER, format!("---\nmode: primary\npermission:\n  {rule}\n---\n"))
-            });
-            return format!("writer gets {rule}");
-        }
-        _ => {
-            both.iter().for_each(|sandbox| drop(std::fs::remove_file(sandbox.path(WRITER))));
-            return "writer goes".to_owned();
-        }
+fn config(servers: &[&str]) -> String {
+    let mut lines = vec![
+        "{".to_owned(),
+        "\t\"permission\": { /* top */ \"bash\": \"ask\" },".to_owned(),
+        "\t\"agent\": { \"plan\": { \"permission\": { /* plan */ \"edit\": \"deny\" } } },"
+            .to_owned(),
+        "\t\"mcp\": {\r\n\t\t/* servers */".to_owned(),
+    ];
+    lines.extend(servers.iter().map(|name| format!("\t\t\"{name}\": {}, // mine", local(name))));
+    lines.join("\r\n") + "\r\n\t},\r\n}"
+}
+
+fn team() -> [Person; 2] {
+    let [first, twin] = [(); 2].map(|()| {
+        let sandbox = Sandbox::new();
+        sandbox.write(CONFIG, config(&["notes", "maps"]));
+        sandbox.write("project/.opencode/agents/.keep", "");
+        sandbox.commit();
+        sandbox
+    });
+    let second = Person {
+        name: "second",
+        own_server: "journal",
+        real: first.teammate(),
+        twin: twin.teammate(),
     };
-    if is_new(addition.split(':').next().unwrap()) {
-        both.iter()
-            .for_each(|sandbox| sandbox.replace(CONFIG, marker, &format!("{marker} {addition}")));
+    let team = [Person { name: "first", own_server: "diary", real: first, twin }, second];
+    for person in &team {
+        person.both(|sandbox| sandbox.write(GLOBAL_CONFIG, config(&[person.own_server])));
     }
-    format!("{marker} {addition}")
+    // The second has no catalogs.
+    team[0].real.ok("measure");
+    team
+}
+
+impl Person {
+    fn both(&self, change: impl Fn(&Sandbox)) {
+        [&self.real, &self.twin].into_iter().for_each(change);
+    }
+
+    fn edit(&self, dice: &mut Dice) -> String {
+        let file = dice.pick(&[CONFIG, CONFIG, GLOBAL_CONFIG]);
+        let rule = format!(
+            "\"{}_{}\": \"{}\"",
+            dice.pick(&[
+                "notes",
+                "maps",
+                "mail",
+                if file == CONFIG { "notes" } else { self.own_server }
+            ]),
+            dice.pick(&["*", "write_item"]),
+            dice.pick(&["deny", "ask", "allow"])
+        );
+        let (marker, addition) = match dice.below(5) {
+            0 => ("/* top */", format!("{rule},")),
+            1 => ("/* plan */", format!("{rule},")),
+            2 if file == CONFIG => ("/* servers */", format!("\"mail\": {},", local("mail"))),
+            3 if file == CONFIG => {
+                self.both(|sandbox| {
+                    sandbox
+                        .write(WRITER, format!("---\nmode: primary\npermission:\n  {rule}\n---\n"))
+                });
+                return format!("writer gets {rule}");
+            }
+            _ => {
+                self.both(|sandbox| drop(std::fs::remove_file(sandbox.path(WRITER))));
+                return "writer goes".to_owned();
+            }
+        };
+        if !self.twin.read(file).contains(addition.split(':').next().unwrap()) {
+            self.both(|sandbox| sandbox.replace(file, marker, &format!("{marker} {addition}")));
+        }
+        format!("{file} {marker} {addition}")
+    }
+
+    fn pull_from(&self, other: &Self) {
+        other.both(Sandbox::commit);
+        self.real.git(&format!("pull -q --ff-only {} main", other.real.cwd.display()));
+        self.twin.git(&format!("pull -q --ff-only {} main", other.twin.cwd.display()));
+    }
+
+    fn check_rights(&self, story: &str) {
+        let (now, bare) = (self.real.model(), self.twin.model());
+        let servers = bare.servers.keys().map(String::as_str);
+        let (started, proxied): (Vec<&str>, Vec<&str>) =
+            servers.partition(|name| now.servers[*name].enabled);
+        assert_same_rights(&self.twin.agents(), &self.real.agents(), &started, story);
+        proxied.iter().for_each(|server| check_proxy(&self.real, &self.twin, server, story));
+    }
 }
 
 /// What the proxy runs must be allowed to every primary agent, and what it refuses to none.
 fn check_proxy(sandbox: &Sandbox, twin: &Sandbox, server: &str, story: &str) {
     let (agents, mut client) = (twin.agents(), Client::start(sandbox.command(&["serve"])));
     for tool in VERBS.map(|verb| format!("{server}_{verb}")) {
-        let ran =
-            client.ask("mcp_proxy", serde_json::json!({ "tool": tool })).starts_with("called");
+        let ran = client.ask("mcp_proxy", json!({ "tool": tool })).starts_with("called");
         for name in ["build", "plan"] {
             assert_eq!(
                 agents[name].action(&tool, "*"),
@@ -75,55 +125,62 @@ fn check_proxy(sandbox: &Sandbox, twin: &Sandbox, server: &str, story: &str) {
     client.close();
 }
 
+fn command(dice: &mut Dice, person: &Person) -> String {
+    let mode = dice.pick(&["subagent", "lazy", "proxy", "direct"]);
+    match dice.below(7) {
+        0 | 1 => "enable --offline".to_owned(),
+        2 => dice.pick(&["disable", "uninstall --yes"]).to_owned(),
+        3 => dice
+            .pick(&[
+                "enable --offline --global",
+                "enable --offline --global --mode lazy",
+                "uninstall --yes --global",
+            ])
+            .to_owned(),
+        4 => format!("mode {} {mode} --offline", person.own_server),
+        _ => format!("mode {} {mode} --offline", dice.pick(&["notes", "maps"])),
+    }
+}
+
 #[test]
-fn the_promise_holds_after_every_step() {
-    for seed in 0..10 {
-        let (sandbox, twin, mut dice) = (project(), project(), Dice(seed));
-        sandbox.ok("measure");
-        let (mut story, mut project_is_on, mut global_is_on) =
-            (format!("seed {seed}"), false, false);
-        for _ in 0..14 {
-            let step = match dice.below(10) {
-                0 | 1 => "enable --offline".to_owned(),
-                2 => dice.pick(&["disable", "uninstall --yes"]).to_owned(),
-                3 => dice
-                    .pick(&[
-                        "enable --offline --global",
-                        "enable --offline --global --mode lazy",
-                        "uninstall --yes --global",
-                    ])
-                    .to_owned(),
-                4..7 => format!(
-                    "mode {} {} --offline",
-                    dice.pick(&["notes", "maps"]),
-                    dice.pick(&["subagent", "lazy", "proxy", "direct"])
-                ),
-                _ => String::new(),
-            };
-            if step.is_empty() {
-                story += &format!("; {}", user_edit(&mut dice, [&sandbox, &twin]));
+fn two_teammates_keep_every_right_and_the_same_tracked_files() {
+    for seed in 0..seeds(8) {
+        let (team, mut dice, mut story) = (team(), Dice(seed), format!("seed {seed}"));
+        for _ in 0..10 {
+            let turn = dice.below(2);
+            let (actor, other) = (&team[turn], &team[1 - turn]);
+            if dice.one_in(3) {
+                story += &format!("; {}: {}", actor.name, actor.edit(&mut dice));
+                actor.both(Sandbox::commit);
             } else {
-                story += &format!("; {step}");
-                sandbox.ok(&step);
-                *(if step.contains("--global") { &mut global_is_on } else { &mut project_is_on }) =
-                    step.contains("--offline");
+                let line = command(&mut dice, actor);
+                story += &format!("; {}: {line}", actor.name);
+                let run = actor.real.run(&line.split(' ').collect::<Vec<_>>());
+                assert_eq!(run.code, Some(0), "{story}: {}", run.all());
             }
-            // A user's edit takes effect with the next sync, and a global install needs one in a stricter project.
-            if step.is_empty() && project_is_on || global_is_on && !project_is_on {
-                sandbox.ok("enable");
-                project_is_on = true;
+            // Edits take effect with the next sync, and a global install needs one in a stricter project.
+            let is_on = |person: &Person| person.real.report("status")["enabled"] == true;
+            if team.iter().any(is_on) {
+                actor.real.ok("enable --offline");
             }
-            let (now, bare) = (sandbox.model(), twin.model());
-            let (started, proxied): (Vec<&str>, Vec<&str>) = bare
-                .servers
-                .keys()
-                .map(String::as_str)
-                .partition(|name| now.servers[*name].enabled);
-            assert_same_rights(&twin.agents(), &sandbox.agents(), &started, &story);
-            proxied.iter().for_each(|server| check_proxy(&sandbox, &twin, server, &story));
+            actor.check_rights(&story);
+
+            other.pull_from(actor);
+            other.real.sync();
+            if is_on(other) {
+                other.real.ok("enable --offline");
+            }
+            other.check_rights(&story);
+            assert_eq!(other.real.git("status --porcelain"), "", "{story}");
+            assert_same_files(&other.real.team_files(), &actor.real.team_files(), &story);
+            for text in actor.real.team_files().values() {
+                assert!(team.iter().all(|person| !text.contains(person.own_server)), "{story}");
+            }
         }
-        sandbox.ok("uninstall --yes");
-        sandbox.ok("uninstall --yes --global");
-        assert_eq!(sandbox.tree(), twin.tree(), "{story}");
+        for person in &team {
+            person.real.ok("uninstall --yes");
+            person.real.ok("uninstall --yes --global");
+            assert_same_files(&person.real.tree(), &person.twin.tree(), &story);
+        }
     }
 }

@@ -107,10 +107,25 @@ fn the_plugin_and_its_command_go_from_the_global_config_too() {
     let sandbox = plugin_project("another-plugin");
     sandbox.write(
         crate::GLOBAL_CONFIG,
-        r#"{ "plugin": ["file:///src/mcp-triage/dist/index.js"], "model": "a/b" }"#,
+        r#"{ "plugin": ["./mcp-triage/dist/index.js"], "model": "a/b" }"#,
+    );
+    sandbox.write(
+        "home/.config/opencode/mcp-triage/package.json",
+        r#"{ "name": "opencode-mcp-triage" }"#,
     );
     commands.iter().for_each(|file| sandbox.write(file, "!`mcp-triage $ARGUMENTS`"));
     assert_has(&sandbox.ok("enable"), "~/.config/opencode/opencode.json");
     assert_eq!(sandbox.read(crate::GLOBAL_CONFIG), r#"{ "model": "a/b" }"#);
     assert!(commands.iter().all(|file| !sandbox.path(file).exists()));
+}
+
+#[test]
+fn a_plugin_of_the_users_in_a_folder_of_that_name_stays() {
+    let sandbox = plugin_project("./opencode-mcp-triage/index.js");
+    sandbox.write("project/opencode-mcp-triage/package.json", r#"{ "name": "mine" }"#);
+    let global = r#"{ "plugin": ["./plugins/mcp-triage/index.js"] }"#;
+    sandbox.write(crate::GLOBAL_CONFIG, global);
+    sandbox.ok("enable");
+    assert_eq!(sandbox.json(CONFIG)["plugin"][1], "./opencode-mcp-triage/index.js");
+    assert_eq!(sandbox.read(crate::GLOBAL_CONFIG), global);
 }

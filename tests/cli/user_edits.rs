@@ -40,7 +40,7 @@ fn sync_adds_new_servers_and_drops_old_ones() {
     sandbox.refused("status --check");
     sandbox.ok("enable");
     let agents = &sandbox.json(CONFIG)["agent"];
-    assert_eq!(agents["build"]["tools"], json!({ "notes_*": false, "mail_*": false }));
+    assert_eq!(agents["build"]["tools"], json!({ "notes_**": false, "mail_**": false }));
     assert_eq!((agents.get("maps"), &agents["notes"]["tools"]["mail_*"]), (None, &json!(false)));
 }
 
@@ -88,7 +88,7 @@ fn an_edited_subagent_keeps_the_edits_and_its_limits() {
     for command in ["enable", "disable", "enable", "status --check"] {
         sandbox.ok(command);
     }
-    let subagent = sandbox.json(CONFIG)["agent"]["notes"].clone();
+    let mut subagent = sandbox.json(CONFIG)["agent"]["notes"].clone();
     assert_eq!(
         (&subagent["description"], &subagent["model"]),
         (&json!("My words"), &json!("a/small"))
@@ -99,6 +99,7 @@ fn an_edited_subagent_keeps_the_edits_and_its_limits() {
     );
 
     assert_has(&sandbox.ok("uninstall --yes"), "Kept the subagent notes");
+    subagent["tools"].as_object_mut().unwrap().retain(|key, _| !key.starts_with("mcp-triage"));
     assert_eq!(sandbox.json(CONFIG)["agent"]["notes"], subagent);
     assert_eq!(sandbox.verdict("plan", "task", "notes"), "deny");
     assert_eq!(sandbox.verdict("build", "notes_read_item", "*"), "allow");
@@ -107,17 +108,17 @@ fn an_edited_subagent_keeps_the_edits_and_its_limits() {
 #[test]
 fn a_flipped_disable_is_respected_and_reported() {
     let sandbox = enabled();
-    sandbox.edit(CONFIG, |config| config["agent"]["plan"]["tools"]["notes_*"] = true.into());
+    sandbox.edit(CONFIG, |config| config["agent"]["plan"]["tools"]["notes_**"] = true.into());
     assert_has(&sandbox.ok("enable"), "you changed its disable");
     assert_eq!(sandbox.verdict("plan", "notes_read_item", "*"), "allow");
-    assert_has(&sandbox.ok("uninstall --yes"), "agent.plan.tools.notes_*");
-    assert_eq!(sandbox.json(CONFIG)["agent"], json!({ "plan": { "tools": { "notes_*": true } } }));
+    assert_has(&sandbox.ok("uninstall --yes"), "agent.plan.tools.notes_**");
+    assert_eq!(sandbox.json(CONFIG)["agent"], json!({ "plan": { "tools": { "notes_**": true } } }));
 }
 
 #[test]
 fn an_edited_entry_of_our_server_is_never_left_in_pieces() {
     let sandbox = enabled();
-    sandbox.edit(CONFIG, |config| config["mcp"]["triage"]["environment"] = json!({ "A": "b" }));
+    sandbox.edit(CONFIG, |config| config["mcp"]["triage"]["environment"]["A"] = "b".into());
     sandbox.ok("status --check");
     assert_has(&sandbox.ok("uninstall --yes"), "mcp.triage");
     assert_eq!(sandbox.json(CONFIG)["mcp"]["triage"]["type"], "local");
@@ -208,4 +209,29 @@ fn what_opencode_drops_in_our_folder_goes_with_it() {
     sandbox.write("project/.opencode/package.json", r#"{"dependencies":{"mine":"1"}}"#);
     sandbox.ok("uninstall --yes");
     assert!(sandbox.path("project/.opencode/package.json").exists());
+}
+
+#[test]
+fn a_rule_that_the_user_put_after_ours_still_wins() {
+    for (block, value, verdict) in
+        [("tools", json!(true), "allow"), ("permission", json!("ask"), "ask")]
+    {
+        let sandbox = enabled();
+        sandbox.edit(CONFIG, |config| {
+            config["agent"]["build"][block]["notes_read_item"] = value.clone();
+            config["mcp"]["mail"] = local("mail");
+        });
+        sandbox.ok("enable");
+        sandbox.ok("status --check");
+        assert_eq!(sandbox.verdict("build", "notes_read_item", "*"), verdict);
+        assert_eq!(sandbox.verdict("build", "notes_write_item", "*"), "deny");
+        assert_has(&sandbox.ok("route notes"), "@notes");
+        sandbox.ok("mode notes direct");
+        assert_eq!(sandbox.verdict("build", "notes_write_item", "*"), "allow");
+        sandbox.ok("uninstall --yes");
+        assert_eq!(
+            sandbox.json(CONFIG)["agent"],
+            json!({ "build": { block: { "notes_read_item": value } } })
+        );
+    }
 }

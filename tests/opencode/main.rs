@@ -6,7 +6,7 @@
 mod support;
 
 use serde_json::{Value, json};
-use support::generate::{SERVERS, scatter};
+use support::generate::{SERVERS, enable_somehow, scatter};
 use support::rights::{Agents, VERBS, assert_same_rights};
 use support::{OpenCode, Sandbox, tool_names};
 
@@ -43,16 +43,15 @@ fn assert_same_verdicts(ours: &Agents, theirs: &Agents, is_old: bool, context: &
 
 #[test]
 #[ignore = "needs OpenCode"]
-#[allow(clippy::disallowed_methods)]
 fn our_model_agrees_with_opencode_and_the_promise_holds_there() {
     let is_old = OpenCode::new(&Sandbox::new()).is_old();
-    for seed in 0..std::env::var("SEEDS").map_or(10, |count| count.parse().unwrap()) {
+    for seed in 0..support::seeds(10) {
         let mut sandbox = Sandbox::new();
         scatter(&mut sandbox, seed, !is_old);
         let opencode = OpenCode::new(&sandbox);
         let (ours, before) = (sandbox.agents(), opencode.agents());
         assert_same_verdicts(&ours, &before, is_old, &format!("seed {seed}, before"));
-        sandbox.ok("enable");
+        enable_somehow(&sandbox);
         let after = opencode.agents();
         assert_same_verdicts(&sandbox.agents(), &after, is_old, &format!("seed {seed}, after"));
         assert_same_rights(&before, &after, &SERVERS, &format!("seed {seed}"));

@@ -149,10 +149,8 @@ pub fn scatter(sandbox: &mut Sandbox, seed: u64, newer: bool) {
             .write(file, if dice.one_in(4) { config.to_string() } else { format!("{config:#}\n") });
     }
     if dice.one_in(6) {
-        sandbox.set(
-            "OPENCODE_PERMISSION",
-            json!({ dice.pick(&RULE_KEYS): dice.pick(&ACTIONS) }).to_string(),
-        );
+        let rule = json!({ dice.pick(&["*_delete_item", "notes_*", "bash"]): "deny" });
+        sandbox.set("OPENCODE_PERMISSION", rule.to_string());
     }
 }
 
@@ -160,4 +158,16 @@ pub fn scatter(sandbox: &mut Sandbox, seed: u64, newer: bool) {
 /// as text, so an inline map has to start on a line of its own.
 fn forgivable(yaml: &str) -> String {
     yaml.replace(": {\"", ":\n  {\"")
+}
+
+/// Enables for the team or, where this person's settings rule that out, for them alone.
+/// It may change nothing, if the edits would not hold under `OPENCODE_PERMISSION`.
+#[track_caller]
+pub fn enable_somehow(sandbox: &Sandbox) -> Option<String> {
+    let mut run = sandbox.run(&["enable"]);
+    if run.stderr.contains("enable --personal") {
+        run = sandbox.run(&["enable", "--personal"]);
+    }
+    assert!(run.code == Some(0) || run.stderr.contains("under the OPENCODE_*"), "{run:?}");
+    (run.code == Some(0)).then(|| run.all())
 }

@@ -11,4 +11,11 @@ mod sandbox;
 
 pub use client::{Client, text_of};
 pub use opencode::{OpenCode, tool_names};
-pub use sandbox::{BINARY, Listener, Run, Sandbox, local, mock_server, wait_until};
+pub use sandbox::{
+    BINARY, Listener, Run, Sandbox, assert_same_files, local, mock_server, wait_until,
+};
+
+/// How many seeds a property test tries. `SEEDS=500` makes it try more.
+pub fn seeds(usual: u64) -> u64 {
+    std::env::var("SEEDS").map_or(usual, |count| count.parse().unwrap())
+}

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mcp_triage::env::Env;
-use mcp_triage::opencode::{Config, View, discover, glob, names};
+use mcp_triage::base::env::Env;
+use mcp_triage::opencode::{Config, Dialect, View, discover, glob, names};
+
+use mcp_triage::opencode::v1::V1;
 
 use super::Sandbox;
 
@@ -30,20 +32,19 @@ impl Agent {
     }
 
     fn strength(&self, tool: &str) -> usize {
-        ["deny", "ask", "allow"]
-            .iter()
-            .position(|action| *action == self.action(tool, "*"))
-            .unwrap()
+        strength(self.action(tool, "*"))
     }
+}
+
+fn strength(action: &str) -> usize {
+    ["deny", "ask", "allow"].iter().position(|word| *word == action).unwrap()
 }
 
 impl Sandbox {
     /// The config as our model reads it.
     pub fn model(&self) -> Config {
         let env = Env::new(self.cwd.clone(), self.path("home"), self.env.clone());
-        discover(&Arc::new(env), View::Project, &mut Default::default())
-            .and_then(|sources| sources.resolve())
-            .unwrap()
+        V1.resolve(&discover(&Arc::new(env), View::Project, &mut Default::default())).unwrap()
     }
 
     pub fn agents(&self) -> Agents {
@@ -97,13 +98,20 @@ pub fn assert_same_rights(before: &Agents, after: &Agents, servers: &[&str], con
             });
             let (theirs, ours): (Vec<_>, Vec<_>) =
                 callable.partition(|(other, _)| before.contains_key(*other));
-            let best = |agents: &[(&String, &Agent)]| {
+            // A call that needs an approved delegation is no longer simply allowed.
+            let best = |agents: &[(&String, &Agent)], is_capped: bool| {
                 agents
                     .iter()
-                    .map(|(_, agent)| agent.strength(tool))
+                    .map(|(other, agent)| {
+                        agent.strength(tool).min(if is_capped {
+                            strength(new.action("task", other))
+                        } else {
+                            2
+                        })
+                    })
                     .fold(new.strength(tool), usize::max)
             };
-            assert!(best(&ours) <= old.strength(tool), "{context}: {name} gains {tool}");
+            assert!(best(&ours, false) <= old.strength(tool), "{context}: {name} gains {tool}");
             let may_lose =
                 old.mode == "subagent" && ["general", "explore"].contains(&name.as_str());
             let named: Vec<_> = theirs
@@ -111,7 +119,7 @@ pub fn assert_same_rights(before: &Agents, after: &Agents, servers: &[&str], con
                 .filter(|(other, _)| *other != "general" && *other != "explore")
                 .collect();
             assert!(
-                may_lose || best(&ours).max(best(&named)) >= old.strength(tool),
+                may_lose || best(&ours, true).max(best(&named, true)) >= old.strength(tool),
                 "{context}: {name} loses {tool}"
             );
         }

@@ -85,11 +85,11 @@ impl Run {
 }
 
 impl Sandbox {
-    /// An empty project. Its `.git` marks the root, and is no repository until `git init`.
+    /// An empty project, in a repository that has no commit yet.
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = dunce::canonicalize(folder.path()).unwrap();
-        for name in ["project/.git", "home", "bin"] {
+        for name in ["project/.git/objects", "project/.git/refs", "home", "bin"] {
             fs::create_dir_all(root.join(name)).unwrap();
         }
         let at = |name: &str| root.join(name).display().to_string();
@@ -104,6 +104,7 @@ impl Sandbox {
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         let sandbox = Self { cwd: root.join("project"), root, env, _folder: folder };
+        sandbox.write("project/.git/HEAD", "ref: refs/heads/main\n");
         sandbox.link("bin/mcp-triage", BINARY);
         sandbox.link("bin/mock-server", mock_server());
         sandbox
@@ -228,6 +229,24 @@ impl Sandbox {
         serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{line}: {run:?}"))
     }
 
+    /// A command line with its exit code, stdout and stderr, for a snapshot.
+    pub fn transcript(&self, line: &str) -> String {
+        let Run { code, stdout, stderr } = self.run(&line.split(' ').collect::<Vec<_>>());
+        let text = format!(
+            "$ mcp-triage {line}\nexit {}\n--- stdout\n{stdout}--- stderr\n{stderr}\n",
+            code.unwrap()
+        );
+        text.replace(self.root.to_str().unwrap(), "[ROOT]")
+    }
+
+    /// Starts `serve` as OpenCode does, has it finish a sync, and gives what it says of that.
+    pub fn sync(&self) -> String {
+        let mut client = super::Client::start(self.command(&["serve"]));
+        let answer = client.ask("triage_mcp", json!({ "query": "reload" }));
+        client.close();
+        answer
+    }
+
     /// What the mock servers have logged of one kind.
     pub fn events(&self, kind: &str) -> Vec<Value> {
         let log = fs::read_to_string(self.path("mock.log")).unwrap_or_default();
@@ -272,16 +291,34 @@ impl Sandbox {
         Listener { url: format!("http://127.0.0.1:{port}/mcp"), port, child }
     }
 
-    /// Has git track all of the project. Without git it says so, and gives `false`.
-    pub fn track_all(&self) -> bool {
-        let git = |args: [&str; 2]| {
-            self.program("git").args(args).output().is_ok_and(|output| output.status.success())
-        };
-        let tracked = git(["init", "-q"]) && git(["add", "."]);
-        if !tracked {
-            eprintln!("skipped: git is not installed");
-        }
-        tracked
+    #[track_caller]
+    pub fn git(&self, line: &str) -> String {
+        let mut git = self.program("git");
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]);
+        let run = Run::of(git.args(line.split(' ')));
+        assert_eq!(run.code, Some(0), "git {line}: {}", run.all());
+        run.stdout
+    }
+
+    pub fn commit(&self) {
+        self.git("add -A");
+        self.git("commit -q --allow-empty -m work");
+    }
+
+    /// What `git add -A` would commit.
+    pub fn team_files(&self) -> BTreeMap<String, String> {
+        let names = self.git("ls-files --cached --others --exclude-standard");
+        let read =
+            |name: &str| Some((name.to_owned(), fs::read_to_string(self.cwd.join(name)).ok()?));
+        names.lines().filter_map(read).collect()
+    }
+
+    /// Another person's machine, with a clone of this project.
+    pub fn teammate(&self) -> Self {
+        let other = Self::new();
+        fs::remove_dir_all(other.path("project/.git")).unwrap();
+        other.git(&format!("clone -q {} .", self.cwd.display()));
+        other
     }
 
     pub fn signal(&self, name: &str, pid: u32) {
@@ -293,6 +330,33 @@ impl Sandbox {
                 .success()
         );
     }
+}
+
+/// Like `assert_eq!`, but it shows only the lines that differ.
+#[track_caller]
+pub fn assert_same_files(
+    found: &BTreeMap<String, String>,
+    expected: &BTreeMap<String, String>,
+    context: &str,
+) {
+    let lines = |files: &BTreeMap<String, String>| -> Vec<String> {
+        let split = |(name, text): (&String, &String)| {
+            text.replace("\\n", "\n")
+                .split('\n')
+                .map(|line| format!("{name}: {line}"))
+                .collect::<Vec<_>>()
+        };
+        files.iter().flat_map(split).collect()
+    };
+    let only = |a, b| {
+        lines(a).into_iter().filter(|line| !lines(b).contains(line)).collect::<Vec<_>>().join("\n")
+    };
+    assert!(
+        found == expected,
+        "{context}\nfound:\n{}\nexpected:\n{}",
+        only(found, expected),
+        only(expected, found)
+    );
 }
 
 pub struct Listener {

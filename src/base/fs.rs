@@ -1,0 +1,179 @@
+//! Reads that remember what they saw, and writes that land whole or not at all.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::base::error::{Error, Result};
+
+/// The largest config, agent or included file that we read.
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
+
+/// Enough of a file's metadata to tell that it changed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stamp {
+    length: u64,
+    modified: Option<SystemTime>,
+    inode: u64,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let metadata = fs::metadata(path).ok()?;
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
+        #[cfg(not(unix))]
+        let inode = 0;
+        Some(Self { length: metadata.len(), modified: metadata.modified().ok(), inode })
+    }
+}
+
+/// What a folder keeps when it is renamed, and what no copy or clone of it has.
+pub fn identity(folder: &Path) -> String {
+    let born = fs::metadata(folder).and_then(|metadata| metadata.created()).ok();
+    match (Stamp::of(folder).map(|stamp| stamp.inode), born) {
+        (Some(inode), Some(born)) => format!("{inode} {born:?}"),
+        // A file system may give a deleted folder's number to the next, so the path must agree too.
+        (inode, _) => format!("{inode:?} {}", real_path(folder).display()),
+    }
+}
+
+/// Every path that was looked at, so that a long-lived process can tell when to look again.
+#[derive(Clone, Debug, Default)]
+pub struct Watch(BTreeMap<PathBuf, Option<Stamp>>);
+
+impl Watch {
+    /// Remembers `path` and says whether it exists.
+    pub fn note(&mut self, path: &Path) -> bool {
+        let stamp = Stamp::of(path);
+        // A watched folder changes when a file appears in it, which saves a check on each call.
+        let covered = stamp.is_none() && path.parent().is_some_and(|dir| self.0.contains_key(dir));
+        if !covered {
+            self.0.entry(path.to_owned()).or_insert(stamp);
+        }
+        stamp.is_some()
+    }
+
+    pub fn changed(&self) -> bool {
+        self.0.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+    }
+}
+
+/// A file's bytes, or `None` if there is no such file.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let failed = |cause: io::Error| Error::io("read", path, &cause);
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() => {}
+        Ok(_) => {
+            let error = Error::new(format!("{} is not a regular file", path.display()));
+            return Err(error.hint("move it away, or put a file there"));
+        }
+        Err(cause) if is_missing(&cause) => return Ok(None),
+        Err(cause) => return Err(failed(cause)),
+    }
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .map_err(failed)?;
+    if bytes.len() as u64 > limit {
+        let message = format!("{} is larger than the limit of {} MiB", path.display(), limit >> 20);
+        return Err(Error::new(message).hint("make the file smaller"));
+    }
+    Ok(Some(bytes))
+}
+
+/// A file's text, or `None` if there is no such file.
+pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
+    let text = read_bytes(path, limit)?.map(String::from_utf8).transpose();
+    text.map_err(|fault| {
+        let valid = &fault.as_bytes()[..fault.utf8_error().valid_up_to()];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        Error::at(path, line, "the text is not UTF-8").hint("save the file as UTF-8")
+    })
+}
+
+/// A file's text as OpenCode reads it, and whether that replaced bytes that are not UTF-8.
+pub fn read_lossy(path: &Path) -> Result<Option<(String, bool)>> {
+    Ok(read_bytes(path, MAX_FILE_BYTES)?.map(|bytes| {
+        let text = String::from_utf8_lossy(&bytes);
+        let is_lossy = matches!(text, std::borrow::Cow::Owned(_));
+        (text.into_owned(), is_lossy)
+    }))
+}
+
+pub fn is_missing(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// The file that `path` leads to through any links, or `path` itself if there is none yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Where a new version of `path` is built. The name is fixed, so that the next run
+/// can clear away what a killed one left.
+pub fn draft_path(path: &Path) -> PathBuf {
+    let mut name = OsString::from(".");
+    name.push(path.file_name().unwrap_or_default());
+    name.push(".mcp-triage-draft");
+    path.with_file_name(name)
+}
+
+/// A file's next version, written out beside it. Dropping it leaves the file as it was.
+pub struct StagedFile {
+    draft: PathBuf,
+    target: PathBuf,
+}
+
+impl StagedFile {
+    /// Prepares to replace the file behind `path`, keeping links to it, its mode and its owner.
+    /// The caller must be the only writer.
+    pub fn write(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        let target = real_path(path);
+        let draft = Self { draft: draft_path(&target), target };
+        write_new(&draft.draft, bytes, fs::metadata(&draft.target).ok().as_ref())?;
+        Ok(draft)
+    }
+
+    /// Puts it in place in one step, which needs no free space.
+    pub fn commit(self) -> io::Result<()> {
+        fs::rename(&self.draft, &self.target)?;
+        if let Some(Ok(folder)) = self.target.parent().map(File::open) {
+            // Orders this rename before the next one across a power cut. Not every system can.
+            let _ = folder.sync_all();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for StagedFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.draft);
+    }
+}
+
+fn write_new(path: &Path, bytes: &[u8], like: Option<&Metadata>) -> io::Result<()> {
+    let _ = fs::remove_file(path);
+    let mut options = File::options();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    if like.is_some() {
+        // Private until it has the original's mode, as it is about to hold its secrets.
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    let mut file = options.open(path)?;
+    if let Some(like) = like {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            let _ = fchown(&file, Some(like.uid()), Some(like.gid()))
+                .or_else(|_| fchown(&file, None, Some(like.gid())));
+        }
+        file.set_permissions(like.permissions())?;
+    }
+    file.write_all(bytes)?;
+    file.sync_all()
+}

@@ -1,0 +1,96 @@
+//! A JSON-RPC message whose payload stays text.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::document::jsonc::mend_surrogates;
+use crate::mcp::catalog::Verbatim;
+
+pub const METHOD_NOT_FOUND: i64 = -32601;
+const INTERNAL_ERROR: i64 = -32603;
+
+/// A request's result, or its JSON-RPC error.
+pub type Reply = Result<Verbatim, Verbatim>;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Message {
+    jsonrpc: Version,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Verbatim>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub params: Option<Verbatim>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<Verbatim>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Verbatim>,
+}
+
+/// Required, which tells a message from a log line that happens to be JSON.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+enum Version {
+    #[default]
+    #[serde(rename = "2.0")]
+    Two,
+}
+
+impl Message {
+    pub fn decode(mut bytes: Vec<u8>) -> Option<Self> {
+        mend_surrogates(&mut bytes);
+        serde_json::from_str(&String::from_utf8_lossy(&bytes)).ok()
+    }
+
+    /// The message as one line, with its line feed.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut line = serde_json::to_vec(self).unwrap_or_default();
+        line.push(b'\n');
+        line
+    }
+
+    pub fn notification(method: &str, params: Option<Verbatim>) -> Self {
+        Self { method: Some(method.to_owned()), params, ..Self::default() }
+    }
+
+    pub fn request(id: u64, method: &str, params: Option<Verbatim>) -> Self {
+        Self { id: Some(Verbatim::of(&id)), ..Self::notification(method, params) }
+    }
+
+    pub fn response(id: Verbatim, reply: Reply) -> Self {
+        Self { id: Some(id), result: reply.clone().ok(), error: reply.err(), ..Self::default() }
+    }
+
+    pub fn error(code: i64, text: &str) -> Reply {
+        Err(Verbatim::of(&json!({ "code": code, "message": text })))
+    }
+
+    pub fn internal_error(text: &str) -> Reply {
+        Self::error(INTERNAL_ERROR, text)
+    }
+
+    pub fn empty_result() -> Reply {
+        Ok(Verbatim::of(&json!({})))
+    }
+
+    pub fn into_reply(self) -> Reply {
+        self.error.map_or_else(|| self.result.map_or_else(Self::empty_result, Ok), Err)
+    }
+
+    /// Its ID, if it is a request and so awaits an answer.
+    pub fn request_id(&self) -> Option<&Verbatim> {
+        self.id.as_ref().filter(|_| self.method.is_some())
+    }
+
+    /// One member of `params`.
+    pub fn param(&self, name: &str) -> Option<Verbatim> {
+        self.params.as_ref()?.member(name)
+    }
+}
+
+/// The words of a JSON-RPC error.
+pub fn error_text(error: &Verbatim) -> String {
+    error
+        .member("message")
+        .and_then(|text| text.parse())
+        .unwrap_or_else(|| "an error without a message".to_owned())
+}

@@ -1,0 +1,8 @@
+//! The Model Context Protocol as data: catalogs, messages, results, and tools as text for a model.
+
+pub mod catalog;
+pub(crate) mod message;
+pub(crate) mod own_tools;
+pub(crate) mod results;
+pub mod tokens;
+pub(crate) mod tool_text;

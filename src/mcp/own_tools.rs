@@ -1,0 +1,87 @@
+//! The definitions of our own tools. Every word here is sent on every turn.
+
+use serde_json::{Value, json};
+
+use crate::mcp::catalog::{Tool, Verbatim};
+
+pub const STATS: &str = "mcp_stats";
+pub const PROXY: &str = "mcp_proxy";
+pub const SEARCH: &str = "search";
+pub const EXECUTE: &str = "execute";
+
+/// OpenCode puts the server's name in front, so under the name `triage` this too reads `triage_mcp`.
+pub fn router_name(prefixed: bool) -> &'static str {
+    if prefixed { "mcp" } else { "triage_mcp" }
+}
+
+fn tool(name: &str, description: &str, properties: Value, required: &[&str]) -> Option<Tool> {
+    let mut schema = json!({ "type": "object", "properties": properties });
+    if !required.is_empty() {
+        schema["required"] = required.into();
+    }
+    Tool::read(Verbatim::of(
+        &json!({ "name": name, "description": description, "inputSchema": schema }),
+    ))
+}
+
+/// What `serve` lists.
+pub fn served(prefixed: bool, with_proxy: bool) -> Vec<Tool> {
+    let router = tool(
+        router_name(prefixed),
+        "MCP tools are not listed here. Describe a task to learn which subagent or call can do it. \"reload\" syncs the config.",
+        json!({ "query": { "type": "string" } }),
+        &["query"],
+    );
+    let stats = tool(STATS, "MCP routing status, coverage and tokens saved.", json!({}), &[]);
+    let proxy = tool(
+        PROXY,
+        "Find and call MCP tools. First search, then call with tool and args. No arguments: list servers. server alone: list its tools.",
+        json!({
+            "search": { "type": "string", "description": "What you need, in words" },
+            "tool": { "type": "string", "description": "Tool to call" },
+            "args": { "type": "object", "additionalProperties": true, "description": "Its arguments" },
+            "describe": { "type": "string", "description": "Tool to show in full" },
+            "server": { "type": "string" },
+            "connect": { "type": "string", "description": "Server to start and refresh" },
+            "regex": { "type": "boolean" },
+            "includeSchemas": { "type": "boolean" },
+            "limit": { "type": "integer" },
+        }),
+        &[],
+    );
+    [router, stats, proxy.filter(|_| with_proxy)].into_iter().flatten().collect()
+}
+
+/// What lite mode lists in place of `hidden` tools.
+pub fn lite(hidden: usize) -> Vec<Tool> {
+    let search = tool(
+        SEARCH,
+        &format!(
+            "Find tools among {hidden} that are not listed. Gives their names and parameters, for execute."
+        ),
+        json!({
+            "query": { "type": "string", "description": "What you need, or a tool's name for its full schema" },
+            "limit": { "type": "integer" },
+        }),
+        &["query"],
+    );
+    let execute = tool(
+        EXECUTE,
+        "Call a tool that search found.",
+        json!({ "tool": { "type": "string" }, "arguments": { "type": "object", "additionalProperties": true } }),
+        &["tool"],
+    );
+    [search, execute].into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::mcp::tokens::{Counter, tool_on_the_wire};
+
+    #[test]
+    fn the_proxy_tool_fits_in_250_tokens() {
+        let proxy = &super::served(true, true)[2];
+        let size = Counter::load().unwrap().size(&tool_on_the_wire("triage_mcp_proxy", proxy));
+        assert!((100..=250).contains(&size.tokens), "{size:?}");
+    }
+}

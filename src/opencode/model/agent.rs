@@ -1,0 +1,92 @@
+//! An agent with its effective rules.
+
+use crate::opencode::Action::{self, Deny};
+use crate::opencode::{Place, Rules, glob};
+
+/// In the order in which OpenCode looks for a default agent.
+pub const BUILT_IN_AGENTS: [&str; 7] =
+    ["build", "plan", "general", "explore", "compaction", "title", "summary"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AgentMode {
+    Primary,
+    Subagent,
+    All,
+}
+
+impl AgentMode {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Primary => "primary",
+            Self::Subagent => "subagent",
+            Self::All => "all",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    /// Its key in the config, which is what `task` takes.
+    pub key: String,
+    /// The name that OpenCode shows. It is the key unless a `name` overrides it.
+    pub name: String,
+    pub mode: AgentMode,
+    pub hidden: bool,
+    pub description: Option<String>,
+    /// The defaults, the built-in's own rules, the top-level block and then `own`.
+    pub rules: Rules,
+    /// What the config sets on this agent.
+    pub own: Rules,
+    /// Every entry for it, weakest first.
+    pub places: Vec<Place>,
+}
+
+impl Agent {
+    pub fn is_built_in(&self) -> bool {
+        BUILT_IN_AGENTS.contains(&self.key.as_str())
+    }
+
+    /// `general` or `explore`: the two that give up MCP tools by design.
+    pub fn is_built_in_subagent(&self) -> bool {
+        self.mode == AgentMode::Subagent && matches!(self.key.as_str(), "general" | "explore")
+    }
+
+    /// The agents that write titles and summaries are sent no tools.
+    pub fn uses_tools(&self) -> bool {
+        !is_housekeeper(&self.key)
+    }
+
+    /// Run as a subagent, it has the `task` tool only if a rule names that tool exactly.
+    pub fn names_task(&self) -> bool {
+        self.rules.0.iter().any(|rule| rule.permission == "task")
+    }
+
+    /// What happens when it calls `subagent`.
+    pub fn delegation(&self, subagent: &str) -> Action {
+        let has_tool =
+            (self.mode != AgentMode::Subagent || self.names_task()) && self.rules.sends("task");
+        if has_tool { self.rules.action("task", subagent) } else { Deny }
+    }
+
+    pub fn may_delegate_to(&self, subagent: &str) -> bool {
+        self.delegation(subagent) != Deny
+    }
+
+    /// Whether its own rules allow some tool of a server by name, as `github_get` does and `*` does not.
+    pub fn opts_into(&self, prefix: &str) -> bool {
+        self.own.0.iter().any(|rule| rule.permission.starts_with(prefix) && rule.action != Deny)
+    }
+
+    /// What its own rule for the whole server says, such as `github_*`. Without one it is a deny.
+    pub fn right_on_all_of(&self, prefix: &str) -> Action {
+        let whole = self.own.0.iter().rfind(|rule| {
+            glob::is_all_of(&rule.permission, prefix)
+                || glob::is_all_of(&rule.permission, &prefix[..prefix.len() - 1])
+        });
+        whole.map_or(Deny, |rule| rule.action)
+    }
+}
+
+pub fn is_housekeeper(key: &str) -> bool {
+    matches!(key, "compaction" | "title" | "summary")
+}

@@ -1,0 +1,78 @@
+//! The merged config.
+
+use indexmap::IndexMap;
+
+use crate::opencode::{Agent, Rules, Server};
+
+/// The permissions that do not belong to an MCP tool.
+#[derive(Debug)]
+pub struct BuiltIns {
+    /// The tools that a generated subagent goes without.
+    pub working: &'static [&'static str],
+    /// What it needs to open a long result that was saved to a file.
+    pub reading: &'static [&'static str],
+    /// What OpenCode needs to run any call.
+    pub plumbing: &'static [&'static str],
+    pub other: &'static [&'static str],
+}
+
+impl BuiltIns {
+    pub fn all(&self) -> impl Iterator<Item = &'static str> {
+        [self.working, self.reading, self.plumbing, self.other].into_iter().flatten().copied()
+    }
+}
+
+/// An entry in a source: the source's position, and the keys that lead to the entry.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub source: usize,
+    pub path: Vec<String>,
+}
+
+/// A slash command.
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub template: String,
+    pub agent: Option<String>,
+    pub subtask: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub servers: IndexMap<String, Server>,
+    /// Without those that are disabled.
+    pub agents: IndexMap<String, Agent>,
+    /// Every key and name that an agent has, disabled or not.
+    pub agent_names: Vec<String>,
+    pub commands: IndexMap<String, Command>,
+    /// What a subagent with no rules of its own may do.
+    pub inherited: Rules,
+    pub custom_tools: Vec<String>,
+    /// Globs for the tools that no subagent gets, whatever its rules say.
+    pub primary_only: Vec<String>,
+    pub built_ins: &'static BuiltIns,
+    /// The agent that a session starts with, or the first that could if `plugin_default` is set.
+    pub default_agent: Agent,
+    /// A `default_agent` that no file defines. A plugin may.
+    pub plugin_default: Option<Agent>,
+}
+
+impl Config {
+    /// The agent that a session starts with, as far as the files tell.
+    pub fn main_agent(&self) -> &Agent {
+        self.plugin_default.as_ref().unwrap_or(&self.default_agent)
+    }
+
+    pub fn enabled_servers(&self) -> impl Iterator<Item = &Server> {
+        self.servers.values().filter(|server| server.enabled)
+    }
+
+    /// Whether OpenCode starts a server of this name.
+    pub fn starts(&self, server: &str) -> bool {
+        self.servers.get(server).is_some_and(|server| server.enabled)
+    }
+
+    pub fn tool_users(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.values().filter(|agent| agent.uses_tools())
+    }
+}

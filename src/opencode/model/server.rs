@@ -1,0 +1,78 @@
+//! An MCP server as the merged config defines it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use crate::opencode::{OwnSubcommand, Place};
+
+/// How long OpenCode waits for a call unless an entry says otherwise.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug)]
+pub struct Server {
+    pub name: String,
+    pub endpoint: Endpoint,
+    pub enabled: bool,
+    /// Set if its command runs mcp-triage itself.
+    pub own_subcommand: Option<OwnSubcommand>,
+    pub timeout: Option<Duration>,
+    /// The user's own words, which OpenCode ignores.
+    pub description: Option<String>,
+    /// The entry that supplies the command or the URL.
+    pub defined: Place,
+    /// Every entry for it, weakest first.
+    pub places: Vec<Place>,
+}
+
+/// How to reach a server. Any part of it may be a secret.
+#[derive(Clone, PartialEq)]
+pub enum Endpoint {
+    Local {
+        command: Vec<String>,
+        cwd: Option<PathBuf>,
+        environment: IndexMap<String, String>,
+    },
+    Remote {
+        url: String,
+        headers: IndexMap<String, String>,
+        /// `None` when the config does not say, in which case OpenCode signs in if asked to.
+        oauth: Option<bool>,
+    },
+}
+
+impl Endpoint {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Local { .. } => "local",
+            Self::Remote { .. } => "remote",
+        }
+    }
+
+    pub fn command(&self) -> &[String] {
+        if let Self::Local { command, .. } = self { command } else { &[] }
+    }
+
+    pub fn host(&self) -> Option<String> {
+        let Self::Remote { url, .. } = self else { return None };
+        url::Url::parse(url).ok()?.host_str().map(str::to_owned)
+    }
+
+    /// The program's name or the URL's host: all that is safe to show.
+    pub fn location(&self) -> String {
+        // A whole command line is sometimes put in the first item, arguments and all.
+        let program = self.command().first().and_then(|program| {
+            let word = program.split_whitespace().next().filter(|word| !word.contains('='))?;
+            let path = if program.ends_with(".exe") { program } else { word };
+            path.rsplit(['/', '\\']).next().map(str::to_owned)
+        });
+        program.or_else(|| self.host()).unwrap_or_else(|| "?".to_owned())
+    }
+}
+
+impl std::fmt::Debug for Endpoint {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} {}", self.kind(), self.location())
+    }
+}

@@ -1,0 +1,81 @@
+//! The tools and agents that OpenCode 1 ships with.
+
+use crate::opencode::Action::{self, Allow, Ask, Deny};
+use crate::opencode::model::agent::is_housekeeper;
+use crate::opencode::{Agent, AgentMode, BuiltIns, Rules};
+
+pub const BUILT_INS: BuiltIns = BuiltIns {
+    working: &[
+        "bash",
+        "edit",
+        "glob",
+        "grep",
+        "list",
+        "lsp",
+        "skill",
+        "task",
+        "todowrite",
+        "question",
+        "webfetch",
+        "websearch",
+        "codesearch",
+    ],
+    reading: &["read", "external_directory"],
+    plumbing: &["doom_loop", "execute", "invalid"],
+    other: &["plan_enter", "plan_exit"],
+};
+
+/// An agent before the config has its say. Rules on paths that only OpenCode knows are left out.
+pub fn agent(key: &str, top_level: &Rules) -> Agent {
+    const DEFAULTS: &[(&str, &str, Action)] = &[
+        ("*", "*", Allow),
+        ("doom_loop", "*", Ask),
+        ("external_directory", "*", Ask),
+        ("question", "*", Deny),
+        ("plan_enter", "*", Deny),
+        ("plan_exit", "*", Deny),
+        ("read", "*", Allow),
+        ("read", "*.env", Ask),
+        ("read", "*.env.*", Ask),
+        ("read", "*.env.example", Allow),
+    ];
+    let (mode, own): (_, &[_]) = match key {
+        "build" => (AgentMode::Primary, &[("question", "*", Allow), ("plan_enter", "*", Allow)]),
+        "plan" => (
+            AgentMode::Primary,
+            &[
+                ("question", "*", Allow),
+                ("plan_exit", "*", Allow),
+                ("task", "general", Deny),
+                ("edit", "*", Deny),
+            ],
+        ),
+        "general" => (AgentMode::Subagent, &[("todowrite", "*", Deny)]),
+        "explore" => (
+            AgentMode::Subagent,
+            &[
+                ("*", "*", Deny),
+                ("grep", "*", Allow),
+                ("glob", "*", Allow),
+                ("list", "*", Allow),
+                ("bash", "*", Allow),
+                ("webfetch", "*", Allow),
+                ("websearch", "*", Allow),
+                ("read", "*", Allow),
+                ("external_directory", "*", Ask),
+            ],
+        ),
+        _ if is_housekeeper(key) => (AgentMode::Primary, &[("*", "*", Deny)]),
+        _ => (AgentMode::All, &[]),
+    };
+    Agent {
+        key: key.to_owned(),
+        name: key.to_owned(),
+        mode,
+        hidden: is_housekeeper(key),
+        description: None,
+        rules: Rules([Rules::of(DEFAULTS).0, Rules::of(own).0, top_level.0.clone()].concat()),
+        own: Rules::default(),
+        places: Vec::new(),
+    }
+}

@@ -1,0 +1,74 @@
+//! Agents and commands that are defined in Markdown files.
+
+use super::layer::{AgentEntry, CommandEntry, Layer};
+use crate::document::{BOM, Document, Fault, Map, Node, Syntax, Value, front_matter};
+use crate::opencode::AgentMode;
+use crate::opencode::expect::{Checked, Field};
+
+pub fn agent(text: &str, file_name: &str) -> Checked<Layer> {
+    let mut layer = Layer::default();
+    if let Some(data) = data(text) {
+        let entry = AgentEntry::read(&Field::root(&data), &|_| false)?;
+        layer.agents.insert(name(&data, file_name), entry);
+    }
+    Ok(layer)
+}
+
+/// A file in the legacy `modes` folder: a primary agent, skipped if it is malformed.
+pub fn mode(text: &str, file_name: &str) -> Layer {
+    let mut layer = agent(text, file_name).unwrap_or_default();
+    layer.agents.values_mut().for_each(|entry| entry.mode = Some(AgentMode::Primary));
+    layer
+}
+
+pub fn command(text: &str, file_name: &str) -> Result<Layer, Fault> {
+    let mut layer = Layer::default();
+    if let Some(data) = data(text) {
+        let body = &text[front_matter::locate(text).map_or(0, |matter| matter.end)..];
+        let entry = CommandEntry::read(&Field::root(&data), body.to_owned())?;
+        layer.commands.insert(name(&data, file_name), entry);
+    }
+    Ok(layer)
+}
+
+fn name(data: &Node, file_name: &str) -> String {
+    data.get("name").and_then(Node::as_str).unwrap_or(file_name).to_owned()
+}
+
+/// The front matter as OpenCode reads it, or `None` where it skips the file.
+///
+/// YAML that does not parse is tried again with unquoted colons forgiven. If there is nothing
+/// to forgive, the file counts as having no front matter.
+fn data(text: &str) -> Option<Node> {
+    let empty =
+        || Node { range: 0..0, value: Value::Map(Map { members: Vec::new(), indented: true }) };
+    let Ok(outline) = Document::new(text, Syntax::FrontMatter).outline() else {
+        return Some(empty());
+    };
+    let yaml = &text[outline.range.clone()];
+    let parsed = front_matter::parse(yaml, &outline).or_else(|| {
+        let forgiven = forgive_colons(yaml);
+        if forgiven == yaml || text.starts_with(BOM) {
+            Some(empty())
+        } else {
+            front_matter::parse(&forgiven, &outline)
+        }
+    })?;
+    Some(if parsed.as_map().is_some() { parsed } else { empty() })
+}
+
+/// Turns each top-level `key: text: with a colon` into block text.
+fn forgive_colons(yaml: &str) -> String {
+    let forgive = |line: &str| {
+        let (key, value) = line.split_once(':')?;
+        let (key, value) = (key.trim_end(), value.trim());
+        let is_word = key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        (is_word && value.contains(':') && !value.starts_with(['"', '\'']))
+            .then(|| format!("{key}: |-\n  {value}"))
+    };
+    yaml.lines()
+        .map(|line| forgive(line).unwrap_or_else(|| line.to_owned()))
+        .collect::<Vec<_>>()
+        .join("\n")
+}

@@ -1,0 +1,60 @@
+//! Which file an entry goes in, and where in it an agent's rules go.
+
+use crate::base::error::{Error, Result};
+use crate::document::{Node, key_path};
+use crate::opencode::{Agent, AgentMode, Format, Place, Site};
+
+/// A place for an agent's rules.
+#[derive(Clone, PartialEq)]
+pub struct RulePlace {
+    pub place: Place,
+    /// The entry does not define the agent, so it must say that it is primary. Otherwise, once
+    /// the definition is deleted, it would live on as an unrestricted subagent.
+    pub repeats_mode: bool,
+}
+
+/// The entry `block.name` in the config that takes new entries.
+pub fn new_entry(site: &Site, block: &str, name: &str) -> Result<Place> {
+    let source = *site.configs.first().ok_or_else(|| {
+        Error::new("no config here can take your personal settings, as git tracks them all")
+            .hint("stop tracking .opencode/opencode.jsonc, or use --global")
+    })?;
+    Ok(Place { source, path: key_path(&[block, name]) })
+}
+
+/// What stands at these keys of an entry, as written.
+pub fn node<'a>(site: &'a Site, place: &Place, keys: &[&str]) -> Option<&'a Node> {
+    site.sources.list[place.source].outline()?.at(&place.path)?.at(keys)
+}
+
+/// Whether a source defines `agent` under the newer `agents` key, which holds no rules and which
+/// an `agent` entry in the same file would replace.
+fn has_newer_entry(agent: &Agent, source: usize) -> bool {
+    let is_newer = |place: &Place| place.path.first().is_some_and(|key| key == "agents");
+    agent.places.iter().any(|place| place.source == source && is_newer(place))
+}
+
+/// Where rules for `agent` may go, best first.
+pub fn for_rules(site: &Site, agent: &Agent) -> Vec<RulePlace> {
+    let defining = agent.places.iter().rev().filter(|place| {
+        site.editable.contains(&place.source) && !has_newer_entry(agent, place.source)
+    });
+    let mut places: Vec<RulePlace> =
+        defining.map(|place| RulePlace { place: place.clone(), repeats_mode: false }).collect();
+    // A bar must last as long as the rule that it guards, and a Markdown file is easily deleted.
+    places.sort_by_key(|RulePlace { place, .. }| {
+        let rules = node(site, place, &["permission"]).or(node(site, place, &["tools"]));
+        !(rules.is_some() && site.sources.list[place.source].format == Format::Json)
+    });
+    if agent.is_built_in() || agent.mode == AgentMode::Primary {
+        let free = site.configs.iter().filter(|source| !has_newer_entry(agent, **source));
+        for (rank, source) in free.enumerate() {
+            let place = Place { source: *source, path: key_path(&["agent", &agent.key]) };
+            if !places.iter().any(|known| known.place == place) {
+                let position = if rank == 0 && agent.is_built_in() { 0 } else { places.len() };
+                places.insert(position, RulePlace { place, repeats_mode: !agent.is_built_in() });
+            }
+        }
+    }
+    places
+}

@@ -1,0 +1,353 @@
+//! Finds our entries by their spelling, for when a lock file is missing or describes other files.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::json;
+
+use super::built_in::BUILT_INS;
+use super::{first_release, signs, subagent};
+use crate::document::{KeyPath, Node, key_path};
+use crate::opencode::model::own_program::has_our_name;
+use crate::opencode::{
+    Change, Doubt, Format, IntentId, Label, Leaf, Prose, Purpose, Recognised, Recorded, Scope,
+    Source, Sources, names,
+};
+
+pub fn recognise(sources: &Sources, scope: &Scope, recorded: &Recorded) -> Recognised {
+    let files = sources.files_of(scope).filter_map(|(source, file)| {
+        let listed = recorded.leaves.get(&source).copied().unwrap_or_default();
+        Some(File { source, root: file.outline()?, agents: agent_entries(file), listed })
+    });
+    let files: Vec<File> = files.collect();
+    let mut finder = Finder {
+        recorded,
+        subagents: HashSet::new(),
+        stems: HashSet::new(),
+        primary_entries: HashMap::new(),
+        found: Recognised::default(),
+    };
+    // A bar may guard a subagent of another scope.
+    for (name, _, entry) in sources.list.iter().flat_map(agent_entries) {
+        if entry.get("mode").and_then(Node::as_str) == Some("primary") {
+            *finder.primary_entries.entry(name).or_default() += 1;
+        }
+        if let Some(stem) = marked_server(entry) {
+            finder.subagents.insert(name);
+            finder.stems.insert(stem.to_owned());
+        }
+    }
+    for file in &files {
+        finder.stems.extend(file.servers().map(|(name, ..)| names::stem(name)));
+        finder.servers_in(file);
+        file.agents.iter().for_each(|(name, path, entry)| finder.subagent(file, name, path, entry));
+    }
+    let shows_us = recorded.is_marked || !finder.found.leaves.is_empty();
+    for file in &files {
+        finder.rules_in(file, shows_us);
+        finder.plain_disables_in(file);
+    }
+    let leftovers = first_release::leftovers(&files, recorded);
+    finder.found.doubts.extend(leftovers);
+    finder.found
+}
+
+/// One file of the scope.
+pub struct File<'a> {
+    pub source: usize,
+    pub root: &'a Node,
+    pub agents: Vec<(&'a str, KeyPath, &'a Node)>,
+    /// What the lock files list for it.
+    pub listed: &'a [Leaf],
+}
+
+impl<'a> File<'a> {
+    pub fn lists(&self, path: &[String]) -> bool {
+        self.listed.iter().any(|leaf| leaf.path == path && leaf.is_intact(self.root))
+    }
+
+    /// Each server's entry, with its name and its path.
+    pub fn servers(&self) -> impl Iterator<Item = (&'a str, KeyPath, &'a Node)> {
+        let flat = self.root.entries_of("mcp").into_iter();
+        let nested = self.root.get("mcp").map(|mcp| mcp.entries_of("servers")).unwrap_or_default();
+        let nested = nested.into_iter().filter(|(_, entry)| entry.as_map().is_some());
+        flat.map(|(name, entry)| (name, key_path(&["mcp", name]), entry))
+            .chain(nested.map(|(name, entry)| (name, key_path(&["mcp", "servers", name]), entry)))
+    }
+}
+
+/// Each agent's entry in a source, with its name and its path.
+fn agent_entries(source: &Source) -> Vec<(&str, KeyPath, &Node)> {
+    match (&source.format, source.outline()) {
+        (Format::Json, Some(root)) => (["agent", "mode"].into_iter())
+            .flat_map(|block| root.entries_of(block).into_iter().map(move |entry| (block, entry)))
+            .map(|(block, (name, entry))| (name, key_path(&[block, name]), entry))
+            .collect(),
+        (Format::Agent(name) | Format::Mode(name), Some(root)) => {
+            vec![(root.get("name").and_then(Node::as_str).unwrap_or(name), Vec::new(), root)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn tool_keys(entry: &Node) -> impl Iterator<Item = &str> {
+    let members = entry.get("tools").and_then(Node::as_map).map(|map| &map.members[..]);
+    members.unwrap_or_default().iter().map(|member| member.key.as_str())
+}
+
+pub fn marked_server(entry: &Node) -> Option<&str> {
+    tool_keys(entry).find_map(signs::marked_server)
+}
+
+/// The words that `wrap` put in front of a server's command.
+pub fn wrap_words(entry: &Node) -> Option<Vec<String>> {
+    let words: Vec<&str> =
+        entry.get("command")?.as_list()?.iter().map_while(Node::as_str).collect();
+    let end = words.iter().position(|word| *word == "--")?;
+    (has_our_name(words[0]) && words.get(1) == Some(&"wrap")).then(|| key_path(&words[..=end]))
+}
+
+struct Finder<'a> {
+    recorded: &'a Recorded<'a>,
+    /// The names of our subagents.
+    subagents: HashSet<&'a str>,
+    /// The servers that are defined in the scope or have a subagent.
+    stems: HashSet<String>,
+    /// For each agent, how many entries say that it is primary.
+    primary_entries: HashMap<&'a str, usize>,
+    found: Recognised,
+}
+
+impl Finder<'_> {
+    fn note(
+        &mut self,
+        file: &File,
+        intent: IntentId,
+        entry: &[String],
+        keys: &[&str],
+        change: Change,
+    ) {
+        let leaf = Leaf::new(&Label::new(intent, entry.to_vec()), keys, change);
+        self.found.leaves.push((file.source, leaf));
+    }
+
+    fn servers_in(&mut self, file: &File) {
+        for (name, path, entry) in file.servers() {
+            if entry.at(&["environment", signs::MANAGED]).is_some() {
+                self.router(file, name, &path, entry);
+            }
+        }
+        for key in tool_keys(file.root) {
+            let mut known =
+                [signs::WRAPPED, signs::ADDED_SWITCH, signs::FLIPPED_SWITCH].into_iter();
+            let Some((sign, stem)) = known.find_map(|sign| Some((sign, key.strip_prefix(sign)?)))
+            else {
+                continue;
+            };
+            let server = file.servers().find(|(name, ..)| names::stem(name) == stem);
+            let entry = server.as_ref().map(|(.., entry)| *entry);
+            let on = entry.and_then(|entry| entry.get("enabled")?.as_bool());
+            let switch = if on == Some(true) { Purpose::SwitchOn } else { Purpose::SwitchOff };
+            let (purpose, setting, change) = match sign {
+                signs::WRAPPED => {
+                    (Purpose::Wrap, "command", entry.and_then(wrap_words).map(Change::Prefix))
+                }
+                signs::ADDED_SWITCH => (switch, "enabled", on.map(|on| Change::Add(on.into()))),
+                _ => {
+                    let flip =
+                        |on: bool| Change::Replace { was: (!on).to_string(), now: on.into() };
+                    (switch, "enabled", on.map(flip))
+                }
+            };
+            // What the lock file lists is exact, so a value that differs from it is the user's.
+            if file.lists(&key_path(&["tools", key])) {
+                continue;
+            }
+            let intent = IntentId::new(purpose, stem, None);
+            self.note(file, intent.clone(), &[], &["tools", key], Change::Add(false.into()));
+            if let Some(((_, path, _), change)) = server.zip(change) {
+                self.note(file, intent, &path, &[setting], change);
+            }
+        }
+    }
+
+    fn router(&mut self, file: &File, name: &str, path: &[String], entry: &Node) {
+        let is_listed = file.listed.iter().any(|leaf| leaf.label.entry == path);
+        for (keys, node) in entry.leaves() {
+            let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+            let is_ours = match keys[..] {
+                ["type"] | ["environment", signs::MANAGED] => true,
+                ["command"] => first_release::is_serve_command(node),
+                ["timeout"] => !is_listed,
+                _ => false,
+            };
+            if is_ours {
+                let intent = IntentId::new(Purpose::Router, name, None);
+                self.note(file, intent, path, &keys, Change::Add(node.to_json()));
+            }
+        }
+    }
+
+    fn subagent(&mut self, file: &File, name: &str, path: &[String], entry: &Node) {
+        let (server, checksum) =
+            (marked_server(entry), tool_keys(entry).find(|key| signs::is_checksum(key)));
+        if path.is_empty() || server.or(checksum).is_none() {
+            return;
+        }
+        let leaves = entry.leaves();
+        let values = leaves
+            .iter()
+            .filter(|(keys, _)| keys.last().map(String::as_str) != checksum)
+            .map(|(keys, node)| (&keys[..], node.to_json()));
+        let is_untouched = checksum == Some(&signs::checksum(values));
+        let is_listed = file.listed.iter().any(|leaf| leaf.label.entry == path);
+        let purpose = if server.is_some() { Purpose::Subagent } else { Purpose::Extend };
+        let intent = IntentId::new(purpose, server.unwrap_or_default(), Some(name));
+        let label = Label::new(intent, path.to_vec());
+        let rules = label.for_rules();
+        for (keys, node) in &leaves {
+            let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+            let denies_another = |key: &str| {
+                let other = key.strip_suffix("_*").filter(|stem| Some(*stem) != server);
+                BUILT_INS.working.contains(&key)
+                    || other.is_some_and(|stem| self.stems.contains(stem))
+            };
+            let is_ours = match keys[..] {
+                _ if is_untouched => true,
+                ["tools", key] if signs::is_subagent_sign(key) => true,
+                _ if is_listed => false,
+                ["mode"] => node.as_str() == Some("subagent"),
+                ["prompt"] => node.as_str().and_then(subagent::server_in_prompt).is_some(),
+                ["tools", key] => node.as_bool() == Some(false) && denies_another(key),
+                _ => false,
+            };
+            let (label, change) = match (&keys[..], node.as_str()) {
+                _ if !is_ours => continue,
+                (["description" | "prompt"], Some(text)) => {
+                    (&label, Change::AddProse(Prose::found(text)))
+                }
+                (["tools", key], _) if signs::marked_server(key).is_some() => {
+                    (&label, Change::Add(node.to_json()))
+                }
+                ([_], _) => (&label, Change::Add(node.to_json())),
+                _ => (&rules, Change::Add(node.to_json())),
+            };
+            self.found.leaves.push((file.source, Leaf::new(label, &keys, change)));
+        }
+        self.found.untouched.extend(is_untouched.then(|| (file.source, path.to_vec())));
+    }
+
+    /// The disables and bars on the user's agents.
+    fn rules_in(&mut self, file: &File, shows_us: bool) {
+        let listed: HashSet<&[String]> = file.listed.iter().map(|leaf| &leaf.path[..]).collect();
+        for (name, entry_path, entry) in &file.agents {
+            if tool_keys(entry).any(signs::is_subagent_sign) {
+                continue;
+            }
+            let (leaves, found_before) = (entry.leaves(), self.found.leaves.len());
+            for (keys, node) in &leaves {
+                let path = [&entry_path[..], keys].concat();
+                let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+                let Some(intent) = self.intent_of(name, &keys, node) else { continue };
+                if listed.contains(&path[..]) {
+                    continue;
+                }
+                // We write one wildcard for a server, so a second one is the user's.
+                let is_second = keys[1].ends_with("**")
+                    && file.listed.iter().any(|leaf| {
+                        *leaf.intent() == intent
+                            && leaf.keys().len() == 2
+                            && leaf.is_intact(file.root)
+                    });
+                let is_theirs = self.recorded.lookalikes.contains(&(file.source, &path[..]));
+                let is_subagent = entry.get("mode").and_then(Node::as_str) == Some("subagent");
+                let is_guard = intent.purpose == Purpose::Bar;
+                if is_theirs || is_second || !(shows_us || is_guard) {
+                    if !self.recorded.has_lock && !shows_us {
+                        let doubt =
+                            Doubt { source: file.source, path: path.clone(), stops_enable: false };
+                        self.found.doubts.push(doubt);
+                    }
+                    self.found.lookalikes.push((file.source, path));
+                } else if is_subagent && !is_guard {
+                    // It may be a copy of our disable, or the user's own deny.
+                    self.found.doubts.push(Doubt { source: file.source, path, stops_enable: true });
+                } else {
+                    self.note(file, intent, entry_path, &keys, Change::Add(node.to_json()));
+                }
+            }
+            // Beside nothing but our rules, a mode that another entry has too is one that we repeated.
+            if let ours @ [(_, first), ..] = &self.found.leaves[found_before..]
+                && ours.len() + 1 == leaves.len()
+                && !entry_path.is_empty()
+                && entry.get("mode").and_then(Node::as_str) == Some("primary")
+                && self.primary_entries.get(name).is_some_and(|count| *count > 1)
+            {
+                let leaf = Leaf::new(&first.label, &["mode"], Change::Add("primary".into()));
+                self.found.leaves.push((file.source, leaf));
+            }
+        }
+    }
+
+    fn intent_of(&self, agent: &str, keys: &[&str], node: &Node) -> Option<IntentId> {
+        let denies = node.as_bool() == Some(false) || node.as_str() == Some("deny");
+        let (purpose, subject) = match *keys {
+            ["permission", key, subagent] if denies && signs::BAR_KEYS.contains(&key) => {
+                (Purpose::Bar, *self.subagents.get(subagent)?)
+            }
+            ["tools" | "permission", key] => {
+                let stem = signs::disabled_server(key)
+                    .filter(|stem| !key.contains('?') || self.stems.contains(*stem))?;
+                let cancels = || node.equals(&json!({})).then_some(Purpose::Unhide);
+                (denies.then_some(Purpose::Hide).or_else(cancels)?, stem)
+            }
+            _ => return None,
+        };
+        Some(IntentId::new(purpose, subject, Some(agent)))
+    }
+
+    /// The disables of `general` and `explore` are spelled as a user would spell them. They count
+    /// as ours beside other entries for the same server that no lock file lists.
+    fn plain_disables_in(&mut self, file: &File) {
+        let listed: HashSet<&str> =
+            file.listed.iter().map(|leaf| &*leaf.intent().subject).collect();
+        let found = self.found.leaves.iter().filter(|(source, _)| *source == file.source);
+        let unlisted: HashSet<String> = found
+            .filter(|(_, leaf)| {
+                matches!(leaf.purpose(), Purpose::Hide | Purpose::Subagent | Purpose::Router)
+            })
+            .map(|(_, leaf)| &leaf.intent().subject)
+            .filter(|stem| !listed.contains(stem.as_str()))
+            .cloned()
+            .collect();
+        let built_in =
+            file.agents.iter().filter(|(name, ..)| matches!(*name, "general" | "explore"));
+        for (name, path, entry) in built_in.filter(|_| !unlisted.is_empty()) {
+            let (tools, permission) = (entry.entries_of("tools"), entry.entries_of("permission"));
+            for stem in &unlisted {
+                let (prefix, all) = (format!("{stem}_"), format!("{stem}_*"));
+                let is_named = |tool: &str| {
+                    let key = signs::own_name_key(stem, tool);
+                    let has_it = |other: &Node| {
+                        ["tools", "permission"].iter().any(|map| other.at(&[*map, &key]).is_some())
+                    };
+                    file.agents.iter().any(|(.., other)| has_it(other))
+                };
+                // Where the user had the plain key first, ours got another star.
+                let is_taken = |key: &str| {
+                    [&tools, &permission]
+                        .iter()
+                        .any(|rules| rules.contains_key(&*format!("{key}*")))
+                };
+                for (key, value) in tools.iter().filter(|(key, _)| key.starts_with(&prefix)) {
+                    if value.as_bool() == Some(false)
+                        && (*key == all || is_named(key))
+                        && !is_taken(key)
+                    {
+                        let intent = IntentId::new(Purpose::Hide, stem, Some(name));
+                        self.note(file, intent, path, &["tools", key], Change::Add(false.into()));
+                    }
+                }
+            }
+        }
+    }
+}

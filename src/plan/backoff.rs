@@ -1,0 +1,81 @@
+//! What failed attempts have taught. It only grows, so the attempts come to an end.
+
+use std::collections::{HashMap, HashSet};
+
+use super::promise::{Breach, Kind};
+use super::{Placement, Reason};
+use crate::opencode::{IntentId, Purpose};
+
+#[derive(Default)]
+pub struct Backoff {
+    /// For each intent, how many of its spellings have lost.
+    attempts: HashMap<IntentId, usize>,
+    /// The intents that have no spelling left.
+    exhausted: HashSet<IntentId>,
+    /// The servers that must stay where they are.
+    unmovable: HashMap<String, Reason>,
+    /// The other installs' subagents that cannot be made safe here.
+    unusable: HashSet<String>,
+}
+
+impl Backoff {
+    pub fn attempt(&self, intent: &IntentId) -> usize {
+        self.attempts.get(intent).copied().unwrap_or_default()
+    }
+
+    pub fn try_next_spelling(&mut self, intent: IntentId) {
+        *self.attempts.entry(intent).or_default() += 1;
+    }
+
+    pub fn give_up(&mut self, intent: IntentId) {
+        if let (Purpose::Extend, Some(subagent)) = (intent.purpose, &intent.agent) {
+            self.unusable.insert(subagent.clone());
+        }
+        self.exhausted.insert(intent);
+    }
+
+    pub fn is_exhausted(&self, intent: &IntentId) -> bool {
+        self.exhausted.contains(intent)
+    }
+
+    /// Why no disable works for this agent and server, if none does.
+    pub fn why_not_hidden(&self, agent: &str, server: &str) -> Option<Reason> {
+        let intent = IntentId::new(Purpose::Hide, server, Some(agent));
+        let reason = if self.attempt(&intent) == 0 { Reason::OutOfReach } else { Reason::RulesWin };
+        self.is_exhausted(&intent).then_some(reason)
+    }
+
+    pub fn why_unmovable(&self, server: &str) -> Option<Reason> {
+        self.unmovable.get(server).cloned()
+    }
+
+    pub fn is_unusable(&self, subagent: &str) -> bool {
+        self.unusable.contains(subagent)
+    }
+
+    /// Leaves in place the servers whose move caused a breach. Returns whether that is news.
+    pub fn retreat(&mut self, breach: &Breach, placements: &[Placement]) -> bool {
+        let known = self.unmovable.len() + self.unusable.len();
+        let agent = &breach.agent;
+        let mut reason = Reason::WouldChangeRights(agent.clone());
+        if let Kind::Gains { via: Some(via), .. } = &breach.kind {
+            self.unusable.insert(via.clone());
+            if self.is_exhausted(&IntentId::new(Purpose::Bar, via, Some(agent))) {
+                reason = Reason::CannotBar(agent.clone());
+            }
+        }
+        let is_cause = |placement: &&Placement| match &breach.kind {
+            Kind::Gains { via: Some(via), .. } => placement.subagent.as_ref() == Some(via),
+            Kind::Gains { server, .. } | Kind::Loses { server } | Kind::Replaced { server } => {
+                placement.server == *server
+            }
+            Kind::Altered => {
+                placement.hidden_from.contains(agent) || placement.barred.contains(agent)
+            }
+        };
+        for placement in placements.iter().filter(is_cause) {
+            self.unmovable.entry(placement.server.clone()).or_insert_with(|| reason.clone());
+        }
+        self.unmovable.len() + self.unusable.len() > known
+    }
+}

@@ -1,0 +1,81 @@
+//! All that a plan depends on.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Install, Sharing};
+use crate::install::Mode;
+use crate::mcp::catalog::Catalog;
+use crate::opencode::{Config, Dialect, Source, Sources};
+
+/// The catalogs at hand, by server name.
+pub type Catalogs = HashMap<String, Arc<Catalog>>;
+
+/// One scope's files. They are enough to undo its install.
+pub struct Files<'a> {
+    pub dialect: &'a dyn Dialect,
+    /// As they are on disk.
+    pub sources: &'a Sources,
+    /// It has no lock files if the scope was never enabled.
+    pub install: &'a Install,
+    pub sharing: Sharing,
+    /// What the files that we write whole hold now.
+    pub owned_texts: HashMap<PathBuf, String>,
+    /// The folders that we would create, that exist, and that hold nothing of the user's.
+    pub bare_folders: BTreeSet<String>,
+}
+
+impl Files<'_> {
+    /// A source's path as the lock file spells it.
+    pub(super) fn name_of(&self, source: &Source) -> String {
+        self.install.scope.relative(&source.path).unwrap_or_default()
+    }
+}
+
+pub struct Inputs<'a> {
+    pub files: Files<'a>,
+    /// What the sources amount to.
+    pub config: &'a Config,
+    /// The sources with every install undone.
+    pub baseline: &'a Sources,
+    /// The other installs that apply here, the outermost first.
+    pub others: Vec<&'a Install>,
+    pub catalogs: &'a Catalogs,
+    /// The servers for which OpenCode has stored an OAuth token.
+    pub signed_in: HashSet<String>,
+    /// The program that starts us on this machine.
+    pub launcher: String,
+}
+
+/// What the user asks of `enable`. The default is a plain sync.
+#[derive(Clone, Default)]
+pub struct Request {
+    /// The mode for every server.
+    pub mode: Option<Mode>,
+    pub server: Option<ServerRequest>,
+    /// `--personal` or `--shared`.
+    pub personal: Option<bool>,
+    /// Write descriptions and exact names anew from the catalogs.
+    pub refresh: bool,
+    /// Nobody ran a command, so no tracked file may change.
+    pub is_automatic: bool,
+}
+
+#[derive(Clone)]
+pub struct ServerRequest {
+    pub name: String,
+    pub mode: Mode,
+    pub idle_timeout: Option<u64>,
+    pub resources: Option<bool>,
+}
+
+impl Request {
+    pub fn automatic() -> Self {
+        Self { is_automatic: true, ..Self::default() }
+    }
+
+    pub(super) fn sets_mode_of(&self, server: &str) -> bool {
+        self.mode.is_some() || self.server.as_ref().is_some_and(|request| request.name == server)
+    }
+}

@@ -1,0 +1,355 @@
+//! Plans one part of an install: the team's, or the personal one.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::baseline::{remove_adjustments, without_edited_entries};
+use super::choose::SplitChoices;
+use super::context::Context;
+use super::diff::means_the_same;
+use super::install::InstalledFile;
+use super::modes::{self, Access};
+use super::promise::Breach;
+use super::rewrite::{self, Records};
+use super::solve::{Solution, solve};
+use super::user_edits::UserEdits;
+use super::{Footprint, Footprints, Inputs, Part, Placement, Request, Router, subtask};
+use crate::base::error::Result;
+use crate::install::{Choices, ServerChoices};
+use crate::opencode::{Config, IntentId, Leaf, Level, Purpose, Server, Sources, names};
+
+/// Every source, as the parts so far have left it.
+#[derive(Clone)]
+pub struct Progress {
+    pub sources: Sources,
+    /// The records of this scope's files that those parts have planned.
+    pub records: Records,
+}
+
+pub struct PartPlan {
+    pub progress: Progress,
+    pub choices: Choices,
+    pub placements: Vec<Placement>,
+    /// The config that results, as far as this part sees it.
+    pub config: Config,
+    /// The same without the user's changes to this part's subagents.
+    pub tried: Sources,
+    pub footprints: Footprints,
+    pub unmended: Vec<Breach>,
+    pub notes: Vec<String>,
+}
+
+/// `baseline` is the config that `part` sees, without any install.
+pub fn plan_part(
+    inputs: &Inputs,
+    request: &Request,
+    part: Part,
+    baseline: &Config,
+    choices: &SplitChoices,
+    progress: &Progress,
+) -> Result<PartPlan> {
+    let (files, dialect) = (&inputs.files, inputs.files.dialect);
+    let sees_all = files
+        .sources
+        .list
+        .iter()
+        .all(|source| !source.exists() || files.sharing.sees(part, source));
+    let partial = (!sees_all)
+        .then(|| dialect.resolve(&files.sources.only(|source| files.sharing.sees(part, source))))
+        .transpose()?;
+    let current = partial.as_ref().unwrap_or(inputs.config);
+    let mut edits = UserEdits::of(files, &inputs.others, part, current);
+    loop {
+        let planner = Planner { inputs, request, part, baseline, current, progress, edits: &edits };
+        let plan = planner.plan(choices)?;
+        // A disable can stay in its place only while the agent is to give that server up.
+        let hidden = disables(&plan.placements);
+        if edits.outranked.is_subset(&hidden) {
+            return Ok(plan);
+        }
+        edits.outranked.retain(|disable| hidden.contains(disable));
+    }
+}
+
+fn disables(placements: &[Placement]) -> HashSet<IntentId> {
+    let of = |placement: &Placement, agent: &String| {
+        IntentId::new(Purpose::Hide, &placement.server, Some(agent))
+    };
+    placements
+        .iter()
+        .flat_map(|own| own.hidden_from.iter().map(move |agent| of(own, agent)))
+        .collect()
+}
+
+struct Planner<'a> {
+    inputs: &'a Inputs<'a>,
+    request: &'a Request,
+    part: Part,
+    baseline: &'a Config,
+    current: &'a Config,
+    progress: &'a Progress,
+    edits: &'a UserEdits,
+}
+
+impl<'a> Planner<'a> {
+    fn plan(&self, choices: &SplitChoices) -> Result<PartPlan> {
+        let Self { inputs, request, part, baseline, current, progress, edits } = *self;
+        let (files, dialect) = (&inputs.files, inputs.files.dialect);
+        let view = |sources: &Sources| sources.only(|source| files.sharing.sees(part, source));
+        let base_sources = self.base_sources(view(&progress.sources))?;
+        let base = dialect.resolve(&base_sources)?;
+        let settings = self.settings(choices);
+        let own_leaves = self.own_files().flat_map(|file| &file.record.leaves);
+        let router = Router::of(baseline, self.other_leaves().chain(own_leaves));
+        let (footprints, named) = self.footprints(&router, &settings);
+        let mut kept_descriptions = edits.descriptions.clone();
+        for server in inputs.catalogs.keys().filter(|_| request.refresh) {
+            kept_descriptions.remove(&names::stem(server));
+        }
+        let own_choices = if part == Part::Shared { &choices.shared } else { &choices.personal };
+        let context = Context {
+            inputs,
+            part,
+            baseline,
+            base_sources: &base_sources,
+            base: &base,
+            current,
+            editable: files.sharing.editable(part, files.sources),
+            configs: files.sharing.configs(part, files.sources),
+            choices: own_choices,
+            settings,
+            edits,
+            router,
+            footprints,
+            inherited_subagents: self.inherited_subagents(&base),
+            kept_descriptions,
+        };
+        let solution = solve(&context)?;
+        let (progress, is_as_tried) = self.rewrite(&base_sources, &solution)?;
+        let config = if is_as_tried {
+            solution.config
+        } else {
+            dialect.resolve(&view(&progress.sources))?
+        };
+        Ok(PartPlan {
+            choices: remembered(&context, &solution.placements, &named, &progress.records),
+            notes: self.notes(),
+            progress,
+            placements: solution.placements,
+            config,
+            tried: solution.sources,
+            footprints: context.footprints,
+            unmended: solution.unmended,
+        })
+    }
+
+    fn own_files(&self) -> impl Iterator<Item = &'a InstalledFile> {
+        let (files, part) = (&self.inputs.files, self.part);
+        files.install.files.iter().filter(move |file| files.sharing.part_of(&file.now) == part)
+    }
+
+    /// What the other installs and the other part have written in the files that this part sees.
+    fn other_leaves(&self) -> impl Iterator<Item = &'a Leaf> {
+        let (sharing, part) = (&self.inputs.files.sharing, self.part);
+        let others = self.inputs.others.iter().flat_map(|install| &install.files);
+        let others =
+            others.filter(move |file| sharing.sees(part, &file.now)).map(|file| &file.record);
+        others.chain(self.progress.records.values()).flat_map(|record| &record.leaves)
+    }
+
+    fn inherited_subagents(&self, base: &Config) -> IndexMap<String, String> {
+        let theirs = self.other_leaves().filter(|leaf| leaf.purpose() == Purpose::Subagent);
+        let named = theirs
+            .filter_map(|leaf| Some((leaf.intent().agent.clone()?, leaf.intent().subject.clone())));
+        named
+            .filter(|(name, _)| {
+                base.agents.contains_key(name) && !self.baseline.agent_names.contains(name)
+            })
+            .collect()
+    }
+
+    /// A disable that the user has put a rule after stays in its place, so that the rule still wins.
+    fn stays(&self, leaf: &Leaf) -> bool {
+        self.edits.outranked.contains(leaf.intent())
+    }
+
+    fn base_sources(&self, mut view: Sources) -> Result<Sources> {
+        let mut subagents = Vec::new();
+        for file in self.own_files() {
+            subagents.extend(file.subagents().into_iter().map(|(name, _)| name));
+            let mut bare = self.inputs.baseline.list[file.source].clone();
+            if file.record.leaves.iter().any(|leaf| self.stays(leaf)) {
+                let undone = rewrite::undo(&file.now, &file.record, |leaf| self.stays(leaf))?;
+                bare = without_edited_entries(file, &undone)?;
+            }
+            view.set(file.source, &bare);
+        }
+        remove_adjustments(self.inputs.files.dialect, &mut view, &subagents)?;
+        Ok(view)
+    }
+
+    fn settings(&self, choices: &SplitChoices) -> IndexMap<String, ServerChoices> {
+        let Inputs { files, others, signed_in, .. } = self.inputs;
+        let is_tracked = self.part == Part::Shared && files.sharing.is_committed;
+        let settings_of = |server: &Server| {
+            let (name, defined) = (&server.name, &files.sources.list[server.defined.source]);
+            let mut settings = match self.part {
+                Part::Shared => ServerChoices {
+                    mode: choices.shared.mode_of(name),
+                    ..choices.shared.server(name)
+                },
+                Part::Personal => {
+                    choices.personal_settings(name, files.sharing.part_of(defined) == Part::Shared)
+                }
+            };
+            let is_private = self.part == Part::Personal || !files.sharing.has_team();
+            let outer = others.iter().rev().filter(|install| {
+                !install.scope.global || (is_private && defined.level != Level::Project)
+            });
+            let locks = outer.flat_map(|install| {
+                [(&install.locks.personal, is_private), (&install.locks.shared, true)]
+            });
+            let mut receipts = locks.filter(|(lock, is_seen)| *is_seen && lock.receipt.enabled);
+            settings.mode = settings
+                .mode
+                .or_else(|| receipts.find_map(|(lock, _)| lock.receipt.choices.mode_of(name)));
+            // A tracked file follows one person's sign-in only when that person chooses the mode.
+            if !is_tracked || self.request.refresh || self.request.sets_mode_of(name) {
+                settings.signs_in =
+                    signed_in.contains(name) || (settings.signs_in && self.part == Part::Personal);
+            }
+            (name.clone(), settings)
+        };
+        self.baseline.enabled_servers().map(settings_of).collect()
+    }
+
+    /// Also gives the servers whose exact names the plan depends on.
+    fn footprints(
+        &self,
+        router: &Router,
+        settings: &IndexMap<String, ServerChoices>,
+    ) -> (Footprints, HashSet<String>) {
+        let sharing = &self.inputs.files.sharing;
+        let is_for_team = self.part == Part::Shared && sharing.has_team();
+        let is_frozen = is_for_team && sharing.is_committed && !self.request.refresh;
+        let mut footprints = Footprint::of_all(self.baseline, router, |server| {
+            let recorded = Some(settings[server].tools.clone()).filter(|tools| !tools.is_empty());
+            let listed = || Footprint::listed_tools(self.inputs.catalogs, server);
+            let theirs = || {
+                self.inputs
+                    .others
+                    .iter()
+                    .filter(|_| !is_for_team)
+                    .find_map(|install| install.recorded_tools(server))
+            };
+            if is_frozen { recorded.or_else(listed) } else { listed().or(recorded) }
+                .or_else(theirs)
+                .unwrap_or_default()
+        });
+        let needs_names = |(server, footprint): &(&String, &Footprint)| {
+            footprint.is_entangled()
+                || footprints.values().any(|other| other.neighbours.contains(server))
+                || self.baseline.tool_users().any(|agent| {
+                    subtask::needing(self.baseline, &footprints, server, agent).is_some()
+                })
+        };
+        let named: HashSet<String> =
+            footprints.iter().filter(needs_names).map(|(server, _)| server.clone()).collect();
+        // A teammate may have no catalog, so the team's plan uses only the names that it records.
+        for (_, footprint) in
+            footprints.iter_mut().filter(|(server, _)| is_for_team && !named.contains(*server))
+        {
+            footprint.tools.clear();
+        }
+        (footprints, named)
+    }
+
+    /// Makes the solution's edits in the real files, which may hold changes of the user's that the
+    /// trial went without. Also says whether the result is just what was tried.
+    fn rewrite(&self, base: &Sources, solution: &Solution) -> Result<(Progress, bool)> {
+        let (before, mut sources) = (&self.progress.sources, self.progress.sources.clone());
+        let stays = |leaf: &Leaf| self.stays(leaf);
+        let mut left: HashMap<usize, _> = HashMap::new();
+        for file in self.own_files() {
+            let undone = if file.record.leaves.iter().any(stays) {
+                rewrite::undo(&file.now, &file.record, stays)?
+            } else {
+                file.undone.clone()
+            };
+            left.insert(file.source, rewrite::remainder(&file.record, &undone));
+            sources.set(file.source, &undone);
+        }
+        let is_as_tried = base
+            .list
+            .iter()
+            .zip(&sources.list)
+            .all(|(tried, real)| tried.is_masked || tried.text() == real.text());
+        let mut records = if is_as_tried {
+            solution
+                .records
+                .keys()
+                .for_each(|index| sources.set(*index, &solution.sources.list[*index]));
+            solution.records.clone()
+        } else {
+            rewrite::apply(&mut sources, &solution.writes)?
+        };
+        for file in self.own_files() {
+            let record = records.entry(file.source).or_default();
+            record.include(&left[&file.source]);
+            // Where only layout or position would change, the file stays as it is.
+            let old = &before.list[file.source];
+            if old.exists() && means_the_same(old, &sources.list[file.source]) {
+                sources.set(file.source, old);
+                record.gaps.retain(|map, _| file.record.gaps.contains_key(map));
+                record.gaps.extend(file.record.gaps.clone());
+            }
+        }
+        let dialect = self.inputs.files.dialect;
+        records
+            .values_mut()
+            .for_each(|record| record.leaves.retain(|leaf| !dialect.is_checksum(leaf)));
+        let records = self.progress.records.clone().into_iter().chain(records).collect();
+        Ok((Progress { sources, records }, is_as_tried))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let Inputs { files, .. } = self.inputs;
+        let has_server = |stem: &String| {
+            self.inputs.config.servers.keys().any(|name| names::stem(name) == *stem)
+        };
+        let orphans =
+            self.edits.edited.iter().filter(|(_, subagent)| !has_server(&subagent.server));
+        orphans
+            .map(|(name, subagent)| super::withdraw::kept_subagent(files, name, subagent.source))
+            .collect()
+    }
+}
+
+/// The choices to save: those that still apply, and what the catalogs supplied.
+fn remembered(
+    context: &Context,
+    placements: &[Placement],
+    named: &HashSet<String>,
+    records: &Records,
+) -> Choices {
+    let mut choices = context.choices.clone();
+    choices.servers.retain(|name, _| context.baseline.servers.contains_key(name));
+    for Placement { server, .. } in placements {
+        let (settings, tools) = (&context.settings[server], &context.footprints[server].tools);
+        let own = choices.server_mut(server);
+        let is_the_teams =
+            context.part == Part::Personal && own.tools.is_empty() && settings.tools == *tools;
+        own.tools =
+            if named.contains(server) && !is_the_teams { tools.clone() } else { Vec::new() };
+        let wants_proxy =
+            settings.mode.is_some_and(|mode| modes::effects(mode).access == Access::Proxy);
+        own.signs_in = context.is_for_team() && wants_proxy && settings.signs_in;
+    }
+    let written = || records.values().flat_map(|record| &record.leaves);
+    choices
+        .omitted
+        .retain(|name, _| written().any(|leaf| leaf.intent().agent.as_ref() == Some(name)));
+    choices.tidy();
+    choices
+}

@@ -1,0 +1,84 @@
+//! Spells the intents, tries them on the model of the config, and backs off until the promise holds.
+
+use super::Placement;
+use super::backoff::Backoff;
+use super::context::Context;
+use super::decide::decide;
+use super::intents::{holds, intents};
+use super::promise::{Breach, breaches};
+use super::rewrite::{self, Records};
+use crate::base::error::{Error, Result};
+use crate::opencode::{Config, Sources, Write};
+
+pub struct Solution {
+    pub placements: Vec<Placement>,
+    pub writes: Vec<Write>,
+    /// The base with those edits, their records, and what that amounts to.
+    pub sources: Sources,
+    pub records: Records,
+    pub config: Config,
+    /// The breaches that other installs cause, and that this one cannot mend.
+    pub unmended: Vec<Breach>,
+}
+
+pub fn solve(context: &Context) -> Result<Solution> {
+    let (dialect, site) = (context.inputs.files.dialect, context.site());
+    let mut backoff = Backoff::default();
+    let mut inherited = None;
+    loop {
+        let placements = decide(context, &backoff);
+        let mut wanted = intents(context, &placements);
+        wanted.retain(|intent| !backoff.is_exhausted(&intent.id()));
+        let (mut writes, mut has_failed) = (Vec::new(), false);
+        for intent in &wanted {
+            match dialect.spell(&site, intent, backoff.attempt(&intent.id()))? {
+                Some(edits) => writes.extend(edits),
+                None => {
+                    tracing::debug!(intent = ?intent.id(), "no spelling is left");
+                    backoff.give_up(intent.id());
+                    has_failed = true;
+                }
+            }
+        }
+        if has_failed {
+            continue;
+        }
+
+        let mut sources = context.base_sources.clone();
+        let records = rewrite::apply(&mut sources, &writes)?;
+        let config =
+            if records.is_empty() { context.base.clone() } else { dialect.resolve(&sources)? };
+        for intent in wanted.iter().filter(|intent| !holds(context, &placements, intent, &config)) {
+            tracing::debug!(intent = ?intent.id(), "a spelling lost to another rule");
+            backoff.try_next_spelling(intent.id());
+            has_failed = true;
+        }
+        if has_failed {
+            continue;
+        }
+
+        let found = breaches(context.baseline, &config, &context.footprints);
+        let mut is_inherited = |breach: &Breach| {
+            let known = || breaches(context.baseline, context.base, &context.footprints);
+            inherited.get_or_insert_with(known).contains(breach)
+        };
+        let (unmended, ours): (Vec<Breach>, Vec<Breach>) =
+            found.into_iter().partition(&mut is_inherited);
+        let edited = &context.edits.edited_elsewhere;
+        let mendable = unmended
+            .iter()
+            .filter(|breach| breach.via().is_some_and(|via| !edited.contains_key(via)));
+        for breach in ours.iter().chain(mendable) {
+            tracing::debug!(breach = ?breach.describe(), "the plan would break the promise");
+            has_failed |= backoff.retreat(breach, &placements);
+        }
+        match ours.first() {
+            _ if has_failed => {}
+            None => return Ok(Solution { placements, writes, sources, records, config, unmended }),
+            Some(breach) => {
+                return Err(Error::new(format!("no safe edit was found: {}", breach.describe()))
+                    .hint("nothing was written; `mcp-triage mode SERVER direct` leaves a server where it is"));
+            }
+        }
+    }
+}

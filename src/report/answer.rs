@@ -1,0 +1,190 @@
+//! The answer to "who can do this?", for `triage_mcp` and for `route`.
+
+use serde_json::json;
+
+use super::routes::Destination;
+use super::{Routes, Way};
+use crate::base::text::{listed, one_line};
+use crate::opencode::names;
+use crate::route::{Candidate, Decision, Target};
+
+/// Tool names run to about three bytes a token, so this keeps a shortlist under 200 tokens.
+const SHORTLIST_BYTES: usize = 600;
+/// A longer task is not repeated back in the call.
+const LONGEST_ECHO: usize = 160;
+
+pub struct Answer<'a> {
+    pub decision: Decision,
+    pub candidates: Vec<(Candidate, &'a Destination)>,
+    /// The matches that we may not route to.
+    pub withheld: Vec<&'a Destination>,
+    query: &'a str,
+    unlisted: usize,
+}
+
+impl Routes {
+    pub fn answer<'a>(&'a self, query: &'a str) -> Answer<'a> {
+        let target = |to: &Destination| Target {
+            agent: to.name.clone(),
+            description: to.description.clone(),
+            servers: to.servers.clone(),
+        };
+        let routing = self
+            .offered
+            .index()
+            .route(query, &self.destinations.iter().map(target).collect::<Vec<_>>());
+        let matches = routing.candidates.into_iter().map(|candidate| {
+            let destination = &self.destinations[candidate.target];
+            (candidate, destination)
+        });
+        let matches: Vec<_> = matches.collect();
+        let leader_is_safe = matches.first().is_some_and(|(_, to)| to.danger.is_none());
+        let (candidates, withheld): (Vec<_>, Vec<_>) =
+            matches.into_iter().partition(|(_, to)| to.danger.is_none());
+        let decision = match routing.decision {
+            _ if candidates.is_empty() => Decision::None,
+            Decision::Routed if !leader_is_safe => Decision::Choose,
+            decision => decision,
+        };
+        let withheld = withheld.into_iter().map(|(_, to)| to).collect();
+        Answer { decision, candidates, withheld, query, unlisted: self.offered.unlisted().len() }
+    }
+}
+
+impl Answer<'_> {
+    /// `proxy_tool` is that tool's name as the model sees it.
+    pub fn text(&self, proxy_tool: &str) -> String {
+        let mut lines = Vec::new();
+        if let Some((first, why)) =
+            self.withheld.first().and_then(|to| Some((to, to.danger.as_ref()?)))
+        {
+            let more = if self.withheld.len() > 1 {
+                format!(" Likewise {} more.", self.withheld.len() - 1)
+            } else {
+                String::new()
+            };
+            lines.push(format!("Not routing to {}: {why}.{more} Ask the user to run `mcp-triage enable` in this project.", listed(&first.servers)));
+        }
+        let hint = (self.unlisted > 0).then(|| {
+            format!(
+                "Servers not indexed: {}. `mcp-triage measure` would improve routing.",
+                self.unlisted
+            )
+        });
+        match (self.decision, self.candidates.first()) {
+            (_, None) if lines.is_empty() => {
+                lines.push("No MCP server is available here.".to_owned())
+            }
+            (_, None) => {}
+            (Decision::Routed, Some((candidate, to))) => {
+                lines.extend(self.route(candidate, to, proxy_tool))
+            }
+            (Decision::Choose, _) => {
+                let room = SHORTLIST_BYTES.saturating_sub(hint.as_ref().map_or(0, String::len));
+                let mut lists = (0..=3).rev().map(|tools| self.shortlist(tools, proxy_tool));
+                lines.push(
+                    lists
+                        .find(|text| text.len() <= room)
+                        .unwrap_or_else(|| self.shortlist(0, proxy_tool)),
+                );
+            }
+            (Decision::None, _) => {
+                lines.push(
+                    if self.query.trim().is_empty() {
+                        "Available:"
+                    } else {
+                        "Nothing matches. Available:"
+                    }
+                    .to_owned(),
+                );
+                lines.extend(
+                    self.candidates
+                        .iter()
+                        .map(|(_, to)| format!("{}: {}", label(to), to.description)),
+                );
+                lines.extend(self.general_calls(proxy_tool));
+            }
+        }
+        lines.extend(hint);
+        lines.join("\n")
+    }
+
+    fn route(&self, candidate: &Candidate, to: &Destination, proxy_tool: &str) -> Vec<String> {
+        let tools = listed(
+            candidate
+                .tools
+                .iter()
+                .map(|hit| one_line(&names::tool_name(&hit.server, &hit.name), 100)),
+        );
+        let task = Some(self.query.trim())
+            .filter(|task| task.len() <= LONGEST_ECHO)
+            .unwrap_or("<the task, in full>");
+        let call = match to.way {
+            Way::Subagent => {
+                let title = task.split_whitespace().take(5).collect::<Vec<_>>().join(" ");
+                let call =
+                    json!({ "subagent_type": to.name, "description": title, "prompt": task });
+                format!("Call task({call}), and add to the prompt any detail it needs.")
+            }
+            Way::Proxy => format!(
+                "Call {proxy_tool}({}), then call it again with tool and args.",
+                json!({ "search": task, "server": to.name })
+            ),
+            Way::Direct => format!(
+                "Its tools are in your own list, as {}*. Call them directly.",
+                names::prefix(&to.name)
+            ),
+        };
+        let best = (!tools.is_empty()).then(|| format!("Best tools: {tools}"));
+        [Some(format!("Use {}. {}", label(to), to.description)), best, Some(call)]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn shortlist(&self, most_tools: usize, proxy_tool: &str) -> String {
+        let several = self.candidates.iter().filter(|(candidate, _)| candidate.named).count() > 1;
+        let heading = if several {
+            "The task names several servers. Use each that it needs:"
+        } else {
+            "Pick one:"
+        };
+        let line = |(candidate, to): &(Candidate, &Destination)| match listed(
+            candidate.tools.iter().take(most_tools).map(|hit| one_line(&hit.name, 60)),
+        ) {
+            tools if !tools.is_empty() => format!("{}: {tools}", label(to)),
+            _ if most_tools > 0 => {
+                format!("{}: {}", label(to), one_line(&to.description, 25 * most_tools))
+            }
+            _ => label(to),
+        };
+        let lines = [heading.to_owned()]
+            .into_iter()
+            .chain(self.candidates.iter().map(line))
+            .chain(self.general_calls(proxy_tool));
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
+    /// How to use each kind of candidate, with the first of its kind as the example.
+    fn general_calls(&self, proxy_tool: &str) -> Vec<String> {
+        let first = |way| self.candidates.iter().map(|(_, to)| *to).find(|to| to.way == way);
+        let task = first(Way::Subagent).map(|to| {
+            format!(
+                "Call, for example, task({})",
+                json!({ "subagent_type": to.name, "description": "…", "prompt": "…" })
+            )
+        });
+        let proxy = first(Way::Proxy).map(|to| {
+            format!("Proxied: {proxy_tool}({})", json!({ "search": "…", "server": to.name }))
+        });
+        task.into_iter().chain(proxy).collect()
+    }
+}
+
+fn label(to: &Destination) -> String {
+    match to.way {
+        Way::Subagent => format!("@{}", to.name),
+        Way::Proxy => format!("{} (proxied)", to.name),
+        Way::Direct => format!("{} (your own tools)", to.name),
+    }
+}

@@ -1,0 +1,12 @@
+//! What the config amounts to now. The terminal and the model get their answers from here.
+
+mod answer;
+mod offered_tools;
+mod routes;
+mod savings;
+mod status;
+
+pub use offered_tools::{OfferedTools, ServerTools};
+pub use routes::{Routes, Way};
+pub use savings::{Cost, Savings};
+pub use status::{Overview, ServerStatus};

@@ -1,0 +1,93 @@
+//! The tools that may be offered, server by server, with an index that is built when first needed.
+
+use std::sync::OnceLock;
+
+use crate::mcp::catalog::Tool;
+use crate::opencode::{Server, names};
+use crate::plan::profile_of;
+use crate::route::{BadPattern, Index, Profile, ServerDoc, ToolHit, search_regex};
+use crate::upstream::cache::Entry;
+
+/// One server's tools.
+pub struct ServerTools {
+    pub server: String,
+    /// Without those that the user's rules keep from the caller.
+    pub tools: Vec<Tool>,
+    /// Its catalog is in the cache.
+    pub is_listed: bool,
+    description: Option<String>,
+    profile: Option<&'static Profile>,
+    pub instructions: Option<String>,
+}
+
+impl ServerTools {
+    /// `may_offer` gets each tool's full name.
+    pub fn new(server: &Server, entry: Option<&Entry>, may_offer: impl Fn(&str) -> bool) -> Self {
+        let catalog = entry.map(|entry| &*entry.catalog);
+        let tools = catalog.iter().flat_map(|catalog| &catalog.tools);
+        Self {
+            server: server.name.clone(),
+            tools: tools
+                .filter(|tool| may_offer(&names::tool_name(&server.name, &tool.name)))
+                .cloned()
+                .collect(),
+            is_listed: entry.is_some(),
+            description: server.description.clone(),
+            profile: profile_of(server, catalog),
+            instructions: catalog.and_then(|catalog| catalog.instructions.clone()),
+        }
+    }
+}
+
+pub struct OfferedTools {
+    pub servers: Vec<ServerTools>,
+    index: OnceLock<Index>,
+}
+
+impl OfferedTools {
+    pub fn new(servers: Vec<ServerTools>) -> Self {
+        Self { servers, index: OnceLock::new() }
+    }
+
+    fn docs(&self) -> Vec<ServerDoc<'_>> {
+        let docs = self.servers.iter().map(|own| ServerDoc {
+            name: &own.server,
+            description: own.description.as_deref(),
+            profile: own.profile,
+            instructions: own.instructions.as_deref(),
+            tools: own.tools.iter().collect(),
+        });
+        docs.collect()
+    }
+
+    pub fn index(&self) -> &Index {
+        self.index.get_or_init(|| Index::build(&self.docs()))
+    }
+
+    pub fn search(
+        &self,
+        query: &str,
+        regex: bool,
+        server: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(ToolHit, &Tool)>, BadPattern> {
+        let hits = if regex {
+            search_regex(&self.docs(), query, server, limit)?
+        } else {
+            self.index().search(query, server, limit)
+        };
+        let with_tool = |hit: ToolHit| {
+            let tool = self.server(&hit.server)?.tools.iter().find(|tool| tool.name == hit.name)?;
+            Some((hit, tool))
+        };
+        Ok(hits.into_iter().filter_map(with_tool).collect())
+    }
+
+    pub fn server(&self, server: &str) -> Option<&ServerTools> {
+        self.servers.iter().find(|own| own.server == server)
+    }
+
+    pub fn unlisted(&self) -> Vec<&str> {
+        self.servers.iter().filter(|own| !own.is_listed).map(|own| own.server.as_str()).collect()
+    }
+}

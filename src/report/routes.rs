@@ -1,0 +1,160 @@
+//! How the default agent reaches each server, in the config as it is now.
+
+use indexmap::IndexMap;
+
+use super::{OfferedTools, ServerTools};
+use crate::base::text::one_line;
+use crate::opencode::{Action, Agent, AgentMode, Server, names};
+use crate::plan::promise::{self, Breach, Kind};
+use crate::plan::proxy_policy::ProxyPolicy;
+use crate::plan::{Footprint, Footprints, Install, profile_of};
+use crate::route::describe;
+use crate::workspace::{Entries, Workspace};
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Way {
+    Subagent,
+    Proxy,
+    /// The default agent carries the tools itself.
+    Direct,
+}
+
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub way: Way,
+    /// The subagent, or else the server.
+    pub name: String,
+    pub servers: Vec<String>,
+    pub description: String,
+    /// Why we must not route to it: calling it would give some agent a right.
+    pub danger: Option<String>,
+}
+
+pub struct Routes {
+    pub destinations: Vec<Destination>,
+    pub offered: OfferedTools,
+    pub footprints: Footprints,
+    pub breaches: Vec<Breach>,
+}
+
+impl Routes {
+    pub fn of(workspace: &Workspace, entries: &Entries) -> Self {
+        let footprints = workspace.footprints(entries);
+        let breaches = promise::breaches(&workspace.baseline, &workspace.config, &footprints);
+        let policy =
+            ProxyPolicy::new(&workspace.baseline, &workspace.router.proxy_tool(), |_| false);
+        let lead = workspace.config.main_agent();
+        let mut destinations: IndexMap<(bool, &str), Destination> = IndexMap::new();
+        let mut servers = Vec::new();
+        let generated: Vec<_> =
+            workspace.installs.iter().rev().flat_map(Install::subagents).collect();
+        for server in workspace.servers() {
+            let (footprint, entry) =
+                (&footprints[&server.name], entries.get(&server.name).map(AsRef::as_ref));
+            let subagents = subagents_for(workspace, &generated, server, footprint);
+            let has_lost_some = || {
+                let had = footprint.rights(&workspace.baseline.main_agent().rules);
+                let (has, now) = (footprint.rights(&lead.rules), &footprint.names);
+                had.may_exceed(&[&has], now)
+            };
+            let (way, callers) = match () {
+                () if workspace.is_proxied(&server.name) => (Way::Proxy, Vec::new()),
+                () if footprint.is_sent(&lead.rules)
+                    && (subagents.is_empty() || !has_lost_some()) =>
+                {
+                    (Way::Direct, vec![lead])
+                }
+                () if !subagents.is_empty() => (Way::Subagent, subagents),
+                () => continue,
+            };
+            let rules: Vec<_> =
+                callers.iter().map(|agent| agent.rules.within(footprint.prefix())).collect();
+            servers.push(ServerTools::new(server, entry, |tool| match way {
+                Way::Proxy => policy.tool(tool) == Action::Allow,
+                _ => rules.iter().all(|rules| rules.call(tool) != Action::Deny),
+            }));
+            let catalog = entry.map(|entry| &*entry.catalog);
+            let own_words = || {
+                describe(
+                    &server.name,
+                    server.description.as_deref(),
+                    profile_of(server, catalog),
+                    catalog,
+                )
+            };
+            let agents: Vec<Option<&Agent>> = if way == Way::Subagent {
+                callers.into_iter().map(Some).collect()
+            } else {
+                vec![None]
+            };
+            for agent in agents {
+                let name = agent.map_or(&server.name, |agent| &agent.key);
+                let destination =
+                    destinations.entry((agent.is_some(), name)).or_insert_with(|| Destination {
+                        way,
+                        name: name.clone(),
+                        servers: Vec::new(),
+                        description: agent
+                            .and_then(|agent| agent.description.as_deref())
+                            .map_or_else(own_words, |text| one_line(text, 200)),
+                        danger: agent.and_then(|agent| danger(agent, &breaches)),
+                    });
+                destination.servers.push(server.name.clone());
+            }
+        }
+        Self {
+            destinations: destinations.into_values().collect(),
+            offered: OfferedTools::new(servers),
+            footprints,
+            breaches,
+        }
+    }
+
+    pub fn subagents(&self) -> impl Iterator<Item = &Destination> {
+        self.destinations.iter().filter(|destination| destination.way == Way::Subagent)
+    }
+
+    pub fn ways_to<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Destination> {
+        self.destinations
+            .iter()
+            .filter(move |destination| destination.servers.iter().any(|name| name == server))
+    }
+}
+
+/// Our subagent for a server, else those of the user's that allow it by name.
+fn subagents_for<'a>(
+    workspace: &'a Workspace,
+    generated: &[(&str, &str)],
+    server: &Server,
+    footprint: &Footprint,
+) -> Vec<&'a Agent> {
+    let config = &workspace.config;
+    let is_usable = |agent: &&Agent| {
+        agent.mode != AgentMode::Primary
+            && config.main_agent().may_delegate_to(&agent.key)
+            && footprint.is_sent(&agent.rules)
+    };
+    let stem = names::stem(&server.name);
+    let ours = generated.iter().filter(|(_, own)| *own == stem);
+    if let Some(agent) = ours.filter_map(|(name, _)| config.agents.get(*name)).find(is_usable) {
+        return vec![agent];
+    }
+    // One that names a few tools is a way only to those, and only where the user left no other.
+    let is_denied = !footprint.is_sent(&workspace.baseline.main_agent().rules);
+    let names_it = |agent: &&Agent| {
+        agent.right_on_all_of(footprint.prefix()) != Action::Deny
+            || (is_denied && agent.opts_into(footprint.prefix()))
+    };
+    config.tool_users().filter(|agent| !agent.hidden).filter(names_it).filter(is_usable).collect()
+}
+
+fn danger(subagent: &Agent, breaches: &[Breach]) -> Option<String> {
+    breaches.iter().find_map(|breach| match &breach.kind {
+        Kind::Gains { server, via: Some(via) } if *via == subagent.key => Some(format!(
+            "its subagent would give {} rights on {server} that your rules withhold",
+            breach.agent
+        )),
+        _ => None,
+    })
+}

@@ -1,0 +1,283 @@
+//! Each server's state and the reason for it, for `status` and `mcp_stats`.
+
+use serde::Serialize;
+
+use super::{Cost, Routes, Savings, Way};
+use crate::base::error::Result;
+use crate::base::text::{counted, listed};
+use crate::install::{Mode, Version};
+use crate::mcp::tokens::Counter;
+use crate::opencode::{Level, OwnSubcommand, Server};
+use crate::plan::promise::Breach;
+use crate::plan::{Holder, Install, Placement, Plan, Reason, Request, proxy_policy};
+use crate::upstream::cache::Cache;
+use crate::workspace::{Entries, Launcher, Workspace};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerStatus {
+    pub name: String,
+    pub defined_in: String,
+    pub mode: Mode,
+    /// The default agent's requests carry none of its tools.
+    pub hidden: bool,
+    /// How it is reached if it is hidden, and otherwise why it is not.
+    pub why: String,
+    /// What it adds to a request without triage, if it was ever listed.
+    pub tokens: Option<usize>,
+}
+
+pub struct Overview {
+    /// A sentence on where triage is on.
+    pub state: String,
+    pub enabled: bool,
+    pub servers: Vec<ServerStatus>,
+    /// The servers that the default agent reaches through neither a subagent nor the proxy.
+    pub unassigned: Vec<String>,
+    pub savings: Savings,
+    /// Who else still carries what, and whatever needs attention.
+    pub remarks: Vec<String>,
+    /// The `enable` command that would change something, if one would.
+    pub outdated: Option<String>,
+}
+
+impl Overview {
+    pub fn of(
+        workspace: &Workspace,
+        routes: &Routes,
+        entries: &Entries,
+        cache: &Cache,
+        launcher: Launcher,
+    ) -> Result<Self> {
+        let scope = workspace.governing_scope();
+        let enabled = workspace.is_enabled(&scope);
+        let global_view =
+            scope.global.then(|| Workspace::for_scope(&workspace.env, &scope)).transpose()?;
+        let planner = global_view.as_ref().unwrap_or(workspace);
+        let global_entries = global_view.as_ref().map(|view| view.entries(cache));
+        // The state is worth showing even where no plan can be made.
+        let plan = planner.plan(
+            &scope,
+            &Request::default(),
+            global_entries.as_ref().unwrap_or(entries),
+            &planner.launcher(launcher),
+        );
+        let placements = plan
+            .as_ref()
+            .ok()
+            .filter(|_| enabled)
+            .map(|plan| plan.placements.as_slice())
+            .unwrap_or_default();
+
+        let status = |server: &Server| {
+            let placement = placements.iter().find(|placement| placement.server == server.name);
+            server_status(workspace, routes, entries, server, placement, enabled)
+        };
+        let is_assigned =
+            |server: &&Server| routes.ways_to(&server.name).any(|to| to.way != Way::Direct);
+        let mut remarks = match &plan {
+            Ok(plan) if enabled => Self::remarks_on(plan, planner, entries, false),
+            Ok(_) => Vec::new(),
+            Err(error) => vec![format!("`enable` would fail: {}", error.with_hint())],
+        };
+        let breaches = broken_promises(workspace, routes);
+        let needs_project = scope.global
+            && (!breaches.is_empty()
+                || workspace
+                    .servers()
+                    .filter(|server| {
+                        workspace.sources.list[server.defined.source].level == Level::Project
+                    })
+                    .any(|server| !planner.baseline.servers.contains_key(&server.name)));
+        remarks
+            .extend(breaches.into_iter().map(|breach| format!("As the config stands, {breach}.")));
+        let has_work = workspace.servers().next().is_some() || enabled;
+        let outdated = if workspace.installs.iter().any(Install::is_older_global) {
+            Some("mcp-triage enable --global".to_owned())
+        } else if has_work && !plan.as_ref().is_ok_and(Plan::is_empty) {
+            Some(format!("mcp-triage enable{}", scope.flag()))
+        } else {
+            needs_project.then(|| "mcp-triage enable".to_owned())
+        };
+        Ok(Self {
+            state: state(workspace),
+            enabled,
+            servers: workspace.servers().map(status).collect(),
+            unassigned: workspace
+                .servers()
+                .filter(|server| !is_assigned(server))
+                .map(|server| server.name.clone())
+                .collect(),
+            savings: Savings::of(workspace, &workspace.config, entries, cache, &Counter::Estimate),
+            remarks,
+            outdated,
+        })
+    }
+
+    /// Which agent still carries what, why, and the cost. `with_lead` includes the default agent.
+    pub fn remarks_on(
+        plan: &Plan,
+        workspace: &Workspace,
+        entries: &Entries,
+        with_lead: bool,
+    ) -> Vec<String> {
+        let mut remarks = Vec::new();
+        let lead = &workspace.baseline.default_agent.key;
+        for Placement { server, refused_mode, holder, subagent, barred, kept_by, .. } in
+            &plan.placements
+        {
+            if let Some((mode, why)) = refused_mode {
+                remarks.push(format!("{server} cannot be in {} mode: {why}.", mode.word()));
+            }
+            let unmoved = match holder {
+                Holder::Nobody(reason)
+                    if with_lead
+                        && !matches!(reason, Reason::AlreadyDenied | Reason::DirectMode) =>
+                {
+                    Some((lead, reason))
+                }
+                _ => None,
+            };
+            for (agent, reason) in
+                unmoved.into_iter().chain(kept_by.iter().map(|(agent, reason)| (agent, reason)))
+            {
+                let cost = entries
+                    .get(server)
+                    .zip(plan.after.as_ref().and_then(|after| after.agents.get(agent)))
+                    .map(|(entry, agent)| Cost::of(server, entry, &agent.rules));
+                let cost = cost
+                    .map(|cost| format!(" ({} a turn)", counted(cost.size.tokens, "token")))
+                    .unwrap_or_default();
+                remarks.push(format!("{agent} still carries {server}{cost}: {reason}."));
+            }
+            if let (Some(subagent), false) = (subagent, barred.is_empty()) {
+                remarks.push(format!(
+                    "{} may not call @{subagent}, which could grant more.",
+                    listed(barred)
+                ));
+            }
+        }
+        remarks
+    }
+
+    pub fn coverage(&self) -> String {
+        let hidden = self.servers.iter().filter(|server| server.hidden).count();
+        format!("{hidden} of {} out of the main prompt", counted(self.servers.len(), "server"))
+    }
+
+    /// The saving as a sentence, or what it takes to know it.
+    pub fn saving(&self) -> String {
+        let Savings { unmeasured, before, .. } = &self.savings;
+        if unmeasured.len() == self.servers.len() {
+            return "Not measured yet; run `mcp-triage measure`.".to_owned();
+        }
+        let figure = if self.enabled {
+            format!("Triage {}.", self.savings.clause())
+        } else {
+            format!("The servers add {} a turn.", counted(before.tokens, "token"))
+        };
+        if unmeasured.is_empty() {
+            figure
+        } else {
+            format!("{figure} Not measured: {}.", listed(unmeasured))
+        }
+    }
+}
+
+fn state(workspace: &Workspace) -> String {
+    let describe = |install: &Install| {
+        let place = match workspace.env.show(&install.scope.root) {
+            _ if install.scope.global => "globally".to_owned(),
+            folder if folder == "." => "for this project".to_owned(),
+            folder => format!("for {folder}"),
+        };
+        match &install.locks {
+            locks if !locks.exist() => format!("set up {place}, but its lock file is missing"),
+            locks if locks.shared.receipt.version == Version::NpmPlugin => {
+                format!("set up {place} by the npm plugin opencode-mcp-triage")
+            }
+            locks if locks.receipts().any(|receipt| receipt.pending) => {
+                format!("half applied {place}, as a run was cut short")
+            }
+            locks if locks.are_enabled() => format!("enabled {place}"),
+            _ => format!("disabled {place}"),
+        }
+    };
+    let parts: Vec<String> = workspace.installs.iter().map(describe).collect();
+    format!(
+        "Triage is {}.",
+        if parts.is_empty() { "not enabled".to_owned() } else { parts.join(" and ") }
+    )
+}
+
+fn server_status(
+    workspace: &Workspace,
+    routes: &Routes,
+    entries: &Entries,
+    server: &Server,
+    placement: Option<&Placement>,
+    enabled: bool,
+) -> ServerStatus {
+    let name = &server.name;
+    let way = routes.ways_to(name).next().map(|to| to.way);
+    let reason = placement.and_then(|placement| {
+        if let Holder::Nobody(reason) = &placement.holder { Some(reason) } else { None }
+    });
+    let is_sent = way != Some(Way::Proxy)
+        && routes.footprints[name].is_sent(&workspace.config.main_agent().rules);
+    let why = match (way, reason) {
+        _ if let Some(agent) = workspace.config.plugin_default.as_ref().filter(|_| is_sent) => {
+            format!("no file defines the default agent {}", agent.name)
+        }
+        (Some(Way::Direct), _)
+            if workspace.sources.list[server.defined.source].level == Level::Environment =>
+        {
+            "an OPENCODE_* variable supplies it".to_owned()
+        }
+        (Some(Way::Subagent), _) if is_sent => {
+            "a rule of yours lets some of its tools back in".to_owned()
+        }
+        (Some(Way::Subagent), _) => {
+            format!("through {}", listed(routes.ways_to(name).map(|to| format!("@{}", to.name))))
+        }
+        (Some(Way::Proxy), _) => format!("through {}", workspace.router.proxy_tool()),
+        (Some(Way::Direct), Some(reason)) => reason.to_string(),
+        (Some(Way::Direct), None) if enabled => "not covered yet".to_owned(),
+        (Some(Way::Direct), None) => "triage is not enabled".to_owned(),
+        (None, _) if routes.footprints[name].is_sent(&workspace.baseline.main_agent().rules) => {
+            "its subagent is missing or barred".to_owned()
+        }
+        (None, _) => Reason::AlreadyDenied.to_string(),
+    };
+    let is_wrapped = workspace.config.servers.get(name).is_some_and(|now| {
+        now.endpoint != server.endpoint || now.own_subcommand == Some(OwnSubcommand::Wrap)
+    });
+    let is_direct =
+        placement.map_or(way == Some(Way::Direct), |placement| placement.mode == Mode::Direct);
+    ServerStatus {
+        name: name.clone(),
+        defined_in: workspace.file_of(server),
+        mode: match way {
+            Some(Way::Proxy) => Mode::Proxy,
+            _ if is_wrapped => Mode::Lazy,
+            _ if is_direct => Mode::Direct,
+            _ => Mode::Subagent,
+        },
+        hidden: !is_sent,
+        why,
+        tokens: entries
+            .get(name)
+            .map(|entry| Cost::of(name, entry, &workspace.baseline.main_agent().rules).size.tokens),
+    }
+}
+
+/// Where the config as it is departs from the user's own rules.
+fn broken_promises(workspace: &Workspace, routes: &Routes) -> Vec<String> {
+    let proxied = routes.footprints.iter().filter(|(name, _)| workspace.is_proxied(name));
+    let strained = proxied.filter_map(|(name, footprint)| {
+        let why =
+            proxy_policy::obstacle(&workspace.baseline, footprint, &workspace.router.proxy_tool())?;
+        Some(format!("the proxy refuses some calls to {name}: {why}"))
+    });
+    routes.breaches.iter().map(Breach::describe).chain(strained).collect()
+}

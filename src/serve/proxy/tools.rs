@@ -1,0 +1,203 @@
+//! What the proxy may offer and run, under the user's rules as they are now.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::base::error::{Error, Result};
+use crate::base::text::{listed, one_line};
+use crate::mcp::catalog::{Tool, Verbatim};
+use crate::mcp::tool_text::{loosely, no_such_tool};
+use crate::opencode::{Action, names};
+use crate::plan::proxy_policy::ProxyPolicy;
+use crate::report::{OfferedTools, ServerTools};
+use crate::serve::live::Launch;
+use crate::upstream::ServerSpec;
+use crate::upstream::cache::Entry;
+use crate::workspace::{Entries, Workspace};
+
+pub struct ProxyTools {
+    pub offered: OfferedTools,
+    /// The proxied servers, in the order of `offered.servers`.
+    pub specs: Vec<ServerSpec>,
+    /// Every tool, whether or not it may run.
+    items: Vec<Item>,
+    /// Positions in `items`, by each name that finds them, with hyphens as underscores.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+pub struct Item {
+    pub server: usize,
+    /// `server_tool`, as OpenCode would name it.
+    pub full_name: String,
+    pub tool: Tool,
+    /// It stands for reading this resource.
+    pub resource: Option<String>,
+    verdict: Action,
+}
+
+impl ProxyTools {
+    pub fn of(workspace: &Workspace, entries: &Entries, launch: &Launch) -> Self {
+        let policy =
+            ProxyPolicy::new(&workspace.baseline, &workspace.router.proxy_tool(), |agent| {
+                launch.callers.contains(&agent.key)
+            });
+        let (mut servers, mut specs, mut items) = (Vec::new(), Vec::new(), Vec::new());
+        for server in workspace.servers().filter(|server| {
+            workspace.is_proxied(&server.name) || launch.proxied.contains(&server.name)
+        }) {
+            let settings = workspace.choices_for(&server.name);
+            let entry = entries.get(&server.name).map(AsRef::as_ref);
+            let tools = entry
+                .iter()
+                .flat_map(|entry| &entry.catalog.tools)
+                .map(|tool| (tool.clone(), None));
+            let resources = entry
+                .filter(|_| !settings.iter().any(|record| record.no_resources))
+                .map(resource_tools)
+                .unwrap_or_default();
+            let mut proxied = ServerTools::new(server, entry, |_| false);
+            for (tool, resource) in tools.chain(resources) {
+                let full_name = names::tool_name(&server.name, &tool.name);
+                let reading = resource
+                    .as_ref()
+                    .map_or(Action::Allow, |uri| policy.resource(&server.name, uri));
+                let verdict = policy.tool(&full_name).min(reading);
+                proxied.tools.extend((verdict == Action::Allow).then(|| tool.clone()));
+                items.push(Item { server: specs.len(), full_name, tool, resource, verdict });
+            }
+            servers.push(proxied);
+            let mut spec = ServerSpec::configured(server, &workspace.env);
+            spec.idle_timeout =
+                settings.iter().find_map(|record| record.idle_timeout).map(Duration::from_secs);
+            specs.push(spec);
+        }
+        let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+        for (position, item) in items.iter().enumerate() {
+            for name in [&item.full_name, &item.tool.name] {
+                by_name.entry(loosely(name)).or_default().push(position);
+            }
+        }
+        Self { offered: OfferedTools::new(servers), specs, items, by_name }
+    }
+
+    /// The position of a proxied server.
+    pub fn server(&self, name: &str) -> Result<usize> {
+        let position =
+            |same: &dyn Fn(&str) -> bool| self.specs.iter().position(|spec| same(&spec.name));
+        position(&|own| own == name)
+            .or_else(|| position(&|own| loosely(own).eq_ignore_ascii_case(&loosely(name))))
+            .ok_or_else(|| {
+                let known = listed(self.specs.iter().map(|spec| &spec.name));
+                Error::new(format!(
+                    "No server named \"{}\" is behind the proxy. These are: {known}.",
+                    one_line(name, 100)
+                ))
+            })
+    }
+
+    /// The tool that `name` means: by the exact name first, then with hyphens and underscores alike.
+    pub fn find(&self, name: &str, server: Option<usize>) -> Result<&Item> {
+        let in_scope = |item: &&Item| server.is_none_or(|server| item.server == server);
+        let alike = self
+            .by_name
+            .get(&loosely(name))
+            .into_iter()
+            .flatten()
+            .map(|position| &self.items[*position])
+            .filter(in_scope);
+        let distance = |item: &Item| match () {
+            () if item.full_name == name && server.is_none() => 0,
+            () if item.tool.name == name => 1,
+            () if item.full_name == name => 2,
+            () => 3,
+        };
+        let Some(nearest) = alike.clone().map(distance).min() else {
+            let offered =
+                self.items.iter().filter(in_scope).filter(|item| item.verdict == Action::Allow);
+            return Err(Error::new(no_such_tool(
+                name,
+                offered.map(|item| item.full_name.as_str()),
+            )));
+        };
+        let matches: Vec<&Item> = alike.filter(|item| distance(item) == nearest).collect();
+        match matches
+            .iter()
+            .copied()
+            .filter(|item| item.verdict == Action::Allow)
+            .collect::<Vec<_>>()[..]
+        {
+            [item] => Ok(item),
+            [] if matches.iter().any(|item| item.verdict == Action::Ask) => {
+                Err(Error::new(format!(
+                    "{name} was not run: the user's rules say to ask first, and the proxy cannot ask. \
+                 After `mcp-triage enable` and a restart, its server has a subagent, which can."
+                )))
+            }
+            [] => Err(Error::new(format!("{name} is not available: the user's rules deny it."))),
+            ref several => {
+                let choices = several.iter().map(|item| {
+                    format!("{} (server \"{}\")", item.full_name, self.specs[item.server].name)
+                });
+                Err(Error::new(format!(
+                    "\"{name}\" is ambiguous. Give server, or one of: {}.",
+                    listed(choices)
+                )))
+            }
+        }
+    }
+
+    /// A server that was never listed, and that a call to `name` is plainly meant for.
+    pub fn unlisted_owner(&self, name: &str, server: Option<usize>) -> Option<usize> {
+        let is_meant = |position: usize| {
+            server.map_or_else(
+                || loosely(name).starts_with(&loosely(&names::prefix(&self.specs[position].name))),
+                |named| named == position,
+            )
+        };
+        let unlisted = (0..self.specs.len())
+            .filter(|position| !self.offered.servers[*position].is_listed && is_meant(*position));
+        unlisted.max_by_key(|position| self.specs[*position].name.len())
+    }
+}
+
+/// A `get_*` tool without parameters for each resource, with its URI.
+fn resource_tools(entry: &Entry) -> Vec<(Tool, Option<String>)> {
+    #[derive(Deserialize)]
+    struct Resource {
+        uri: String,
+        name: Option<String>,
+        description: Option<String>,
+    }
+    let mut taken: HashSet<String> =
+        entry.catalog.tools.iter().map(|tool| loosely(&tool.name)).collect();
+    let as_tool = |(position, resource): (usize, Resource)| {
+        let title = resource.name.unwrap_or_else(|| resource.uri.clone());
+        let words: Vec<&str> = title
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .take(12)
+            .collect();
+        let stem = format!(
+            "get_{}",
+            if words.is_empty() { "resource".to_owned() } else { words.join("_").to_lowercase() }
+        );
+        let name = [stem.clone()]
+            .into_iter()
+            .chain((position + 1..).map(|n| format!("{stem}_{n}")))
+            .find(|name| taken.insert(name.clone()))?;
+        let description =
+            resource.description.unwrap_or_else(|| format!("Read the resource {title}."));
+        let definition = json!({ "name": name, "description": description, "inputSchema": { "type": "object", "properties": {} } });
+        Some((Tool::read(Verbatim::of(&definition))?, Some(resource.uri)))
+    };
+    // One whose URI held a secret cannot be read from what the cache has.
+    let resources = entry.catalog.resources.iter().filter_map(Verbatim::parse::<Resource>);
+    resources
+        .filter(|resource| !resource.uri.contains(crate::upstream::secrets::MASK))
+        .enumerate()
+        .filter_map(as_tool)
+        .collect()
+}

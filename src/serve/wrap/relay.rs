@@ -1,0 +1,171 @@
+//! Answers a wrapped server's client: from the cache where it can, and otherwise by forwarding.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::lite::tools::{self, LiteTools, Step};
+use crate::mcp::catalog::{Catalog, Verbatim};
+use crate::mcp::results::explain_failure;
+use crate::mcp::tool_text::Arguments;
+use crate::upstream::{
+    Failure, LazyServer, List, METHOD_NOT_FOUND, Message, NEWEST_PROTOCOL, Reply, Status,
+    error_text,
+};
+
+pub struct Relay {
+    pub server: Arc<LazyServer>,
+    /// In lite mode, the tools that stay visible.
+    lite: Option<Vec<String>>,
+    view: Mutex<Option<Arc<LiteTools>>>,
+}
+
+impl Relay {
+    pub fn new(server: Arc<LazyServer>, lite: Option<Vec<String>>) -> Self {
+        Self { server, lite, view: Mutex::default() }
+    }
+
+    pub async fn answer(&self, method: &str, params: Option<Verbatim>) -> Reply {
+        let is_running = matches!(self.server.status(), Status::Connected);
+        let outcome = match (method, &self.lite) {
+            ("initialize", _) => self.initialize(params).await.map(Ok),
+            ("ping", _) => Ok(Message::empty_result()),
+            // Refused, so that a client of the stateless protocol falls back to `initialize`.
+            ("server/discover", _) => Ok(Message::error(METHOD_NOT_FOUND, "method not found")),
+            ("logging/setLevel", _) => {
+                self.server.set_up_with(method, params.clone());
+                if is_running {
+                    self.forward(method, params).await
+                } else {
+                    Ok(Message::empty_result())
+                }
+            }
+            ("tools/call", Some(visible)) => self.call_lite(params, visible).await,
+            _ => match List::ALL.into_iter().find(|list| list.method() == method) {
+                Some(list) => self.list(list, is_running).await.map(Ok),
+                None => self.forward(method, params).await,
+            },
+        };
+        outcome.unwrap_or_else(|failure| {
+            Message::internal_error(&format!("{}: {}", self.server.spec.name, failure.explained()))
+        })
+    }
+
+    async fn forward(&self, method: &str, params: Option<Verbatim>) -> Result<Reply, Failure> {
+        let session = self.server.connect().await?;
+        session.begin(method, params).finish().await
+    }
+
+    async fn initialize(&self, params: Option<Verbatim>) -> Result<Verbatim, Failure> {
+        let mut hello: Map<String, Value> =
+            params.and_then(|params| params.parse()).unwrap_or_default();
+        // Revisions are dates, so they compare as text.
+        let offered = hello
+            .get("protocolVersion")
+            .and_then(Value::as_str)
+            .unwrap_or(NEWEST_PROTOCOL)
+            .min(NEWEST_PROTOCOL)
+            .to_owned();
+        hello.insert("protocolVersion".to_owned(), offered.clone().into());
+        self.server.greet_with(Verbatim::of(&hello));
+        let greeting = match self.server.catalog() {
+            Some(catalog) => catalog,
+            None => Arc::new(self.server.connect().await?.greeting.clone()),
+        };
+        let mut capabilities: Map<String, Value> =
+            greeting.capabilities.as_ref().and_then(Verbatim::parse).unwrap_or_default();
+        if self.lite.is_some() || !greeting.tools.is_empty() {
+            capabilities.entry("tools").or_insert_with(|| json!({}));
+        }
+        // The live lists may turn out to differ from the cached ones.
+        for list in List::ALL {
+            if let Some(Value::Object(flags)) = capabilities.get_mut(list.capability()) {
+                flags.insert("listChanged".to_owned(), true.into());
+            }
+        }
+        let unnamed = || Verbatim::of(&json!({ "name": self.server.spec.name, "version": "0" }));
+        let mut result = json!({
+            "protocolVersion": greeting.protocol_version.clone().map_or(offered.clone(), |own| own.min(offered)),
+            "capabilities": capabilities,
+            "serverInfo": greeting.server_info.clone().unwrap_or_else(unnamed),
+        });
+        if let Some(instructions) = &greeting.instructions {
+            result["instructions"] = instructions.clone().into();
+        }
+        Ok(Verbatim::of(&result))
+    }
+
+    /// A running server is asked again, as a direct client's would be.
+    async fn catalog(&self, list: List, ask_again: bool) -> Result<Arc<Catalog>, Failure> {
+        match self.server.catalog() {
+            Some(known)
+                if !ask_again
+                    && !known.missing_lists.iter().any(|method| method == list.method()) =>
+            {
+                Ok(known)
+            }
+            known => self.server.refresh(&[list]).await.or_else(|failure| known.ok_or(failure)),
+        }
+    }
+
+    fn view(&self, catalog: &Catalog, visible: &[String]) -> Arc<LiteTools> {
+        LiteTools::current(
+            &mut self.view.lock().unwrap_or_else(PoisonError::into_inner),
+            &catalog.tools,
+            visible,
+        )
+    }
+
+    /// The whole list in one page.
+    async fn list(&self, list: List, is_running: bool) -> Result<Verbatim, Failure> {
+        let catalog = self.catalog(list, is_running).await?;
+        let items = match (list, &self.lite) {
+            (List::Tools, Some(visible)) => Verbatim::of(&self.view(&catalog, visible).listed()),
+            _ => Verbatim::of(&list.items(&catalog)),
+        };
+        Ok(Verbatim::of(&IndexMap::from([(list.field(), items)])))
+    }
+
+    async fn call_lite(
+        &self,
+        params: Option<Verbatim>,
+        visible: &[String],
+    ) -> Result<Reply, Failure> {
+        #[derive(Default, Deserialize)]
+        struct Call {
+            name: String,
+            arguments: Option<Arguments>,
+            #[serde(rename = "_meta")]
+            meta: Option<Verbatim>,
+        }
+        let call: Call = params.as_ref().and_then(Verbatim::parse).unwrap_or_default();
+        let arguments = call.arguments.unwrap_or_default();
+        let mut view = self.view(&*self.catalog(List::Tools, false).await?, visible);
+        // The cache may be older than the tool.
+        if view.lacks(&call.name, &arguments) {
+            view = self.view(&*self.catalog(List::Tools, true).await?, visible);
+        }
+        let (tool, arguments) = match view.step(&call.name, arguments) {
+            Step::Answer(result) => return Ok(Ok(Verbatim::of(&result))),
+            Step::Direct => return self.forward("tools/call", params).await,
+            Step::Execute(tool, arguments) => (tool, arguments),
+        };
+        let mut inner = IndexMap::from([
+            ("name", Verbatim::of(&tool.name)),
+            ("arguments", Verbatim::of(&arguments)),
+        ]);
+        inner.extend(call.meta.map(|meta| ("_meta", meta)));
+        let result = match self.forward("tools/call", Some(Verbatim::of(&inner))).await? {
+            Ok(result) if result.member("isError").is_some_and(|flag| flag.text() == "true") => {
+                let mut failed = result.parse().unwrap_or_default();
+                explain_failure(&mut failed, &tool.name, tool);
+                Verbatim::of(&failed)
+            }
+            Ok(result) => result,
+            Err(error) => Verbatim::of(&tools::failed(tool, &error_text(&error))),
+        };
+        Ok(Ok(result))
+    }
+}

@@ -1,0 +1,188 @@
+//! One catalog for each server definition, in the user's cache folder. All of it is disposable.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::env::Env;
+use crate::base::fs::{self, Stamp};
+use crate::base::text::fingerprint;
+use crate::mcp::catalog::Catalog;
+use crate::opencode::Endpoint;
+use crate::opencode::cost::Sizes;
+use crate::upstream::secrets::Secrets;
+
+const MAX_ENTRY_BYTES: u64 = 128 << 20;
+
+#[derive(Deserialize, Serialize)]
+pub struct Entry {
+    pub catalog: Arc<Catalog>,
+    /// Absent where the catalog was listed by a process that does not load the tokenizer.
+    pub sizes: Option<Sizes>,
+    /// A secret was taken out, so the catalog is not quite what the server says.
+    pub redacted: bool,
+    listed_at: SystemTime,
+}
+
+impl Entry {
+    pub fn age(&self) -> Duration {
+        self.listed_at.elapsed().unwrap_or_default()
+    }
+}
+
+/// An entry, and the state of its file when it was read.
+type Remembered = (Option<Stamp>, Arc<Entry>);
+
+pub struct Cache {
+    root: PathBuf,
+    /// Entries already read, and those that could not be written.
+    memory: Mutex<HashMap<String, Remembered>>,
+    stores: AtomicU64,
+    is_read_only: AtomicBool,
+}
+
+/// A hash of all that decides which server an endpoint reaches.
+pub fn key(endpoint: &Endpoint, env: &Env) -> String {
+    let sorted = |pairs: &indexmap::IndexMap<String, String>| {
+        pairs
+            .clone()
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .collect::<std::collections::BTreeMap<_, _>>()
+    };
+    let identity = match endpoint {
+        Endpoint::Local { command, cwd, environment } => {
+            let folder = fs::real_path(cwd.as_deref().unwrap_or(&env.cwd));
+            let folder = depends_on_folder(command, &folder).then(|| folder.to_string_lossy());
+            serde_json::json!([command, sorted(environment), folder])
+        }
+        Endpoint::Remote { url, headers, .. } => serde_json::json!([url, sorted(headers)]),
+    };
+    fingerprint(&identity.to_string())
+}
+
+/// Programs that run something of the project's, unless they are given a path or a package.
+const PROJECT_RUNNERS: [&str; 24] = [
+    "sh", "bash", "zsh", "cmd", "env", "node", "deno", "bun", "npm", "pnpm", "yarn", "python",
+    "uv", "poetry", "ruby", "bundle", "php", "cargo", "go", "dotnet", "make", "just", "mise",
+    "direnv",
+];
+
+/// `node server.js` and `pnpm mcp` are other servers in other folders; `npx some-server` is not.
+fn depends_on_folder(command: &[String], folder: &Path) -> bool {
+    let program = command
+        .first()
+        .and_then(|program| Path::new(program).file_stem()?.to_str())
+        .unwrap_or_default();
+    let subject = command.iter().skip(1).find(|word| !word.starts_with('-'));
+    let is_runner =
+        PROJECT_RUNNERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let is_local = |word: &String| {
+        word == "compose"
+            || (word.contains(['.', '/', '\\'])
+                && Path::new(word).is_relative()
+                && folder.join(word).exists())
+    };
+    (is_runner && subject.is_some_and(|word| word != "dlx" && !Path::new(word).is_absolute()))
+        || command.iter().any(is_local)
+}
+
+impl Cache {
+    pub fn new(env: &Env) -> Self {
+        Self {
+            root: env.cache_home().join("mcp-triage"),
+            memory: Mutex::default(),
+            stores: AtomicU64::new(0),
+            is_read_only: AtomicBool::new(false),
+        }
+    }
+
+    /// From now on, what is stored lasts only as long as this process.
+    pub fn keep_in_memory(&self) {
+        self.is_read_only.store(true, Ordering::Relaxed);
+    }
+
+    fn save(&self, path: &Path, bytes: &[u8]) {
+        if !self.is_read_only.load(Ordering::Relaxed)
+            && let Err(cause) = write_privately(path, bytes)
+        {
+            tracing::debug!(?path, %cause, "cannot write to the cache");
+        }
+    }
+
+    /// The folder whose time changes when another process stores a catalog.
+    pub fn catalog_folder(&self) -> PathBuf {
+        self.root.join("catalogs-2")
+    }
+
+    /// A number that changes when this process stores one.
+    pub fn revision(&self) -> u64 {
+        self.stores.load(Ordering::Relaxed)
+    }
+
+    fn path(&self, key: &str) -> PathBuf {
+        self.catalog_folder().join(format!("{key}.json"))
+    }
+
+    pub fn get(&self, key: &str) -> Option<Arc<Entry>> {
+        let stamp = Stamp::of(&self.path(key));
+        let mut memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, entry)) =
+            memory.get(key).filter(|(seen, _)| *seen == stamp || stamp.is_none())
+        {
+            return Some(Arc::clone(entry));
+        }
+        let entry: Entry =
+            serde_json::from_slice(&fs::read_bytes(&self.path(key), MAX_ENTRY_BYTES).ok()??)
+                .ok()?;
+        let entry = Arc::new(entry);
+        memory.insert(key.to_owned(), (stamp, Arc::clone(&entry)));
+        Some(entry)
+    }
+
+    /// A cache that cannot be written only costs a later listing, so that is no error.
+    pub fn store(&self, key: &str, catalog: Arc<Catalog>, sizes: Option<Sizes>, secrets: &Secrets) {
+        if !self.is_read_only.load(Ordering::Relaxed) {
+            // Release 0.1 masked less, so its catalogs may hold passwords.
+            let _ = std::fs::remove_dir_all(self.root.join("catalogs"));
+        }
+        let scrubbed = secrets.scrub_catalog(&catalog);
+        let redacted = scrubbed.is_some();
+        let catalog =
+            scrubbed.map_or(catalog, |json| serde_json::from_str(&json).unwrap_or_default());
+        let entry = Entry { catalog, sizes, redacted, listed_at: SystemTime::now() };
+        self.save(&self.path(key), &serde_json::to_vec(&entry).unwrap_or_default());
+        let mut memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
+        memory.insert(key.to_owned(), (Stamp::of(&self.path(key)), Arc::new(entry)));
+        self.stores.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// The token count of a text that was counted before. It spares `status` the tokenizer.
+    pub fn recall_tokens(&self, text: &str) -> Option<usize> {
+        fs::read_text(&self.count_path(text), 32).ok()??.parse().ok()
+    }
+
+    pub fn remember_tokens(&self, text: &str, tokens: usize) {
+        self.save(&self.count_path(text), tokens.to_string().as_bytes());
+    }
+
+    fn count_path(&self, text: &str) -> PathBuf {
+        self.root.join("counts").join(fingerprint(text))
+    }
+}
+
+/// Any number of processes may write at once: each renames a file of its own into place.
+fn write_privately(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let mut folder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(path.parent().unwrap_or(path))?;
+    let draft = path.with_extension(std::process::id().to_string());
+    std::fs::write(&draft, bytes)
+        .and_then(|()| std::fs::rename(&draft, path))
+        .inspect_err(|_| drop(std::fs::remove_file(&draft)))
+}

@@ -1,0 +1,41 @@
+//! What can go wrong with a connection.
+
+/// Why a server gave no answer. No part of it holds a secret.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub reason: String,
+    /// HTTP codes and system errors.
+    pub details: Vec<String>,
+    /// The last lines of the server's stderr.
+    pub stderr: Vec<String>,
+    /// Another transport would fail in the same way.
+    pub(super) conclusive: bool,
+}
+
+impl Failure {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), details: Vec::new(), stderr: Vec::new(), conclusive: false }
+    }
+
+    pub(super) fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.details.push(detail.into());
+        self
+    }
+
+    pub(super) fn conclusive(self) -> Self {
+        Self { conclusive: true, ..self }
+    }
+
+    pub fn too_large() -> Self {
+        Self::new(format!("a message was over the limit of {} MiB", super::MAX_MESSAGE_BYTES >> 20))
+    }
+
+    /// The reason with the most telling of its details.
+    pub fn explained(&self) -> String {
+        let complaint = self.stderr.iter().rfind(|line| line.to_lowercase().contains("error"));
+        match complaint.or(self.stderr.last()).or(self.details.first()) {
+            Some(detail) => format!("{} ({detail})", self.reason),
+            None => self.reason.clone(),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Masks a catalog, and leaves its tools callable.
+
+use serde_json::Value;
+
+use super::{Secrets, is_one_word, looks_random, mask_words, parts};
+use crate::mcp::catalog::Catalog;
+
+/// What a string in a catalog is for.
+#[derive(Clone, Copy)]
+enum Role {
+    /// Words for a reader.
+    Prose,
+    /// A value that a call may have to repeat, such as an item of an `enum`.
+    Choice,
+    /// Any other value, such as a default or a URI.
+    Data,
+    /// A name, or a word of JSON Schema.
+    Structure,
+}
+
+impl Role {
+    fn of(key: &str) -> Self {
+        match key {
+            "description" | "title" | "instructions" => Self::Prose,
+            "enum" | "const" => Self::Choice,
+            "name" | "type" | "required" | "format" | "$ref" | "$schema" | "protocolVersion" => {
+                Self::Structure
+            }
+            _ => Self::Data,
+        }
+    }
+}
+
+impl Secrets {
+    /// A catalog's JSON with the likely secrets hidden, or `None` if it holds none.
+    pub fn scrub_catalog(&self, catalog: &Catalog) -> Option<String> {
+        let mut value = serde_json::to_value(catalog).unwrap_or_default();
+        self.mask(&mut value, Role::Data).then(|| value.to_string())
+    }
+
+    /// Returns whether it changed anything.
+    fn mask(&self, value: &mut Value, role: Role) -> bool {
+        match value {
+            Value::String(text) => {
+                let masked = self.masked(text, role);
+                std::mem::replace(text, masked) != *text
+            }
+            Value::Array(items) => {
+                items.iter_mut().fold(false, |any, item| self.mask(item, role) | any)
+            }
+            Value::Object(members) => members
+                .iter_mut()
+                .fold(false, |any, (key, member)| self.mask(member, Role::of(key)) | any),
+            _ => false,
+        }
+    }
+
+    fn masked(&self, text: &str, role: Role) -> String {
+        let secrets = match role {
+            Role::Prose => &self.likely,
+            // A password of `admin` does not make a role of that name a secret.
+            Role::Choice if is_one_word(text) && !looks_random(text) => return text.to_owned(),
+            // What a server puts in a tool's name is a setting. Hiding it would make the tool uncallable.
+            Role::Structure if !text.contains([':', '=', ' ']) => return text.to_owned(),
+            Role::Choice | Role::Data | Role::Structure => &self.certain,
+        };
+        parts::mask_passwords(&mask_words(text, secrets))
+    }
+}

@@ -1,0 +1,195 @@
+//! Keeps a server's credentials out of what we print and cache, should the server echo them.
+
+mod catalog;
+mod parts;
+
+use crate::base::env::Env;
+use crate::opencode::Endpoint;
+
+pub const MASK: &str = "[hidden]";
+
+/// Shorter values would mask ordinary words and numbers.
+const SHORTEST: usize = 4;
+
+const SHORTEST_LIKELY: usize = 8;
+const SHORTEST_PASSWORD: usize = 3;
+
+const TELLING_NAMES: [&str; 8] =
+    ["key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie"];
+
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// Everything that the server was given, longest first.
+    possible: Vec<String>,
+    /// Those that are named or shaped like a credential.
+    likely: Vec<String>,
+    /// Those among them that cannot be a setting, as the value of `PROJECT_KEY` can.
+    certain: Vec<String>,
+}
+
+impl Secrets {
+    pub fn of(endpoint: &Endpoint, token: Option<&str>, env: &Env) -> Self {
+        let mut secrets = Self::default();
+        match endpoint {
+            Endpoint::Local { command, environment, .. } => {
+                for (before, argument) in command.iter().zip(command.iter().skip(1)) {
+                    match argument.split_once('=') {
+                        Some((name, value)) if !name.contains(['/', ' ']) => {
+                            secrets.add(name, value)
+                        }
+                        _ if argument.starts_with("--") || argument.starts_with('@') => {}
+                        // A short option may have its value attached, as in `-pVALUE`.
+                        _ if argument.starts_with('-') => {
+                            secrets.add("", argument.get(2..).unwrap_or_default())
+                        }
+                        _ => secrets.add(before, argument),
+                    }
+                }
+                environment.iter().for_each(|(name, value)| secrets.add(name, value));
+                // The server inherits our environment as well.
+                let inherited = env.vars().filter(|(name, value)| {
+                    (is_telling(name) && !value.starts_with('/'))
+                        || parts::passwords_in(value).next().is_some()
+                });
+                inherited.for_each(|(name, value)| secrets.add(name, value));
+            }
+            Endpoint::Remote { url, headers, .. } => {
+                secrets.add("url", url);
+                headers.iter().for_each(|(name, value)| secrets.add(name, value));
+                secrets.add("token", token.unwrap_or_default());
+            }
+        }
+        for values in [&mut secrets.possible, &mut secrets.likely, &mut secrets.certain] {
+            values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+            values.dedup();
+        }
+        secrets
+    }
+
+    /// A value, and its parts: the words of a header, the pieces of a URL or a connection string.
+    fn add(&mut self, name: &str, value: &str) {
+        self.add_one(name, value);
+        parts::of(name, value).iter().for_each(|(name, part)| self.add_one(name, part));
+        // With the password, a connection string gives away its host and its account.
+        if parts::passwords_in(value).next().is_some() {
+            self.add_one("password", value);
+        }
+    }
+
+    fn add_one(&mut self, name: &str, value: &str) {
+        let is_named = is_telling(name) && !names_a_setting(name);
+        let is_certain = looks_random(value)
+            || (is_named
+                && names_a_password(name)
+                && value.len() >= SHORTEST_PASSWORD
+                && !matches!(value, "true" | "false" | "none"))
+            || (is_named && value.len() >= SHORTEST_LIKELY && !is_one_word(value));
+        if is_certain {
+            self.certain.push(value.to_owned());
+        }
+        if is_certain || (is_named && value.len() >= SHORTEST_LIKELY) {
+            self.likely.push(value.to_owned());
+        }
+        if value.len() >= SHORTEST {
+            self.possible.push(value.to_owned());
+        }
+    }
+
+    /// For diagnostics, where hiding too much costs little. It also hides whatever looks like a
+    /// key, since a server may have secrets from places that we do not know.
+    pub fn scrub(&self, text: &str) -> String {
+        let known =
+            self.possible.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
+        let known = parts::mask_passwords(&mask_words(&known, &self.likely));
+        let is_break = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '+');
+        let mut follows_name = false;
+        let piece = |piece: &str| {
+            let word = piece.trim_end_matches(is_break);
+            let is_secret = !word.is_empty()
+                && (follows_name
+                    || (word.len() >= 20 && word.contains(|c: char| c.is_ascii_digit())));
+            follows_name = (piece.ends_with('=') && is_telling(word))
+                || (follows_name && piece.ends_with(['"', '\'']) && word.is_empty());
+            if is_secret { piece.replacen(word, MASK, 1) } else { piece.to_owned() }
+        };
+        known.split_inclusive(is_break).map(piece).collect()
+    }
+}
+
+/// Hides each of `secrets`. A short one counts only as a whole word, since it may be part of others.
+fn mask_words(text: &str, secrets: &[String]) -> String {
+    secrets.iter().filter(|secret| text.contains(*secret)).fold(text.to_owned(), |text, secret| {
+        let (mut masked, mut copied) = (String::new(), 0);
+        for (at, _) in text.match_indices(secret) {
+            let (before, after) = (&text[..at], &text[at + secret.len()..]);
+            if secret.len() >= SHORTEST_LIKELY
+                || !(before.ends_with(char::is_alphanumeric)
+                    || after.starts_with(char::is_alphanumeric))
+            {
+                masked.extend([&text[copied..at], MASK]);
+                copied = at + secret.len();
+            }
+        }
+        masked + &text[copied..]
+    })
+}
+
+fn is_one_word(value: &str) -> bool {
+    value.chars().all(|c| c.is_alphabetic() || matches!(c, '_' | '-'))
+}
+
+/// Such as `DB_PASSWORD` or `--pwd`, and unlike `BYPASS_CACHE` or the shell's `OLDPWD`.
+fn names_a_password(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let last = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+    matches!(last, "pass" | "pwd")
+        || ["password", "passwd", "passphrase", "secret", "token"]
+            .iter()
+            .any(|word| last.ends_with(word))
+}
+
+/// Such as `AUTH_MODE` or `TOKEN_URL`.
+fn names_a_setting(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["mode", "type", "method", "url", "file", "path"].iter().any(|ending| name.ends_with(ending))
+}
+
+fn is_telling(name: &str) -> bool {
+    let name = name.to_lowercase();
+    TELLING_NAMES.iter().any(|word| name.contains(word))
+}
+
+/// Long, and neither a path nor words in one case or in camel case.
+fn looks_random(value: &str) -> bool {
+    let has = |test: fn(&u8) -> bool| value.as_bytes().iter().any(test);
+    let shouts = value.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_uppercase));
+    value.len() >= 16
+        && !value.contains([' ', '/', '\\', '@'])
+        && has(u8::is_ascii_alphabetic)
+        && (value.bytes().filter(u8::is_ascii_digit).count() >= 2
+            || (shouts && has(u8::is_ascii_lowercase)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_server_was_given_and_what_looks_like_a_key_is_hidden() {
+        let inherited = [("DATABASE_URL".to_owned(), "postgres://bob:first@db/x".to_owned())];
+        let env = Env::new("/".into(), "/".into(), inherited);
+        let command = ["db", "-psecond", "--token=third"].map(String::from).into();
+        let secrets = Secrets::of(
+            &Endpoint::Local { command, cwd: None, environment: Default::default() },
+            None,
+            &env,
+        );
+        let scrubbed = secrets.scrub(
+            "failed: first second third API_KEY=\"fourth\" ghp_0123456789abcdefghij port=80",
+        );
+        assert_eq!(
+            scrubbed,
+            "failed: [hidden] [hidden] [hidden] API_KEY=\"[hidden]\" [hidden] port=80"
+        );
+    }
+}

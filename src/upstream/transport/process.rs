@@ -1,0 +1,181 @@
+//! Starts a server so that neither it nor its descendants can outlive us, even after SIGKILL.
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+
+pub struct Pipes {
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+    pub stderr: ChildStderr,
+}
+
+impl Pipes {
+    fn attach(command: &mut Command) {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    }
+
+    fn of(
+        stdin: Option<ChildStdin>,
+        stdout: Option<ChildStdout>,
+        stderr: Option<ChildStderr>,
+    ) -> io::Result<Self> {
+        let pipes = stdin.zip(stdout).zip(stderr).map(|((stdin, stdout), stderr)| Self {
+            stdin,
+            stdout,
+            stderr,
+        });
+        pipes.ok_or_else(|| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
+#[cfg(unix)]
+pub use unix::Family;
+#[cfg(windows)]
+pub use windows::Family;
+
+#[cfg(unix)]
+mod unix {
+    use std::io::Write;
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    use tokio::process::Child;
+
+    use super::{Command, ExitStatus, Pipes, Stdio, io};
+    use crate::base::env::Env;
+
+    /// Descendants inherit it, which finds those that leave the process group, as browsers do.
+    const MARK: &str = "MCP_TRIAGE_FAMILY";
+
+    /// Leads the server's process group, and waits for our end of a pipe to close. That happens
+    /// however we end. It then gives the family 1.5 s between SIGTERM and SIGKILL.
+    const WATCHDOG: &str = r#"
+        trap '' TERM INT HUP
+        marked() { grep -lszxF "$1" /proc/[0-9]*/environ | cut -d/ -f3; }
+        below() { for child in $(cat /proc/"$1"/task/*/children); do echo "$child"; below "$child"; done; }
+        running() { for pid; do grep -qsv ') Z ' /proc/"$pid"/stat && return; done; }
+        read -r server
+        read -r noted
+        read -r _
+        noted="$noted $(below "$server")"
+        kill -s TERM 0 $noted $(marked "$1")
+        for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15; do
+            kill -s 0 "$server" || running 0 $noted $(marked "$1") || break
+            sleep 0.1
+        done
+        left="$noted $(marked "$1")"
+        kill -s KILL $left
+        for _ in 1 2 3 4 5 6 7 8 9 10; do running 0 $left || break; sleep 0.05; done
+        kill -s KILL 0
+    "#;
+
+    pub struct Family {
+        server: Child,
+        watchdog: Child,
+        lifeline: io::PipeWriter,
+    }
+
+    impl Family {
+        pub fn spawn(mut command: Command, env: &Env) -> io::Result<(Self, Pipes)> {
+            static SPAWNED: AtomicU64 = AtomicU64::new(0);
+            let started = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+            let family = format!(
+                "{}-{started}-{}",
+                std::process::id(),
+                SPAWNED.fetch_add(1, Ordering::Relaxed)
+            );
+            let (reader, mut lifeline) = io::pipe()?;
+            // The watchdog comes first, so that there is no moment in which the server has none.
+            let watchdog = Command::new("/bin/sh")
+                .args(["-c", WATCHDOG, "mcp-triage-watchdog", &format!("{MARK}={family}")])
+                .env_clear()
+                .env(
+                    "PATH",
+                    format!("/usr/bin:/bin:{}", env.var("PATH").unwrap_or("/usr/local/bin")),
+                )
+                .current_dir("/")
+                .stdin(reader)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .process_group(0)
+                .spawn()?;
+            let group = watchdog
+                .id()
+                .and_then(|id| i32::try_from(id).ok())
+                .ok_or(io::ErrorKind::NotFound)?;
+            Pipes::attach(&mut command);
+            let mut server = command.env(MARK, family).process_group(group).spawn()?;
+            writeln!(lifeline, "{}", server.id().unwrap_or_default())?;
+            let pipes = Pipes::of(server.stdin.take(), server.stdout.take(), server.stderr.take())?;
+            Ok((Self { server, watchdog, lifeline }, pipes))
+        }
+
+        /// Tells the watchdog of descendants that it could not trace once the server has exited.
+        pub fn note_descendants(&mut self) {
+            let mut family: Vec<String> = self.server.id().iter().map(u32::to_string).collect();
+            let mut next = 0;
+            while let Some(pid) = family.get(next) {
+                let threads =
+                    std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+                let children: String = threads
+                    .filter_map(|thread| {
+                        std::fs::read_to_string(thread.path().join("children")).ok()
+                    })
+                    .collect();
+                family.extend(children.split_whitespace().map(str::to_owned));
+                next += 1;
+            }
+            let _ = writeln!(self.lifeline, "{}", family.get(1..).unwrap_or_default().join(" "));
+        }
+
+        pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+            self.server.wait().await
+        }
+
+        pub async fn end(mut self) {
+            drop(self.lifeline);
+            let ended = async {
+                let _ = self.watchdog.wait().await;
+            };
+            tokio::pin!(ended);
+            tokio::select! {
+                _ = self.server.wait() => ended.await,
+                // Someone may have killed the watchdog before it could act.
+                () = &mut ended => drop(self.server.kill().await),
+            }
+        }
+    }
+}
+
+#[cfg(windows)]
+mod windows {
+    use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+
+    use super::{Command, ExitStatus, Pipes, io};
+    use crate::base::env::Env;
+
+    /// A job object, which the system ends when our handle to it closes.
+    pub struct Family(Box<dyn ChildWrapper>);
+
+    impl Family {
+        pub fn spawn(mut command: Command, _: &Env) -> io::Result<(Self, Pipes)> {
+            Pipes::attach(&mut command);
+            let mut child = CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn()?;
+            let pipes =
+                Pipes::of(child.stdin().take(), child.stdout().take(), child.stderr().take())?;
+            Ok((Self(child), pipes))
+        }
+
+        /// The job holds every descendant already.
+        pub fn note_descendants(&mut self) {}
+
+        pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+            self.0.inner_mut().wait().await
+        }
+
+        pub async fn end(mut self) {
+            let _ = Box::into_pin(self.0.kill()).await;
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads a stream of server-sent events. Going through [`Lines`] bounds the size of an event,
+//! and lets one that is too large fail only its own call.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use tokio::io::AsyncBufRead;
+use tokio_util::io::StreamReader;
+
+use crate::upstream::inbox::Inbox;
+use crate::upstream::{Line, Lines, MAX_MESSAGE_BYTES};
+
+pub struct Events {
+    lines: Lines<Pin<Box<dyn AsyncBufRead + Send>>>,
+    /// Where a broken stream can be taken up again.
+    pub last_id: Option<String>,
+    /// How long the server wants us to wait before that.
+    pub retry: Option<Duration>,
+}
+
+impl Events {
+    pub fn of(response: reqwest::Response) -> Self {
+        let reader = StreamReader::new(response.bytes_stream().map_err(std::io::Error::other));
+        Self { lines: Lines::new(Box::pin(reader)), last_id: None, retry: None }
+    }
+
+    /// The next event's name and data.
+    pub async fn next(&mut self) -> Option<(String, Line)> {
+        let (mut name, mut data) = (String::new(), Vec::new());
+        loop {
+            let line = match self.lines.next().await? {
+                Line::Whole(line) if data.len() <= MAX_MESSAGE_BYTES => line,
+                Line::Whole(_) => return None,
+                too_long @ Line::TooLong(_) => return Some((name, too_long)),
+            };
+            let field = |name: &[u8]| {
+                Some(String::from_utf8_lossy(line.strip_prefix(name)?.trim_ascii()).into_owned())
+            };
+            match line.trim_ascii_end() {
+                [] if data.trim_ascii().is_empty() => name.clear(),
+                [] => return Some((name, Line::Whole(data))),
+                line if let Some(more) = line.strip_prefix(b"data:") => data.extend(more),
+                _ => {
+                    name = field(b"event:").unwrap_or(name);
+                    self.last_id = field(b"id:").or(self.last_id.take());
+                    self.retry = field(b"retry:")
+                        .and_then(|ms| ms.parse().ok())
+                        .map(Duration::from_millis)
+                        .or(self.retry);
+                }
+            }
+        }
+    }
+
+    /// Hands each message to `inbox`, until the stream ends or `is_done` says so.
+    pub async fn deliver(&mut self, inbox: &Inbox, is_done: impl Fn() -> bool) {
+        while !is_done()
+            && let Some((name, data)) = self.next().await
+        {
+            if matches!(name.as_str(), "" | "message") {
+                inbox.deliver_line(data);
+            }
+        }
+    }
+}

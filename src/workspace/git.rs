@@ -1,0 +1,156 @@
+//! What git says of a project's files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::base::fs;
+use crate::plan::Standing;
+
+/// The variables by which a git hook would point git at some other repository or index.
+const REDIRECTIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+
+#[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Repository {
+    /// The top of the working tree, with links resolved.
+    pub top: PathBuf,
+}
+
+/// The file behind `path`, which need not exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    match (path.exists(), path.parent(), path.file_name()) {
+        (false, Some(parent), Some(name)) => real_path(parent).join(name),
+        _ => fs::real_path(path),
+    }
+}
+
+impl Repository {
+    /// The innermost one that holds the file behind `path`.
+    pub fn around(path: &Path) -> Option<Self> {
+        let real = real_path(path);
+        let top = real.ancestors().find(|folder| folder.join(".git").exists())?;
+        Some(Self { top: top.to_owned() })
+    }
+
+    /// The `.git` folder that all its worktrees share. It is found without git, which may refuse.
+    pub fn common_folder(&self) -> PathBuf {
+        let pointer = |file: PathBuf| fs::read_text(&file, 1 << 20).ok().flatten();
+        let mut folder = self.top.join(".git");
+        if let Some(own) =
+            pointer(folder.clone()).as_ref().and_then(|text| text.strip_prefix("gitdir:"))
+        {
+            folder = self.top.join(own.trim());
+        }
+        let common = pointer(folder.join("commondir")).map(|text| folder.join(text.trim()));
+        fs::real_path(&common.unwrap_or(folder))
+    }
+
+    /// The tops of its other working trees.
+    pub fn other_worktrees(&self) -> Vec<PathBuf> {
+        let common = self.common_folder();
+        let linked = common.join("worktrees").read_dir().into_iter().flatten().flatten();
+        let linked = linked.filter_map(|entry| {
+            let link = fs::read_text(&entry.path().join("gitdir"), 1 << 20).ok()??;
+            Some(entry.path().join(link.trim()))
+        });
+        let tops =
+            linked.chain([common.clone()]).filter_map(|link| Some(fs::real_path(link.parent()?)));
+        tops.filter(|top| *top != self.top).collect()
+    }
+
+    fn git(&self) -> Command {
+        let mut git = Command::new("git");
+        REDIRECTIONS.iter().for_each(|name| _ = git.env_remove(name));
+        git.args(["-c", "core.fsmonitor=false"]).current_dir(&self.top).stderr(Stdio::null());
+        git
+    }
+
+    /// `files` are real paths. Those that git does not see are left out. `None` if it cannot answer.
+    fn standings(&self, files: &[&PathBuf]) -> Option<HashMap<PathBuf, Standing>> {
+        let mut standings = HashMap::new();
+        // A command line has a limit on its length.
+        for some in files.chunks(100) {
+            let mut git = self.git();
+            git.args([
+                "--literal-pathspecs",
+                "ls-files",
+                "-z",
+                "-t",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+                "--",
+            ]);
+            let output = git
+                .args(some)
+                .stdin(Stdio::null())
+                .output()
+                .ok()
+                .filter(|output| output.status.success())?;
+            for (tag, name) in String::from_utf8_lossy(&output.stdout)
+                .split('\0')
+                .filter_map(|line| line.split_once(' '))
+            {
+                standings.insert(
+                    self.top.join(name),
+                    if tag == "?" { Standing::Untracked } else { Standing::Tracked },
+                );
+            }
+        }
+        Some(standings)
+    }
+
+    /// The first of `files` that a `!pattern` in a `.gitignore` would keep from being excluded.
+    pub fn unignorable(&self, files: &[PathBuf]) -> Option<PathBuf> {
+        let mut git = self.git();
+        git.args(["check-ignore", "-v", "-z", "--stdin"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut child = git.spawn().ok()?;
+        let names: String =
+            files.iter().map(|file| format!("{}\0", real_path(file).display())).collect();
+        let _ = child.stdin.take()?.write_all(names.as_bytes());
+        let output = String::from_utf8_lossy(&child.wait_with_output().ok()?.stdout).into_owned();
+        let fields: Vec<&str> = output.split('\0').collect();
+        fields.chunks_exact(4).find(|row| row[2].starts_with('!')).map(|row| PathBuf::from(row[3]))
+    }
+}
+
+pub struct Answer {
+    pub standing: Standing,
+    pub is_assumed: bool,
+}
+
+/// The standing of each of `paths` in the repository that holds it. Where git cannot answer, a file
+/// that exists counts as tracked.
+pub fn standings<'a>(
+    paths: impl Iterator<Item = &'a PathBuf>,
+    is_wanted: impl Fn(&Repository) -> bool,
+) -> HashMap<PathBuf, Answer> {
+    let mut by_repository: BTreeMap<Repository, Vec<(&PathBuf, PathBuf)>> = BTreeMap::new();
+    for path in paths {
+        if let Some(repository) = Repository::around(path).filter(&is_wanted) {
+            by_repository.entry(repository).or_default().push((path, real_path(path)));
+        }
+    }
+    let mut standings = HashMap::new();
+    for (repository, files) in by_repository {
+        let answer = repository.standings(&files.iter().map(|(_, real)| real).collect::<Vec<_>>());
+        if answer.is_none() {
+            tracing::debug!(top = ?repository.top, "git cannot answer");
+        }
+        for (path, real) in files {
+            let standing = match &answer {
+                Some(known) => known.get(&real).copied(),
+                None => real.exists().then_some(Standing::Tracked),
+            };
+            standings.extend(
+                standing.map(|standing| {
+                    (path.clone(), Answer { standing, is_assumed: answer.is_none() })
+                }),
+            );
+        }
+    }
+    standings
+}

@@ -1,0 +1,66 @@
+//! Finds and reads the installs that apply in the working folder.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::base::env::Env;
+use crate::base::error::Result;
+use crate::base::fs::{self, Watch};
+use crate::install::Version;
+use crate::install::format::{self, MAX_LOCK_BYTES};
+use crate::opencode::{Dialect, Scope, Source, Sources, View, project_folders};
+use crate::plan::npm_takeover::{NpmPlugin, PACKAGE};
+use crate::plan::{Install, Lock, Locks};
+
+/// Every scope whose files OpenCode reads here, the outermost first.
+pub fn scopes(env: &Env, view: View) -> Vec<Scope> {
+    let mut folders = if view == View::Project { project_folders(env) } else { Vec::new() };
+    // OpenCode reads `~/.opencode` wherever it runs.
+    if !folders.contains(&env.home.as_path()) {
+        folders.push(&env.home);
+    }
+    [Scope::global(env)].into_iter().chain(folders.into_iter().rev().map(Scope::project)).collect()
+}
+
+pub fn read_locks(scope: &Scope, watch: &mut Watch) -> Result<Locks> {
+    let mut read = |path: PathBuf| -> Result<Lock> {
+        watch.note(&path);
+        let text = fs::read_text(&path, MAX_LOCK_BYTES)?;
+        let receipt = text.as_deref().map(|text| format::parse(text, &path, scope)).transpose()?;
+        Ok(Lock { path, text, receipt: receipt.unwrap_or_default() })
+    };
+    Ok(Locks { shared: read(scope.lock_file())?, personal: read(scope.personal_lock_file())? })
+}
+
+pub fn read_install(
+    dialect: &dyn Dialect,
+    sources: &Sources,
+    scope: &Scope,
+    watch: &mut Watch,
+) -> Result<Install> {
+    let locks = read_locks(scope, watch)?;
+    let receipt = &locks.shared.receipt;
+    let ran_here = receipt.version == Version::NpmPlugin || receipt.npm_subagents.is_some();
+    let npm_plugin = NpmPlugin::find(sources, |source, path| is_npm_plugin(source, path, ran_here));
+    Install::read(dialect, sources, scope.clone(), locks, npm_plugin)
+}
+
+/// The nearest `package.json` says whose code a path is. Without one, the folder's name counts only
+/// where the plugin has left its lock file.
+fn is_npm_plugin(source: &Source, path: &str, ran_here: bool) -> bool {
+    #[derive(Deserialize)]
+    struct Package {
+        name: String,
+    }
+    let name_in = |folder: &Path| {
+        let bytes = fs::read_bytes(&folder.join("package.json"), fs::MAX_FILE_BYTES).ok()??;
+        serde_json::from_slice::<Package>(&bytes).ok().map(|package| package.name)
+    };
+    let target = source.path.with_file_name(path);
+    let own = Path::new(path).iter().filter(|part| *part != "..").count();
+    match target.ancestors().take(own).find_map(name_in) {
+        Some(name) => name == PACKAGE,
+        None => ran_here && Path::new(path).iter().any(|part| part == PACKAGE),
+    }
+}
