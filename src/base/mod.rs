@@ -3,4 +3,5 @@
 pub mod env;
 pub mod error;
 pub mod fs;
+pub mod maps;
 pub mod text;

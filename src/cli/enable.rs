@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 
-use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::args::{Connect, Edit, Enable, SetMode};
@@ -10,6 +9,7 @@ use super::plan_report::PlanReport;
 use super::progress::list_all;
 use super::{App, INTERRUPTED};
 use crate::base::error::{Error, Result};
+use crate::base::maps::IndexMap;
 use crate::base::text::{counted, listed};
 use crate::install::Mode;
 use crate::mcp::tokens::Counter;

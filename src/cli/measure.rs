@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 
-use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::args::Measure;
@@ -11,6 +10,7 @@ use super::output::{BAD, DIM};
 use super::progress::{Listing, list_all};
 use super::{App, INTERRUPTED};
 use crate::base::error::Result;
+use crate::base::maps::IndexMap;
 use crate::base::text::{counted, thousands};
 use crate::opencode::{Server, View};
 use crate::plan::Request;

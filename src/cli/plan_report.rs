@@ -1,10 +1,10 @@
 //! Shows a plan: as a list of files, as a diff, or as JSON.
 
-use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::App;
 use super::output::{BAD, BOLD, DIM, GOOD, PLAIN};
+use crate::base::maps::{IndexMap, IndexSet};
 use crate::base::text::{listed, one_line};
 use crate::plan::Plan;
 use crate::workspace::Changed;
@@ -50,7 +50,7 @@ impl PlanReport {
         });
         let locks = plan.locks.iter().rev().filter(|lock| lock.before != lock.after);
         let locks = locks.map(|lock| {
-            file(&lock.path, lock.before.is_some(), lock.after.is_some(), IndexMap::new())
+            file(&lock.path, lock.before.is_some(), lock.after.is_some(), IndexMap::default())
         });
         Self { applied, files: edits.chain(locks).collect(), notes: plan.notes.clone() }
     }

@@ -8,7 +8,6 @@ use super::App;
 use super::args::Route;
 use super::list::say_if_no_servers;
 use crate::base::error::Result;
-use crate::opencode::View;
 use crate::report::{Routes, Way};
 use crate::route::{Candidate, Decision};
 use crate::workspace::Workspace;
@@ -46,10 +45,11 @@ pub fn rounded(score: f64) -> f64 {
 }
 
 pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
-    let workspace = Workspace::load(&app.env, View::Project)?;
-    let routes = Routes::of(&workspace, &workspace.entries(&app.cache));
+    let (workspace, entries) = Workspace::with_entries(&app.env, &app.cache)?;
+    let routes = Routes::of(&workspace, &entries);
+    let offered = routes.offered_tools(&workspace, &entries);
     let query = args.query.join(" ");
-    let answer = routes.answer(&query);
+    let answer = routes.answer(&offered, &query);
     let text = answer.text(&workspace.router.proxy_tool());
     let candidates = answer
         .candidates
@@ -60,7 +60,7 @@ pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
         decision: answer.decision,
         candidates,
         answer: &text,
-        not_indexed: routes.offered.unlisted(),
+        not_indexed: offered.unlisted(),
     };
     app.out.report(&report);
     if say_if_no_servers(app, &workspace) {

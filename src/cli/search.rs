@@ -10,7 +10,6 @@ use super::list::{gist, say_if_no_servers};
 use super::route::rounded;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, listed, one_line};
-use crate::opencode::View;
 use crate::report::Routes;
 use crate::workspace::Workspace;
 
@@ -30,14 +29,14 @@ struct ToolReport<'a> {
 }
 
 pub fn run(app: &App, args: &Search) -> Result<ExitCode> {
-    let workspace = Workspace::load(&app.env, View::Project)?;
+    let (workspace, entries) = Workspace::with_entries(&app.env, &app.cache)?;
     let server = args
         .server
         .as_deref()
         .map(|name| workspace.server(name))
         .transpose()?
         .map(|server| server.name.as_str());
-    let offered = Routes::of(&workspace, &workspace.entries(&app.cache)).offered;
+    let offered = Routes::of(&workspace, &entries).offered_tools(&workspace, &entries);
     let hits = offered.search(&args.query.join(" "), args.regex, server, args.limit as usize);
     let hits = hits.map_err(|fault| {
         Error::new(fault.to_string()).hint("correct the pattern, or leave out --regex")

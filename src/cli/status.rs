@@ -10,8 +10,7 @@ use super::list::{SubagentReport, print_subagents, say_if_no_servers};
 use super::output::BOLD;
 use crate::base::error::Result;
 use crate::base::text::{listed, thousands};
-use crate::opencode::View;
-use crate::report::{Overview, Routes, Savings, ServerStatus};
+use crate::report::{NextSync, Overview, Routes, Savings, ServerStatus};
 use crate::workspace::{Launcher, Workspace};
 
 #[derive(Serialize)]
@@ -36,10 +35,16 @@ struct Visibility<'a> {
 }
 
 pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
-    let workspace = Workspace::load(&app.env, View::Project)?;
-    let entries = workspace.entries(&app.cache);
-    let routes = Routes::of(&workspace, &entries);
-    let overview = Overview::of(&workspace, &routes, &entries, &app.cache, Launcher::Choose)?;
+    let (workspace, entries) = Workspace::with_entries(&app.env, &app.cache)?;
+    let (routes, sync) = std::thread::scope(|threads| {
+        let sync =
+            threads.spawn(|| NextSync::of(&workspace, &entries, &app.cache, Launcher::Choose));
+        (
+            Routes::of(&workspace, &entries),
+            sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
+    });
+    let overview = Overview::of(&workspace, &routes, &entries, &app.cache, &sync?);
     let named = |hidden: bool| {
         overview
             .servers

@@ -1,12 +1,11 @@
 //! Edits as data, and how they are made.
 
-use std::collections::HashSet;
-
 use serde_json::Value as Json;
 
 use super::layout::{Layout, Splice};
 use super::render::{ONE_LINE_DEPTH, quoted};
 use super::{Document, Fault, Map, Node};
+use crate::base::maps::HashSet;
 
 /// Nested members. Each map in it is a container; anything else is a leaf.
 pub type Tree = serde_json::Map<String, Json>;

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use indexmap::IndexMap;
-
 use super::KeyPath;
+use crate::base::maps::IndexMap;
 
 /// Something wrong at a byte offset of a text.
 #[derive(Clone, Debug, PartialEq)]

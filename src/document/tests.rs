@@ -41,7 +41,7 @@ fn applied(text: &str, syntax: Syntax, patch: &Patch) -> (Document, Vec<Edit>) {
 
 fn undone(text: &str, syntax: Syntax, edits: &[Edit]) -> String {
     let mut document = Document::new(text, syntax);
-    document.undo(edits).unwrap();
+    document.undo(&document.outline().unwrap(), edits).unwrap();
     document.text
 }
 
@@ -183,7 +183,7 @@ proptest! {
         for (text, syntax) in texts {
             let mut document = Document::new(&text, syntax);
             match document.apply(&sample_patch()) {
-                Ok(edits) => drop(document.undo(&edits)),
+                Ok(edits) => drop(document.outline().map(|root| document.undo(&root, &edits))),
                 Err(fault) => prop_assert!(fault.offset <= document.text.len()),
             }
         }

@@ -1,33 +1,36 @@
 //! The inverse of each edit. Only what is still as it was written is taken out.
 
-use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
 
 use serde_json::Value as Json;
 
-use super::layout::{Layout, Splice};
+use super::layout::{Layout, Splice, spliced};
 use super::{Change, Document, Edit, Fault, Map, Member, Node, Tree};
+use crate::base::maps::HashMap;
 
 impl Document {
     /// Undoes `edits`. What has changed since stays, and so does a map that now holds something else.
-    pub fn undo(&mut self, edits: &[Edit]) -> Result<(), Fault> {
-        // Edits of one depth and kind cannot overlap unless they share a path, so they share a parse.
-        let rank =
-            |edit: &Edit| (Reverse(edit.at.len()), !matches!(edit.change, Change::Add { .. }));
+    /// `root` is the document's outline.
+    pub fn undo(&mut self, root: &Node, edits: &[Edit]) -> Result<(), Fault> {
         let mut waiting: Vec<&Edit> = edits.iter().rev().collect();
-        waiting.sort_by_key(|edit| rank(edit));
-        let mut rest = waiting.as_slice();
-        while let [first, ..] = rest {
-            let mut paths = HashSet::new();
-            let length = rest
+        let mut root = Cow::Borrowed(root);
+        while !waiting.is_empty() {
+            let is_blocked = |edit: &&Edit| {
+                waiting
+                    .iter()
+                    .any(|other| !std::ptr::eq(*edit, *other) && must_precede(other, edit))
+            };
+            let (later, batch): (Vec<&Edit>, Vec<&Edit>) =
+                waiting.iter().copied().partition(is_blocked);
+            let (layout, mut splices) = (Layout::of(&self.text, &root), Vec::new());
+            batch
                 .iter()
-                .take_while(|edit| rank(edit) == rank(first) && paths.insert(&edit.at))
-                .count();
-            let (batch, later) = rest.split_at(length);
-            self.revise(|layout, root, splices| {
-                batch.iter().for_each(|edit| Remover { layout }.revert(root, edit, splices));
-            })?;
-            rest = later;
+                .for_each(|edit| Remover { layout: &layout }.revert(&root, edit, &mut splices));
+            self.text = spliced(&self.text, splices);
+            waiting = later;
+            if !waiting.is_empty() {
+                root = Cow::Owned(self.outline()?);
+            }
         }
         Ok(())
     }
@@ -81,6 +84,16 @@ impl Document {
                 && layout.has_plain_gaps(&root)
                 && outside.iter().all(|text| text.trim().is_empty())
         })
+    }
+}
+
+/// Whether `inner` edits something that `outer` wrote. Other edits touch separate text.
+fn must_precede(inner: &Edit, outer: &Edit) -> bool {
+    let Some(below) = inner.at.strip_prefix(&outer.at[..]) else { return false };
+    match (&outer.change, below.first()) {
+        (Change::Add { members, .. }, Some(key)) => members.contains_key(key),
+        (Change::Add { .. }, None) => false,
+        (_, first) => first.is_some() || matches!(inner.change, Change::Add { .. }),
     }
 }
 

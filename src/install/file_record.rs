@@ -1,7 +1,8 @@
 //! What we wrote into one file, and the edits that take it out again.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::base::maps::{HashMap, HashSet};
 use crate::document::{self, Edit, KeyPath, Node, Tree, branch};
 use crate::opencode::{Change, Leaf, Purpose};
 
@@ -51,10 +52,11 @@ impl FileRecord {
     }
 
     pub fn add_leaves(&mut self, leaves: impl IntoIterator<Item = Leaf>) {
-        let mut known: HashMap<&KeyPath, Vec<&Change>> = HashMap::new();
+        let mut known: HashMap<&[String], Vec<&Change>> = HashMap::default();
         self.leaves.iter().for_each(|leaf| known.entry(&leaf.path).or_default().push(&leaf.change));
-        let is_new =
-            |leaf: &Leaf| !known.get(&leaf.path).is_some_and(|same| same.contains(&&leaf.change));
+        let is_new = |leaf: &Leaf| {
+            !known.get(&leaf.path[..]).is_some_and(|same| same.contains(&&leaf.change))
+        };
         let new: Vec<Leaf> = leaves.into_iter().filter(is_new).collect();
         self.leaves.extend(new);
     }
@@ -103,7 +105,10 @@ impl FileRecord {
                     continue;
                 }
             };
-            edits.push(Edit { at: leaf.path.clone(), change });
+            // After a crash, two leaves may fit one value.
+            if !edits.iter().any(|edit: &Edit| *edit.at == *leaf.path) {
+                edits.push(Edit { at: leaf.path.to_vec(), change });
+            }
         }
         edits.extend(added.into_iter().map(|(at, members)| Edit {
             at: at.to_vec(),
@@ -121,7 +126,11 @@ impl FileRecord {
         let created: BTreeSet<KeyPath> = self.created.iter().filter(exists).cloned().collect();
         let mut gaps = self.gaps.clone();
         gaps.retain(|map, _| {
-            leaves.iter().map(|leaf| &leaf.path).chain(&created).any(|path| path.starts_with(map))
+            leaves
+                .iter()
+                .map(|leaf| &leaf.path[..])
+                .chain(created.iter().map(Vec::as_slice))
+                .any(|path| path.starts_with(map))
         });
         let lookalikes = self.lookalikes.iter().filter(exists).cloned().collect();
         Self { origin: self.origin, leaves, created, gaps, lookalikes, original: None }

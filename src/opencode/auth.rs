@@ -1,6 +1,5 @@
 //! The OAuth tokens that OpenCode has stored. They are read, and never refreshed or written.
 
-use std::collections::HashMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Deserialize;
@@ -9,6 +8,7 @@ use serde_json::value::RawValue;
 use super::{Endpoint, Server};
 use crate::base::env::Env;
 use crate::base::fs;
+use crate::base::maps::HashMap;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

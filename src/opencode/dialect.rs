@@ -1,9 +1,10 @@
 //! The boundary between the planner and one config format.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::{Config, Intent, Leaf, Scope, Source, Sources};
 use crate::base::error::Result;
+use crate::base::maps::HashSet;
 use crate::document::KeyPath;
 
 pub trait Dialect: Sync {

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use walkdir::WalkDir;
 
 use super::source::{Content, Included};
 use super::{Format, Level, Scope, Source, Sources};
 use crate::base::env::Env;
 use crate::base::fs::{self, Watch};
+use crate::base::maps::IndexMap;
 use crate::document::BOM;
 
 pub(super) const CONFIG_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
@@ -36,7 +36,7 @@ pub fn project_folders(env: &Env) -> Vec<&Path> {
 }
 
 pub fn discover(env: &Arc<Env>, view: View, watch: &mut Watch) -> Sources {
-    let mut finder = Finder { env, watch, list: Vec::new(), included: Included::new() };
+    let mut finder = Finder { env, watch, list: Vec::new(), included: Included::default() };
     let global = Scope::global(env).root;
     let project = if view == View::Project { project_folders(env) } else { Vec::new() };
     let level_of =

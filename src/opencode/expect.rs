@@ -1,8 +1,7 @@
 //! Reads typed values out of a parsed config. A fault names the key, never its value.
 
-use indexmap::IndexMap;
-
 use super::Action;
+use crate::base::maps::IndexMap;
 use crate::base::text::listed;
 use crate::document::{Fault, Node, Value};
 

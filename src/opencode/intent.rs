@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use indexmap::IndexMap;
-
 use super::Action;
+use crate::base::maps::IndexMap;
 
 #[derive(Clone, Debug)]
 pub enum Intent {

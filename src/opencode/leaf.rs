@@ -12,7 +12,7 @@ use crate::document::{KeyPath, Node, prefix_of};
 pub struct Leaf {
     pub label: Arc<Label>,
     /// From the root of the file. It starts with the label's entry.
-    pub path: KeyPath,
+    pub path: Arc<[String]>,
     pub change: Change,
 }
 

@@ -3,7 +3,6 @@
 //! A source that cannot be read or understood is no error until someone asks what it means,
 //! so that `uninstall` works beside it.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -13,6 +12,7 @@ use super::{Scope, v1};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fs;
+use crate::base::maps::HashMap;
 use crate::base::text::line_at;
 use crate::document::{Document, Fault, Node, Syntax, jsonc};
 

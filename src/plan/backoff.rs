@@ -1,9 +1,8 @@
 //! What failed attempts have taught. It only grows, so the attempts come to an end.
 
-use std::collections::{HashMap, HashSet};
-
 use super::promise::{Breach, Kind};
 use super::{Placement, Reason};
+use crate::base::maps::{HashMap, HashSet};
 use crate::opencode::{IntentId, Purpose};
 
 #[derive(Default)]
@@ -32,6 +31,10 @@ impl Backoff {
             self.unusable.insert(subagent.clone());
         }
         self.exhausted.insert(intent);
+    }
+
+    pub fn gave_up(&self) -> bool {
+        !self.exhausted.is_empty()
     }
 
     pub fn is_exhausted(&self, intent: &IntentId) -> bool {

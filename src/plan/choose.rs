@@ -1,9 +1,8 @@
 //! Puts each of the user's choices in the lock file that it belongs to.
 
-use std::collections::HashSet;
-
 use super::modes::{self, Access};
 use super::{Locks, Request};
+use crate::base::maps::HashSet;
 use crate::install::{Choices, ServerChoices};
 
 pub struct SplitChoices {

@@ -1,9 +1,8 @@
 //! The rules of a generated subagent: what it may do with its server, and what it goes without.
 
-use indexmap::{IndexMap, IndexSet};
-
 use super::Footprint;
 use super::context::Context;
+use crate::base::maps::{IndexMap, IndexSet};
 use crate::opencode::{
     Action, Agent, AgentMode, IntentId, NameSet, Purpose, Rights, Rule, Rules, Selection, glob,
     names,
@@ -172,7 +171,7 @@ fn mirror(context: &Context, server: &str, footprint: &Footprint) -> IndexMap<St
             own.pop();
         }
     }
-    let mut mirrored = IndexMap::new();
+    let mut mirrored = IndexMap::default();
     let mut put = |key: String, action: Action| {
         mirrored.shift_remove(&key);
         mirrored.insert(key, action);

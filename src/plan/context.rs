@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
-
+use super::trial::AsWritten;
 use super::user_edits::UserEdits;
 use super::{Footprints, Inputs, Part, Router};
+use crate::base::maps::IndexMap;
 use crate::install::{Choices, ServerChoices};
 use crate::mcp::catalog::Catalog;
 use crate::opencode::{
@@ -23,6 +23,7 @@ pub struct Context<'a> {
     pub base: &'a Config,
     /// The config as it is before this plan.
     pub current: &'a Config,
+    pub as_written: Option<&'a AsWritten<'a>>,
     pub editable: Vec<usize>,
     pub configs: Vec<usize>,
     pub choices: &'a Choices,

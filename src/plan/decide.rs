@@ -1,12 +1,11 @@
 //! Decides from the baseline's rights who carries each server.
 
-use std::collections::HashSet;
-
 use super::backoff::Backoff;
 use super::confinement::Confinement;
 use super::context::Context;
 use super::modes::{self, Access};
 use super::{Footprint, Holder, Placement, Reason, naming, promise, subtask};
+use crate::base::maps::HashSet;
 use crate::install::Mode;
 use crate::opencode::{Action, Agent, AgentMode, IntentId, Purpose, Rights, Server, glob, names};
 

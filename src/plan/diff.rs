@@ -1,12 +1,11 @@
 //! What changes in a file, in a form that is safe to show.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use serde_json::Value as Json;
 
+use crate::base::maps::{HashMap, IndexMap};
 use crate::document::{KeyPath, Node, Value, prefix_of};
 use crate::opencode::{Change, Leaf, Source, glob};
 
@@ -25,7 +24,7 @@ impl FileChange {
     /// A change of a whole file, which has no hunks.
     pub fn whole(path: PathBuf, before: Option<&str>, after: Option<&str>) -> Self {
         let (before, after) = (before.map(Into::into), after.map(Into::into));
-        Self { path, before, after, hunks: IndexMap::new() }
+        Self { path, before, after, hunks: IndexMap::default() }
     }
 
     pub(super) fn between<'a>(
@@ -37,9 +36,9 @@ impl FileChange {
             let leaves = source.outline().map(Node::leaves).unwrap_or_default();
             leaves.into_iter().collect::<IndexMap<KeyPath, &Node>>()
         });
-        let mut written: HashMap<&[String], Vec<&Change>> = HashMap::new();
+        let mut written: HashMap<&[String], Vec<&Change>> = HashMap::default();
         ours.for_each(|leaf| written.entry(&leaf.path).or_default().push(&leaf.change));
-        let mut hunks: IndexMap<String, Vec<String>> = IndexMap::new();
+        let mut hunks: IndexMap<String, Vec<String>> = IndexMap::default();
         for (sign, side, other) in [('-', &before, &after), ('+', &after, &before)] {
             for (path, node) in side.iter().filter(|(path, node)| {
                 (node.as_map().is_none() || written.contains_key(&path[..]))

@@ -1,14 +1,15 @@
 //! The plan for `enable`, `mode` and a sync: first the team's part, then the personal one on top.
 
-use std::collections::HashSet;
-
 use super::choose::SplitChoices;
 use super::outcome::{Outcome, Plan};
 use super::part::{PartPlan, Progress, plan_part};
 use super::promise::{Breach, breaches};
 use super::withdraw::{self, Removal};
-use super::{Files, Inputs, Part, Request, Standing, npm_takeover, owned_files, user_edits};
+use super::{
+    FileChange, Files, Inputs, Part, Request, Standing, npm_takeover, owned_files, user_edits,
+};
 use crate::base::error::{Error, Result};
+use crate::base::maps::HashSet;
 use crate::base::text::{listed, thousands};
 use crate::install::{Receipt, Version};
 use crate::opencode::{Config, Level, PROGRAM, Purpose, Source, Sources};
@@ -111,8 +112,8 @@ impl Run<'_> {
         let files = &self.inputs.files;
         let mut choices = SplitChoices::of(&files.install.locks);
         let servers: Vec<&String> = self.everything.servers.keys().collect();
-        user_edits::note_deletions(files, Part::Shared, &servers, &mut choices.shared);
-        user_edits::note_deletions(files, Part::Personal, &servers, &mut choices.personal);
+        user_edits::note_choices(files, Part::Shared, &servers, &mut choices.shared);
+        user_edits::note_choices(files, Part::Personal, &servers, &mut choices.personal);
         choices.personal.personal = self.is_personal;
         let team_servers: Option<HashSet<&String>> = self
             .team
@@ -131,42 +132,45 @@ impl Run<'_> {
         let (inputs, files) = (self.inputs, &self.inputs.files);
         let mut choices = self.choices(team_part);
         let mut outcome = Outcome::new(files);
-        let mut last: Option<PartPlan> = None;
-        let mut planned = |part,
-                           baseline,
-                           choices: &SplitChoices,
-                           outcome: &mut Outcome|
-         -> Result<Receipt> {
+        let plan_part = |part,
+                         baseline,
+                         choices: &SplitChoices,
+                         outcome: &mut Outcome|
+         -> Result<_> {
             let mut plan =
                 plan_part(inputs, self.request, part, baseline, choices, &outcome.progress)?;
             outcome.progress = plan.progress.clone();
             outcome.notes.append(&mut plan.notes);
-            let receipt =
-                Receipt { enabled: true, choices: plan.choices.clone(), ..outcome.receipt(part) };
-            last = Some(plan);
-            Ok(receipt)
+            Ok((
+                Receipt { enabled: true, choices: plan.choices.clone(), ..outcome.receipt(part) },
+                plan,
+            ))
         };
+        let mut shared = None;
         match (team_part, self.team) {
             (TeamPart::Sync, Some(team)) => {
-                let receipt = planned(Part::Shared, team, &choices, &mut outcome)?;
+                let (receipt, plan) = plan_part(Part::Shared, team, &choices, &mut outcome)?;
                 choices.shared = receipt.choices.clone();
-                outcome.shared = Some(receipt);
+                (outcome.shared, shared) = (Some(receipt), Some(plan));
             }
             (TeamPart::Remove, _) => {
                 withdraw::undo_part(&mut outcome, Part::Shared, Removal::Uninstall)?
             }
             _ => outcome.leave_shared(),
         }
-        if files.sharing.has_team() {
-            let receipt = planned(Part::Personal, self.everything, &choices, &mut outcome)?;
-            let has_team_lock = outcome.shared.is_some();
-            let says_something = !receipt.files.is_empty()
-                || !receipt.choices.servers.is_empty()
-                || receipt.choices.personal
-                || (receipt.choices.mode.is_some() && !has_team_lock);
-            outcome.personal = says_something.then_some(receipt);
-        }
-        let last = last.ok_or_else(|| Error::new("there is nothing to plan"))?;
+        let last = match shared.filter(|shared| !self.needs_personal_part(shared, &choices)) {
+            Some(shared) => shared,
+            None => {
+                let (receipt, plan) =
+                    plan_part(Part::Personal, self.everything, &choices, &mut outcome)?;
+                let says_something = !receipt.files.is_empty()
+                    || !receipt.choices.servers.is_empty()
+                    || receipt.choices.personal
+                    || (receipt.choices.mode.is_some() && outcome.shared.is_none());
+                outcome.personal = says_something.then_some(receipt);
+                plan
+            }
+        };
         owned_files::provide(&mut outcome, inputs);
         outcome.notes.extend(npm_takeover::notes(inputs, self.everything, &last.config));
         outcome.notes.extend(self.notes(&outcome.progress, &last.unmended));
@@ -176,6 +180,23 @@ impl Run<'_> {
         plan.after = Some(self.with_environment(&last.progress.sources, last.config)?);
         plan.placements = last.placements;
         Ok(plan)
+    }
+
+    /// Whether anything sets this machine apart from what the shared part was planned for.
+    fn needs_personal_part(&self, shared: &PartPlan, choices: &SplitChoices) -> bool {
+        let Inputs { files, others, signed_in, launcher, .. } = self.inputs;
+        let is_alike = shared.is_complete
+            && self.team == Some(self.everything)
+            && launcher == PROGRAM
+            && others.is_empty()
+            && signed_in.is_empty()
+            && choices.personal.servers.is_empty()
+            && files
+                .install
+                .files
+                .iter()
+                .all(|file| files.sharing.part_of(&file.now) == Part::Shared);
+        files.sharing.has_team() && !is_alike
     }
 
     fn uses_environment(&self) -> bool {
@@ -200,9 +221,16 @@ impl Run<'_> {
             let known = breaches(baseline, inputs.config, &last.footprints);
             found.into_iter().find(|breach| !known.contains(breach))
         };
-        if let Some(breach) = Some(last.unmended.clone())
-            .filter(|found| !found.is_empty())
-            .and_then(|found| is_new(self.everything, found))
+        let is_the_teams = |change: &FileChange| {
+            let source =
+                files.sources.position(&change.path).map(|index| &files.sources.list[index]);
+            source.is_some_and(|source| files.sharing.part_of(source) == Part::Shared)
+        };
+        if team_part == TeamPart::Sync
+            && files.sharing.has_team()
+            && !last.unmended.is_empty()
+            && plan.changes.iter().any(is_the_teams)
+            && let Some(breach) = is_new(self.everything, last.unmended.clone())
         {
             return Err(Error::new(format!(
                 "with the team's install and your own settings together, {}",

@@ -1,10 +1,7 @@
 //! The tool names that belong to each server, and the rules that single them out.
 
-use std::collections::HashSet;
-
-use indexmap::{IndexMap, IndexSet};
-
 use super::{Catalogs, Router};
+use crate::base::maps::{HashSet, IndexMap};
 use crate::opencode::{Config, NameSet, Rights, Rules, Selection, glob, names};
 
 /// One for each enabled server, by its name.
@@ -31,11 +28,14 @@ impl Footprint {
         router: &Router,
         tools_of: impl Fn(&str) -> Vec<String>,
     ) -> Footprints {
-        let servers: Vec<(&String, String, IndexSet<String>)> = (router.others(baseline))
+        let servers: Vec<(&String, String, Vec<String>)> = (router.others(baseline))
             .map(|server| {
                 let prefix = names::prefix(&server.name);
                 let known = if server.enabled { tools_of(&server.name) } else { Vec::new() };
-                let is_own = |tool: &String| tool.starts_with(&prefix) && glob::is_literal(tool);
+                let is_own = |tool: &String| {
+                    tool.starts_with(&prefix)
+                        && tool.bytes().all(|byte| names::is_name_character(byte.into()))
+                };
                 let tools = known.into_iter().filter(is_own).collect();
                 (&server.name, prefix, tools)
             })
@@ -43,13 +43,13 @@ impl Footprint {
         let built_in = baseline.built_ins.all().map(str::to_owned);
         let reserved: HashSet<String> = built_in.chain(baseline.custom_tools.clone()).collect();
 
-        let footprint = |(name, prefix, tools): &(&String, String, IndexSet<String>)| {
+        let footprint = |(name, prefix, tools): &(&String, String, Vec<String>)| {
             let mut names = NameSet { prefix: prefix.clone(), ..NameSet::default() };
             names.except.extend(reserved.iter().filter(|name| name.starts_with(prefix)).cloned());
             let exports = |file: &String| prefix.starts_with(&format!("{file}_"));
             let hits_built_in =
                 !names.except.is_empty() || baseline.custom_tools.iter().any(exports);
-            let mut shares_a_name = tools.iter().any(|tool| reserved.contains(tool));
+            let mut shares_a_name = names.except.iter().any(|name| tools.contains(name));
             let mut neighbours = Vec::new();
             for (other, their_prefix, theirs) in servers.iter().filter(|(other, ..)| other != name)
             {
@@ -65,13 +65,14 @@ impl Footprint {
                 };
                 neighbours
                     .extend((!hit.is_empty() || their_prefix == prefix).then(|| (*other).clone()));
-                shares_a_name |= !tools.is_disjoint(theirs);
+                shares_a_name |=
+                    !tools.iter().collect::<HashSet<_>>().is_disjoint(&theirs.iter().collect());
                 names.except.extend(hit);
             }
             let is_excepted =
                 |tool: &&String| names.except.iter().any(|glob| glob::matches(glob, tool));
             names.also = tools.iter().filter(is_excepted).cloned().collect();
-            let tools = tools.iter().cloned().collect();
+            let tools = tools.clone();
             ((*name).clone(), Self { names, tools, neighbours, hits_built_in, shares_a_name })
         };
         servers.iter().filter(|(name, ..)| baseline.starts(name)).map(footprint).collect()

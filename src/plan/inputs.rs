@@ -1,10 +1,11 @@
 //! All that a plan depends on.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Install, Sharing};
+use crate::base::maps::{HashMap, HashSet};
 use crate::install::Mode;
 use crate::mcp::catalog::Catalog;
 use crate::opencode::{Config, Dialect, Source, Sources};

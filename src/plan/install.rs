@@ -1,14 +1,13 @@
 //! One scope's install as it stands: its lock files, and our entries in its files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-
-use indexmap::IndexSet;
 
 use super::npm_takeover::{self, NpmPlugin};
 use super::{Part, rewrite};
 use crate::base::error::{Error, Result};
+use crate::base::maps::{HashSet, IndexSet};
 use crate::base::text::fingerprint;
 use crate::document::{KeyPath, Node};
 use crate::install::{FileRecord, Origin, Receipt, Version};
@@ -261,7 +260,7 @@ fn merge_recognised(
         .leaves
         .drain(..)
         .for_each(|(source, leaf)| by_source.entry(source).or_default().push(leaf));
-    let mut unlisted = HashSet::new();
+    let mut unlisted = HashSet::default();
     for (source, leaves) in by_source {
         let record = records.entry(source).or_default();
         let listed: HashSet<&Label> = record.leaves.iter().map(|leaf| &*leaf.label).collect();
@@ -358,7 +357,7 @@ fn drop_missing_subagents(
 ) -> Vec<Arc<Label>> {
     let is_subagents =
         |leaf: &Leaf| leaf.purpose().writes_whole_entry() && leaf.intent().agent.is_some();
-    let mut present: HashSet<KeyPath> = HashSet::new();
+    let mut present: HashSet<KeyPath> = HashSet::default();
     for leaf in record.leaves.iter().filter(|leaf| is_subagents(leaf)) {
         if !present.contains(&leaf.label.entry)
             && leaf.is_intact(root)

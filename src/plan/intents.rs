@@ -1,12 +1,11 @@
 //! Turns placements into intents, leaving out what another install already provides.
 
-use indexmap::IndexSet;
-
 use super::Part;
 use super::confinement::{self, Confinement};
 use super::context::Context;
 use super::modes::{self, Access};
 use super::{Holder, Placement};
+use crate::base::maps::IndexSet;
 use crate::opencode::{
     Agent, CALL_TIMEOUT, Config, Endpoint, Intent, IntentId, PROGRAM, Purpose, Selection, Subagent,
     glob, names,
@@ -194,7 +193,7 @@ fn keys_of_other_installs(context: &Context, agent: &Agent, server: &str) -> Vec
 
 fn subagents(context: &Context, placements: &[Placement]) -> Vec<Intent> {
     let mut intents = Vec::new();
-    let mut used: IndexSet<&String> = IndexSet::new();
+    let mut used: IndexSet<&String> = IndexSet::default();
     for placement in placements {
         let Some(name) = &placement.subagent else { continue };
         used.insert(name);

@@ -33,6 +33,7 @@ mod router;
 mod sharing;
 mod solve;
 mod subtask;
+mod trial;
 mod user_edits;
 mod withdraw;
 

@@ -1,6 +1,6 @@
 //! The names of generated subagents.
 
-use std::collections::HashSet;
+use crate::base::maps::HashSet;
 
 const OBJECT_MEMBERS: [&str; 7] = [
     "constructor",

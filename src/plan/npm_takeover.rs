@@ -3,10 +3,9 @@
 //! The plugin denied `SERVER_*` at the top level and allowed it again in a subagent. Its lock
 //! names only the servers it made a subagent for, so only their entries count as its own.
 
-use std::collections::HashSet;
-
 use super::Inputs;
 use crate::base::error::Result;
+use crate::base::maps::HashSet;
 use crate::base::text::{listed, one_line};
 use crate::document::{Document, Fault, Member, Node, Patch};
 use crate::install::{Receipt, Version};
@@ -24,7 +23,7 @@ pub struct NpmPlugin(HashSet<(usize, String)>);
 impl NpmPlugin {
     /// `is_its_path` says whether a path in a source leads into its package.
     pub fn find(sources: &Sources, is_its_path: impl Fn(&Source, &str) -> bool) -> Self {
-        let mut found = HashSet::new();
+        let mut found = HashSet::default();
         for (index, source) in
             sources.list.iter().enumerate().filter(|(_, own)| own.format == Format::Json)
         {

@@ -84,7 +84,7 @@ impl<'a> Outcome<'a> {
     pub fn starting_from(files: &'a Files<'a>, sources: &Sources) -> Self {
         Self {
             files,
-            progress: Progress { sources: sources.clone(), records: Records::new() },
+            progress: Progress { sources: sources.clone(), records: Records::default() },
             shared: None,
             personal: None,
             leaves_shared: false,

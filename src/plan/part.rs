@@ -1,9 +1,5 @@
 //! Plans one part of an install: the team's, or the personal one.
 
-use std::collections::{HashMap, HashSet};
-
-use indexmap::IndexMap;
-
 use super::baseline::{remove_adjustments, without_edited_entries};
 use super::choose::SplitChoices;
 use super::context::Context;
@@ -13,9 +9,11 @@ use super::modes::{self, Access};
 use super::promise::Breach;
 use super::rewrite::{self, Records};
 use super::solve::{Solution, solve};
+use super::trial::{AsWritten, Trial};
 use super::user_edits::UserEdits;
-use super::{Footprint, Footprints, Inputs, Part, Placement, Request, Router, subtask};
+use super::{Files, Footprint, Footprints, Inputs, Part, Placement, Request, Router, subtask};
 use crate::base::error::Result;
+use crate::base::maps::{HashMap, HashSet, IndexMap};
 use crate::install::{Choices, ServerChoices};
 use crate::opencode::{Config, IntentId, Leaf, Level, Purpose, Server, Sources, names};
 
@@ -37,6 +35,8 @@ pub struct PartPlan {
     pub tried: Sources,
     pub footprints: Footprints,
     pub unmended: Vec<Breach>,
+    /// It has done all that could be done for the config that it sees, whatever catalogs are at hand.
+    pub is_complete: bool,
     pub notes: Vec<String>,
 }
 
@@ -108,6 +108,7 @@ impl<'a> Planner<'a> {
             kept_descriptions.remove(&names::stem(server));
         }
         let own_choices = if part == Part::Shared { &choices.shared } else { &choices.personal };
+        let as_written = self.as_written(view(&progress.sources));
         let context = Context {
             inputs,
             part,
@@ -115,6 +116,7 @@ impl<'a> Planner<'a> {
             base_sources: &base_sources,
             base: &base,
             current,
+            as_written: as_written.as_ref(),
             editable: files.sharing.editable(part, files.sources),
             configs: files.sharing.configs(part, files.sources),
             choices: own_choices,
@@ -126,9 +128,21 @@ impl<'a> Planner<'a> {
             kept_descriptions,
         };
         let solution = solve(&context)?;
-        let (progress, is_as_tried) = self.rewrite(&base_sources, &solution)?;
+        let (sources, mut records, is_as_tried) = match &solution.trial {
+            Trial { is_as_written: true, records, .. } => {
+                (progress.sources.clone(), records.clone(), true)
+            }
+            _ => self.rewrite(&base_sources, &solution)?,
+        };
+        records
+            .values_mut()
+            .for_each(|record| record.leaves.retain(|leaf| !dialect.is_checksum(leaf)));
+        let progress = Progress {
+            sources,
+            records: progress.records.clone().into_iter().chain(records).collect(),
+        };
         let config = if is_as_tried {
-            solution.config
+            solution.trial.config
         } else {
             dialect.resolve(&view(&progress.sources))?
         };
@@ -138,9 +152,10 @@ impl<'a> Planner<'a> {
             progress,
             placements: solution.placements,
             config,
-            tried: solution.sources,
+            tried: solution.trial.sources,
             footprints: context.footprints,
             unmended: solution.unmended,
+            is_complete: !solution.gave_up && named.is_empty(),
         })
     }
 
@@ -172,6 +187,22 @@ impl<'a> Planner<'a> {
     /// A disable that the user has put a rule after stays in its place, so that the rule still wins.
     fn stays(&self, leaf: &Leaf) -> bool {
         self.edits.outranked.contains(leaf.intent())
+    }
+
+    fn as_written(&self, sources: Sources) -> Option<AsWritten<'a>> {
+        let Files { sources: disk, install, .. } = &self.inputs.files;
+        let is_unchanged = sources
+            .list
+            .iter()
+            .zip(&disk.list)
+            .all(|(own, disk)| own.is_masked || own.text() == disk.text());
+        let is_settled = install.locks.receipts().all(|receipt| !receipt.pending);
+        let is_plain = self.own_files().all(|file| file.edited.is_empty() && !file.has_unlisted);
+        (is_unchanged && is_settled && is_plain).then(|| AsWritten {
+            files: self.own_files().collect(),
+            sources,
+            config: self.current,
+        })
     }
 
     fn base_sources(&self, mut view: Sources) -> Result<Sources> {
@@ -267,10 +298,10 @@ impl<'a> Planner<'a> {
 
     /// Makes the solution's edits in the real files, which may hold changes of the user's that the
     /// trial went without. Also says whether the result is just what was tried.
-    fn rewrite(&self, base: &Sources, solution: &Solution) -> Result<(Progress, bool)> {
+    fn rewrite(&self, base: &Sources, solution: &Solution) -> Result<(Sources, Records, bool)> {
         let (before, mut sources) = (&self.progress.sources, self.progress.sources.clone());
         let stays = |leaf: &Leaf| self.stays(leaf);
-        let mut left: HashMap<usize, _> = HashMap::new();
+        let mut left: HashMap<usize, _> = HashMap::default();
         for file in self.own_files() {
             let undone = if file.record.leaves.iter().any(stays) {
                 rewrite::undo(&file.now, &file.record, stays)?
@@ -287,10 +318,11 @@ impl<'a> Planner<'a> {
             .all(|(tried, real)| tried.is_masked || tried.text() == real.text());
         let mut records = if is_as_tried {
             solution
+                .trial
                 .records
                 .keys()
-                .for_each(|index| sources.set(*index, &solution.sources.list[*index]));
-            solution.records.clone()
+                .for_each(|index| sources.set(*index, &solution.trial.sources.list[*index]));
+            solution.trial.records.clone()
         } else {
             rewrite::apply(&mut sources, &solution.writes)?
         };
@@ -305,12 +337,7 @@ impl<'a> Planner<'a> {
                 record.gaps.extend(file.record.gaps.clone());
             }
         }
-        let dialect = self.inputs.files.dialect;
-        records
-            .values_mut()
-            .for_each(|record| record.leaves.retain(|leaf| !dialect.is_checksum(leaf)));
-        let records = self.progress.records.clone().into_iter().chain(records).collect();
-        Ok((Progress { sources, records }, is_as_tried))
+        Ok((sources, records, is_as_tried))
     }
 
     fn notes(&self) -> Vec<String> {

@@ -1,11 +1,9 @@
 //! Makes edits in a file's text and undoes them, keeping its record in step.
 
-use std::collections::{HashMap, HashSet};
-
-use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 use crate::base::error::{Error, Result};
+use crate::base::maps::{HashMap, HashSet, IndexMap};
 use crate::document::{self, Document, Edit, Fault, Node, Patch, walk};
 use crate::install::{FileRecord, Origin};
 use crate::opencode::{Change, Format, Leaf, Source, Sources, Write};
@@ -17,9 +15,9 @@ pub type Records = IndexMap<usize, FileRecord>;
 
 /// Makes the edits that are not there yet.
 pub fn apply(sources: &mut Sources, writes: &[Write]) -> Result<Records> {
-    let mut by_source: IndexMap<usize, Vec<&Write>> = IndexMap::new();
+    let mut by_source: IndexMap<usize, Vec<&Write>> = IndexMap::default();
     writes.iter().for_each(|write| by_source.entry(write.source).or_default().push(write));
-    let mut records = Records::new();
+    let mut records = Records::default();
     for (index, writes) in by_source {
         let source = sources.list[index].clone();
         let mut document = source.document();
@@ -121,7 +119,7 @@ pub fn undo(
 ) -> Result<Source> {
     let Some(root) = source.try_outline()? else { return Ok(source.clone()) };
     let mut document = source.document();
-    document.undo(&record.edits(root, is_spared)).map_err(|fault| source.error(&fault))?;
+    document.undo(root, &record.edits(root, is_spared)).map_err(|fault| source.error(&fault))?;
     Ok(source.with_text(without_scaffold(document, record.origin).as_deref()))
 }
 

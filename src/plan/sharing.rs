@@ -3,9 +3,9 @@
 //! An install in a git repository has two parts. The shared part is planned from the team's files
 //! alone, so everyone gets the same bytes. The personal part adds what this machine needs.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use crate::base::maps::HashMap;
 use crate::opencode::{Format, Level, Scope, Source, Sources};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,20 +5,19 @@ use super::backoff::Backoff;
 use super::context::Context;
 use super::decide::decide;
 use super::intents::{holds, intents};
-use super::promise::{Breach, breaches};
-use super::rewrite::{self, Records};
+use super::promise::{Breach, Kind, breaches};
+use super::trial::Trial;
 use crate::base::error::{Error, Result};
-use crate::opencode::{Config, Sources, Write};
+use crate::opencode::{Config, Intent, IntentId, Purpose, Write};
 
 pub struct Solution {
     pub placements: Vec<Placement>,
     pub writes: Vec<Write>,
-    /// The base with those edits, their records, and what that amounts to.
-    pub sources: Sources,
-    pub records: Records,
-    pub config: Config,
+    pub trial: Trial,
     /// The breaches that other installs cause, and that this one cannot mend.
     pub unmended: Vec<Breach>,
+    /// Some intent could not be spelled in this part's files.
+    pub gave_up: bool,
 }
 
 pub fn solve(context: &Context) -> Result<Solution> {
@@ -44,11 +43,20 @@ pub fn solve(context: &Context) -> Result<Solution> {
             continue;
         }
 
-        let mut sources = context.base_sources.clone();
-        let records = rewrite::apply(&mut sources, &writes)?;
-        let config =
-            if records.is_empty() { context.base.clone() } else { dialect.resolve(&sources)? };
-        for intent in wanted.iter().filter(|intent| !holds(context, &placements, intent, &config)) {
+        let trial = match context.as_written.and_then(|files| files.trial(&writes)) {
+            Some(trial) if is_sound(context, &placements, &wanted, &trial.config) => {
+                return Ok(Solution {
+                    placements,
+                    writes,
+                    trial,
+                    unmended: Vec::new(),
+                    gave_up: backoff.gave_up(),
+                });
+            }
+            _ => Trial::of(context, &writes)?,
+        };
+        let config = &trial.config;
+        for intent in wanted.iter().filter(|intent| !holds(context, &placements, intent, config)) {
             tracing::debug!(intent = ?intent.id(), "a spelling lost to another rule");
             backoff.try_next_spelling(intent.id());
             has_failed = true;
@@ -57,10 +65,15 @@ pub fn solve(context: &Context) -> Result<Solution> {
             continue;
         }
 
-        let found = breaches(context.baseline, &config, &context.footprints);
+        let found = breaches(context.baseline, config, &context.footprints);
         let mut is_inherited = |breach: &Breach| {
             let known = || breaches(context.baseline, context.base, &context.footprints);
-            inherited.get_or_insert_with(known).contains(breach)
+            // Where another install's subagent has to go and its disable cannot, a loss is the lesser harm.
+            let is_stuck = |server: &String| {
+                backoff.is_exhausted(&IntentId::new(Purpose::Unhide, server, Some(&breach.agent)))
+            };
+            (matches!(breach.kind, Kind::Loses { .. }) && context.footprints.keys().any(is_stuck))
+                || inherited.get_or_insert_with(known).contains(breach)
         };
         let (unmended, ours): (Vec<Breach>, Vec<Breach>) =
             found.into_iter().partition(&mut is_inherited);
@@ -74,11 +87,29 @@ pub fn solve(context: &Context) -> Result<Solution> {
         }
         match ours.first() {
             _ if has_failed => {}
-            None => return Ok(Solution { placements, writes, sources, records, config, unmended }),
+            None => {
+                return Ok(Solution {
+                    placements,
+                    writes,
+                    trial,
+                    unmended,
+                    gave_up: backoff.gave_up(),
+                });
+            }
             Some(breach) => {
                 return Err(Error::new(format!("no safe edit was found: {}", breach.describe()))
                     .hint("nothing was written; `mcp-triage mode SERVER direct` leaves a server where it is"));
             }
         }
     }
+}
+
+fn is_sound(
+    context: &Context,
+    placements: &[Placement],
+    wanted: &[Intent],
+    config: &Config,
+) -> bool {
+    wanted.iter().all(|intent| holds(context, placements, intent, config))
+        && breaches(context.baseline, config, &context.footprints).is_empty()
 }

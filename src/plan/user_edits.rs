@@ -1,12 +1,13 @@
 //! What the user has done to our entries since we wrote them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::install::{Install, InstalledFile};
 use super::{Files, Part};
-use crate::install::{Choices, Version};
+use crate::base::maps::HashSet;
+use crate::install::{Choices, Mode, Version};
 use crate::opencode::{
-    Action, Agent, Config, IntentId, Leaf, NameSet, Purpose, Rights, glob, names,
+    Action, Agent, Change, Config, IntentId, Leaf, NameSet, Purpose, Rights, glob, names,
 };
 use crate::route::is_plain_description;
 
@@ -125,8 +126,14 @@ fn later_exceptions<'a>(agent: &'a Agent, keys: &'a [&String]) -> impl Iterator<
     })
 }
 
-/// Notes in `choices` which of a part's subagents the user deleted, and which of their settings.
-pub fn note_deletions(files: &Files, part: Part, servers: &[&String], choices: &mut Choices) {
+/// Adds to a part's choices those that show only in its files.
+pub fn note_choices(files: &Files, part: Part, servers: &[&String], choices: &mut Choices) {
+    note_deletions(files, part, servers, choices);
+    note_unlisted_modes(files, part, servers, choices);
+}
+
+/// Which subagents the user deleted, and which of their settings.
+fn note_deletions(files: &Files, part: Part, servers: &[&String], choices: &mut Choices) {
     let Files { install, sharing, dialect, .. } = files;
     // After a crash, a missing entry may simply not have been written yet.
     if install.locks.receipts().any(|receipt| receipt.pending) {
@@ -161,6 +168,33 @@ pub fn note_deletions(files: &Files, part: Part, servers: &[&String], choices: &
             {
                 choices.omitted.entry(name.clone()).or_default().insert(setting);
             }
+        }
+    }
+}
+
+/// Without a lock file, the edits in a server's entry show which mode was chosen for it.
+fn note_unlisted_modes(files: &Files, part: Part, servers: &[&String], choices: &mut Choices) {
+    let unlisted = files
+        .install
+        .files
+        .iter()
+        .filter(|file| file.has_unlisted && files.sharing.part_of(&file.now) == part);
+    for (file, leaf) in
+        unlisted.flat_map(|file| file.record.leaves.iter().map(move |leaf| (file, leaf)))
+    {
+        let (mode, words) = match (leaf.purpose(), &leaf.change) {
+            (Purpose::Wrap, Change::Prefix(words)) => (Mode::Lazy, &words[..]),
+            (Purpose::SwitchOff, _) => (Mode::Proxy, &[][..]),
+            _ => continue,
+        };
+        let server = servers.iter().find(|server| names::stem(server) == leaf.intent().subject);
+        if let Some(server) = server.filter(|server| choices.mode_of(server).is_none())
+            && file.now.outline().is_some_and(|root| leaf.is_intact(root))
+        {
+            let own = choices.server_mut(server);
+            own.mode = Some(mode);
+            own.idle_timeout =
+                words.iter().find_map(|word| word.strip_prefix("--idle-timeout=")?.parse().ok());
         }
     }
 }

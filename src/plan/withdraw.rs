@@ -1,11 +1,10 @@
 //! The plan for `disable` and `uninstall`. It needs only the lock files and the files that they name.
 
-use std::collections::HashSet;
-
 use super::choose::SplitChoices;
 use super::outcome::{Outcome, Plan};
 use super::{Files, Part, owned_files, rewrite, user_edits};
 use crate::base::error::Result;
+use crate::base::maps::HashSet;
 use crate::base::text::listed;
 use crate::install::Receipt;
 use crate::opencode::{Leaf, Purpose};
@@ -49,7 +48,7 @@ pub fn withdraw(files: &Files, removal: Removal) -> Result<Plan> {
         for (part, choices) in
             [(Part::Shared, &mut choices.shared), (Part::Personal, &mut choices.personal)]
         {
-            user_edits::note_deletions(files, part, &servers, choices);
+            user_edits::note_choices(files, part, &servers, choices);
             choices.tidy();
             let receipt = Receipt { choices: choices.clone(), ..outcome.receipt(part) };
             let receipt =

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::routes::Destination;
-use super::{Routes, Way};
+use super::{OfferedTools, Routes, Way};
 use crate::base::text::{listed, one_line};
 use crate::opencode::names;
 use crate::route::{Candidate, Decision, Target};
@@ -23,16 +23,14 @@ pub struct Answer<'a> {
 }
 
 impl Routes {
-    pub fn answer<'a>(&'a self, query: &'a str) -> Answer<'a> {
+    pub fn answer<'a>(&'a self, offered: &OfferedTools, query: &'a str) -> Answer<'a> {
         let target = |to: &Destination| Target {
             agent: to.name.clone(),
             description: to.description.clone(),
             servers: to.servers.clone(),
         };
-        let routing = self
-            .offered
-            .index()
-            .route(query, &self.destinations.iter().map(target).collect::<Vec<_>>());
+        let routing =
+            offered.index().route(query, &self.destinations.iter().map(target).collect::<Vec<_>>());
         let matches = routing.candidates.into_iter().map(|candidate| {
             let destination = &self.destinations[candidate.target];
             (candidate, destination)
@@ -47,7 +45,7 @@ impl Routes {
             decision => decision,
         };
         let withheld = withheld.into_iter().map(|(_, to)| to).collect();
-        Answer { decision, candidates, withheld, query, unlisted: self.offered.unlisted().len() }
+        Answer { decision, candidates, withheld, query, unlisted: offered.unlisted().len() }
     }
 }
 

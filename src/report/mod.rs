@@ -9,4 +9,4 @@ mod status;
 pub use offered_tools::{OfferedTools, ServerTools};
 pub use routes::{Routes, Way};
 pub use savings::{Cost, Savings};
-pub use status::{Overview, ServerStatus};
+pub use status::{NextSync, Overview, ServerStatus};

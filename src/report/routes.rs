@@ -1,8 +1,7 @@
 //! How the default agent reaches each server, in the config as it is now.
 
-use indexmap::IndexMap;
-
 use super::{OfferedTools, ServerTools};
+use crate::base::maps::IndexMap;
 use crate::base::text::one_line;
 use crate::opencode::{Action, Agent, AgentMode, Server, names};
 use crate::plan::promise::{self, Breach, Kind};
@@ -33,7 +32,6 @@ pub struct Destination {
 
 pub struct Routes {
     pub destinations: Vec<Destination>,
-    pub offered: OfferedTools,
     pub footprints: Footprints,
     pub breaches: Vec<Breach>,
 }
@@ -42,11 +40,8 @@ impl Routes {
     pub fn of(workspace: &Workspace, entries: &Entries) -> Self {
         let footprints = workspace.footprints(entries);
         let breaches = promise::breaches(&workspace.baseline, &workspace.config, &footprints);
-        let policy =
-            ProxyPolicy::new(&workspace.baseline, &workspace.router.proxy_tool(), |_| false);
         let lead = workspace.config.main_agent();
-        let mut destinations: IndexMap<(bool, &str), Destination> = IndexMap::new();
-        let mut servers = Vec::new();
+        let mut destinations: IndexMap<(bool, &str), Destination> = IndexMap::default();
         let generated: Vec<_> =
             workspace.installs.iter().rev().flat_map(Install::subagents).collect();
         for server in workspace.servers() {
@@ -68,12 +63,6 @@ impl Routes {
                 () if !subagents.is_empty() => (Way::Subagent, subagents),
                 () => continue,
             };
-            let rules: Vec<_> =
-                callers.iter().map(|agent| agent.rules.within(footprint.prefix())).collect();
-            servers.push(ServerTools::new(server, entry, |tool| match way {
-                Way::Proxy => policy.tool(tool) == Action::Allow,
-                _ => rules.iter().all(|rules| rules.call(tool) != Action::Deny),
-            }));
             let catalog = entry.map(|entry| &*entry.catalog);
             let own_words = || {
                 describe(
@@ -103,12 +92,28 @@ impl Routes {
                 destination.servers.push(server.name.clone());
             }
         }
-        Self {
-            destinations: destinations.into_values().collect(),
-            offered: OfferedTools::new(servers),
-            footprints,
-            breaches,
-        }
+        Self { destinations: destinations.into_values().collect(), footprints, breaches }
+    }
+
+    /// The tools that can be called by these routes.
+    pub fn offered_tools(&self, workspace: &Workspace, entries: &Entries) -> OfferedTools {
+        let (config, proxy_tool) = (&workspace.config, workspace.router.proxy_tool());
+        let policy = ProxyPolicy::new(&workspace.baseline, &proxy_tool, |_| false);
+        let tools_of = |server: &Server| {
+            let way = self.ways_to(&server.name).next()?.way;
+            let callers = self.ways_to(&server.name).map(|to| match to.way {
+                Way::Subagent => &config.agents[&to.name],
+                Way::Proxy | Way::Direct => config.main_agent(),
+            });
+            let rules: Vec<_> =
+                callers.map(|agent| agent.rules.within(&names::prefix(&server.name))).collect();
+            let entry = entries.get(&server.name).map(AsRef::as_ref);
+            Some(ServerTools::new(server, entry, |tool| match way {
+                Way::Proxy => policy.tool(tool) == Action::Allow,
+                _ => rules.iter().all(|rules| rules.call(tool) != Action::Deny),
+            }))
+        };
+        OfferedTools::new(workspace.servers().filter_map(tools_of).collect())
     }
 
     pub fn subagents(&self) -> impl Iterator<Item = &Destination> {

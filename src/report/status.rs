@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::text::{counted, listed};
 use crate::install::{Mode, Version};
 use crate::mcp::tokens::Counter;
-use crate::opencode::{Level, OwnSubcommand, Server};
+use crate::opencode::{Level, OwnSubcommand, Scope, Server};
 use crate::plan::promise::Breach;
 use crate::plan::{Holder, Install, Placement, Plan, Reason, Request, proxy_policy};
 use crate::upstream::cache::Cache;
@@ -41,16 +41,22 @@ pub struct Overview {
     pub outdated: Option<String>,
 }
 
-impl Overview {
+/// What `enable` would do in the scope that governs the working folder.
+pub struct NextSync {
+    scope: Scope,
+    /// What a global plan is made from.
+    global_view: Option<Workspace>,
+    plan: Result<Plan>,
+}
+
+impl NextSync {
     pub fn of(
         workspace: &Workspace,
-        routes: &Routes,
         entries: &Entries,
         cache: &Cache,
         launcher: Launcher,
     ) -> Result<Self> {
         let scope = workspace.governing_scope();
-        let enabled = workspace.is_enabled(&scope);
         let global_view =
             scope.global.then(|| Workspace::for_scope(&workspace.env, &scope)).transpose()?;
         let planner = global_view.as_ref().unwrap_or(workspace);
@@ -62,6 +68,20 @@ impl Overview {
             global_entries.as_ref().unwrap_or(entries),
             &planner.launcher(launcher),
         );
+        Ok(Self { scope, global_view, plan })
+    }
+}
+
+impl Overview {
+    pub fn of(
+        workspace: &Workspace,
+        routes: &Routes,
+        entries: &Entries,
+        cache: &Cache,
+        NextSync { scope, global_view, plan }: &NextSync,
+    ) -> Self {
+        let enabled = workspace.is_enabled(scope);
+        let planner = global_view.as_ref().unwrap_or(workspace);
         let placements = plan
             .as_ref()
             .ok()
@@ -75,7 +95,7 @@ impl Overview {
         };
         let is_assigned =
             |server: &&Server| routes.ways_to(&server.name).any(|to| to.way != Way::Direct);
-        let mut remarks = match &plan {
+        let mut remarks = match plan {
             Ok(plan) if enabled => Self::remarks_on(plan, planner, entries, false),
             Ok(_) => Vec::new(),
             Err(error) => vec![format!("`enable` would fail: {}", error.with_hint())],
@@ -99,7 +119,7 @@ impl Overview {
         } else {
             needs_project.then(|| "mcp-triage enable".to_owned())
         };
-        Ok(Self {
+        Self {
             state: state(workspace),
             enabled,
             servers: workspace.servers().map(status).collect(),
@@ -111,7 +131,7 @@ impl Overview {
             savings: Savings::of(workspace, &workspace.config, entries, cache, &Counter::Estimate),
             remarks,
             outdated,
-        })
+        }
     }
 
     /// Which agent still carries what, why, and the cost. `with_lead` includes the default agent.

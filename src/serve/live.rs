@@ -1,6 +1,5 @@
 //! What a running `serve` knows: the config as it is now, and as it was when OpenCode read it.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -8,10 +7,11 @@ use super::proxy::ProxyTools;
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::fs::Watch;
+use crate::base::maps::{HashMap, HashSet};
 use crate::install::Receipt;
 use crate::opencode::{Action, View};
 use crate::plan::Request;
-use crate::report::Routes;
+use crate::report::{OfferedTools, Routes};
 use crate::upstream::cache::Cache;
 use crate::upstream::{Gateway, LazyServer, ServerSpec, opencode_hello};
 use crate::workspace::{self, Entries, Launcher, Workspace};
@@ -46,6 +46,7 @@ pub struct Snapshot {
     pub entries: Entries,
     cache_revision: u64,
     routes: OnceLock<Routes>,
+    offered: OnceLock<OfferedTools>,
     proxied: OnceLock<ProxyTools>,
     awaits_enable: OnceLock<bool>,
 }
@@ -53,6 +54,10 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn routes(&self) -> &Routes {
         self.routes.get_or_init(|| Routes::of(&self.workspace, &self.entries))
+    }
+
+    pub fn offered_tools(&self) -> &OfferedTools {
+        self.offered.get_or_init(|| self.routes().offered_tools(&self.workspace, &self.entries))
     }
 
     /// Whether the project's tracked files are out of date, which no sync may mend.
@@ -150,6 +155,7 @@ impl Live {
             entries,
             cache_revision,
             routes: OnceLock::new(),
+            offered: OnceLock::new(),
             proxied: OnceLock::new(),
             awaits_enable: OnceLock::new(),
         };

@@ -11,7 +11,7 @@ use super::live::Live;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
 use crate::mcp::tool_text::Arguments;
-use crate::report::{Overview, Way};
+use crate::report::{NextSync, Overview, Way};
 use crate::upstream::ServerSpec;
 use crate::workspace::{self, Launcher};
 
@@ -38,7 +38,7 @@ pub async fn triage(
         return report;
     }
     let (at_launch, snapshot) = (&live.launch().agents, live.snapshot()?);
-    let answer = snapshot.routes().answer(query);
+    let answer = snapshot.routes().answer(snapshot.offered_tools(), query);
     let mut text = answer.text(&live.proxy_tool(&snapshot.workspace));
     if snapshot.awaits_enable() {
         text = format!("{text}\n{ENABLE_IS_DUE}");
@@ -116,13 +116,9 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
 pub fn stats(live: &Live) -> Result<String> {
     let snapshot = live.snapshot()?;
     let routes = snapshot.routes();
-    let overview = Overview::of(
-        &snapshot.workspace,
-        routes,
-        &snapshot.entries,
-        &live.gateway.cache,
-        Launcher::Keep,
-    )?;
+    let (workspace, entries, cache) = (&snapshot.workspace, &snapshot.entries, &live.gateway.cache);
+    let sync = NextSync::of(workspace, entries, cache, Launcher::Keep)?;
+    let overview = Overview::of(workspace, routes, entries, cache, &sync);
     let mut lines = vec![
         overview.state.clone(),
         format!("Coverage: {}.", overview.coverage()),

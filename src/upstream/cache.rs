@@ -1,15 +1,15 @@
 //! One catalog for each server definition, in the user's cache folder. All of it is disposable.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::env::Env;
 use crate::base::fs::{self, Stamp};
+use crate::base::maps::{HashMap, IndexMap};
 use crate::base::text::fingerprint;
 use crate::mcp::catalog::Catalog;
 use crate::opencode::Endpoint;
@@ -47,7 +47,7 @@ pub struct Cache {
 
 /// A hash of all that decides which server an endpoint reaches.
 pub fn key(endpoint: &Endpoint, env: &Env) -> String {
-    let sorted = |pairs: &indexmap::IndexMap<String, String>| {
+    let sorted = |pairs: &IndexMap<String, String>| {
         pairs
             .clone()
             .into_iter()
@@ -124,15 +124,18 @@ impl Cache {
         self.stores.load(Ordering::Relaxed)
     }
 
+    fn memory(&self) -> MutexGuard<'_, HashMap<String, Remembered>> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn path(&self, key: &str) -> PathBuf {
         self.catalog_folder().join(format!("{key}.json"))
     }
 
     pub fn get(&self, key: &str) -> Option<Arc<Entry>> {
         let stamp = Stamp::of(&self.path(key));
-        let mut memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, entry)) =
-            memory.get(key).filter(|(seen, _)| *seen == stamp || stamp.is_none())
+            self.memory().get(key).filter(|(seen, _)| *seen == stamp || stamp.is_none())
         {
             return Some(Arc::clone(entry));
         }
@@ -140,7 +143,7 @@ impl Cache {
             serde_json::from_slice(&fs::read_bytes(&self.path(key), MAX_ENTRY_BYTES).ok()??)
                 .ok()?;
         let entry = Arc::new(entry);
-        memory.insert(key.to_owned(), (stamp, Arc::clone(&entry)));
+        self.memory().insert(key.to_owned(), (stamp, Arc::clone(&entry)));
         Some(entry)
     }
 
@@ -156,8 +159,7 @@ impl Cache {
             scrubbed.map_or(catalog, |json| serde_json::from_str(&json).unwrap_or_default());
         let entry = Entry { catalog, sizes, redacted, listed_at: SystemTime::now() };
         self.save(&self.path(key), &serde_json::to_vec(&entry).unwrap_or_default());
-        let mut memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner);
-        memory.insert(key.to_owned(), (Stamp::of(&self.path(key)), Arc::new(entry)));
+        self.memory().insert(key.to_owned(), (Stamp::of(&self.path(key)), Arc::new(entry)));
         self.stores.fetch_add(1, Ordering::Relaxed);
     }
 

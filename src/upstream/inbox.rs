@@ -1,6 +1,5 @@
 //! Matches what a server sends to the calls that are waiting for it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde_json::json;
@@ -9,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::transport::stdio::StderrTail;
 use super::{Failure, Line, Message, Reply, ServerSpec};
+use crate::base::maps::HashMap;
 use crate::mcp::catalog::Verbatim;
 
 /// Takes a server's own requests and notifications. It may give the answer at once.

@@ -1,12 +1,12 @@
 //! Fetches a server's lists, page by page.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::{Failure, Session};
+use crate::base::maps::HashSet;
 use crate::mcp::catalog::{Catalog, Tool, Verbatim};
 
 /// Ends a list that would go on for ever.
@@ -106,14 +106,14 @@ fn set_tools(catalog: &mut Catalog, definitions: Vec<Verbatim>) {
     let listed = definitions.len();
     catalog.tools = definitions.into_iter().filter_map(Tool::read).collect();
     catalog.malformed_tools = listed - catalog.tools.len();
-    let mut names = HashSet::new();
+    let mut names = HashSet::default();
     catalog.tools.retain(|tool| names.insert(tool.name.clone()));
 }
 
 async fn pages(session: &Session, list: List, deadline: Instant) -> Result<Vec<Verbatim>, Failure> {
     let offered = list.is_offered(&session.greeting);
     let (mut items, mut seen, mut cursors, mut bytes) =
-        (Vec::new(), HashSet::new(), HashSet::new(), 0);
+        (Vec::new(), HashSet::default(), HashSet::default(), 0);
     let mut params = json!({});
     // Some servers have tools without saying so.
     if !offered && list != List::Tools {

@@ -1,11 +1,12 @@
 //! What git says of a project's files.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::base::fs;
+use crate::base::maps::HashMap;
 use crate::plan::Standing;
 
 /// The variables by which a git hook would point git at some other repository or index.
@@ -68,7 +69,7 @@ impl Repository {
 
     /// `files` are real paths. Those that git does not see are left out. `None` if it cannot answer.
     fn standings(&self, files: &[&PathBuf]) -> Option<HashMap<PathBuf, Standing>> {
-        let mut standings = HashMap::new();
+        let mut standings = HashMap::default();
         // A command line has a limit on its length.
         for some in files.chunks(100) {
             let mut git = self.git();
@@ -134,7 +135,7 @@ pub fn standings<'a>(
             by_repository.entry(repository).or_default().push((path, real_path(path)));
         }
     }
-    let mut standings = HashMap::new();
+    let mut standings = HashMap::default();
     for (repository, files) in by_repository {
         let answer = repository.standings(&files.iter().map(|(_, real)| real).collect::<Vec<_>>());
         if answer.is_none() {

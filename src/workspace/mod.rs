@@ -6,7 +6,6 @@ mod git;
 mod installs;
 mod planning;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use change::{Changed, enable, may_sync, sync, withdraw};
@@ -16,6 +15,7 @@ pub use planning::{Launcher, ScopeFiles};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fs::Watch;
+use crate::base::maps::HashMap;
 use crate::base::text::near_matches;
 use crate::install::ServerChoices;
 use crate::opencode::v1::V1;
@@ -44,9 +44,30 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn load(env: &Arc<Env>, view: View) -> Result<Self> {
+        Self::load_and(env, view, |_| {})
+    }
+
+    /// The project with its catalogs, which are read while the installs are.
+    pub fn with_entries(env: &Arc<Env>, cache: &Arc<Cache>) -> Result<(Self, Entries)> {
+        std::thread::scope(|threads| {
+            let workspace = Self::load_and(env, View::Project, |config| {
+                let keys: Vec<String> = config
+                    .enabled_servers()
+                    .map(|server| cache::key(&server.endpoint, env))
+                    .collect();
+                threads.spawn(move || keys.iter().rev().for_each(|key| drop(cache.get(key))));
+            })?;
+            let entries = workspace.entries(cache);
+            Ok((workspace, entries))
+        })
+    }
+
+    /// `meanwhile` gets the config as soon as that is known.
+    fn load_and(env: &Arc<Env>, view: View, meanwhile: impl FnOnce(&Config)) -> Result<Self> {
         let mut watch = Watch::default();
         let sources = opencode::discover(env, view, &mut watch);
         let config = DIALECT.resolve(&sources)?;
+        meanwhile(&config);
         let mut installs = Vec::new();
         for scope in scopes(env, view) {
             let install = installs::read_install(DIALECT, &sources, &scope, &mut watch)?;

@@ -1,6 +1,5 @@
 //! Gathers what a plan needs from the disk and from git.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use crate::apply::{self, launcher};
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::fs::{self, Watch};
+use crate::base::maps::HashMap;
 use crate::install::Origin;
 use crate::opencode::{self, Level, PROGRAM, Scope, Sources, auth};
 use crate::plan::{self, Files, Inputs, Install, Plan, Removal, Request, Sharing, Standing};
@@ -93,7 +93,7 @@ fn files<'a>(
     wants_personal: bool,
 ) -> Result<Files<'a>> {
     let scope = &install.scope;
-    let mut owned_texts = HashMap::new();
+    let mut owned_texts = HashMap::default();
     for path in scope.owned_files() {
         // A file that is not UTF-8 is not as we wrote it, and so stays.
         owned_texts.extend(fs::read_lossy(&path)?.map(|(text, _)| (path, text)));

@@ -1,11 +1,12 @@
 //! Version 3. It has one line for each intent, shared by all agents for which it wrote the same.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::{Flaw, is_default};
+use crate::base::maps::HashMap;
 use crate::document::{KeyPath, Tree, branch, walk};
 use crate::install::{Choices, FileRecord, Mode, Origin, Receipt, ServerChoices, Version};
 use crate::opencode::{Change, IntentId, Label, Leaf, Prose, Purpose};
@@ -302,7 +303,7 @@ impl Line {
 /// Groups leaves into lines, in an order that does not depend on theirs.
 fn lines(leaves: &[Leaf]) -> Vec<Line> {
     type Shared<'a> = Vec<(&'a Change, BTreeSet<&'a String>)>;
-    let mut by_key: HashMap<(Purpose, &str, Place, &[String]), Shared> = HashMap::new();
+    let mut by_key: HashMap<(Purpose, &str, Place, &[String]), Shared> = HashMap::default();
     let mut subagents = BTreeSet::new();
     for leaf in leaves {
         let IntentId { purpose, subject, agent } = leaf.intent();

@@ -24,7 +24,7 @@ impl AgentMode {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Agent {
     /// Its key in the config, which is what `task` takes.
     pub key: String,

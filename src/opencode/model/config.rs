@@ -1,11 +1,10 @@
 //! The merged config.
 
-use indexmap::IndexMap;
-
+use crate::base::maps::IndexMap;
 use crate::opencode::{Agent, Rules, Server};
 
 /// The permissions that do not belong to an MCP tool.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct BuiltIns {
     /// The tools that a generated subagent goes without.
     pub working: &'static [&'static str],
@@ -30,14 +29,14 @@ pub struct Place {
 }
 
 /// A slash command.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     pub template: String,
     pub agent: Option<String>,
     pub subtask: Option<bool>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub servers: IndexMap<String, Server>,
     /// Without those that are disabled.

@@ -1,6 +1,6 @@
 //! OpenCode's wildcards: `*` is any run, `?` is one character, and all else is literal.
 
-use std::collections::HashSet;
+use crate::base::maps::HashSet;
 
 /// Stands for "any other character" in an example name. No tool name can hold it.
 pub const FILLER: char = '\u{1}';
@@ -63,11 +63,12 @@ pub fn narrow(glob: &str, prefix: &str) -> Vec<String> {
 
 /// Whether some name that starts with `prefix` matches.
 pub fn may_start_with(glob: &str, prefix: &str) -> bool {
-    let mut glob = glob.chars();
-    for wanted in prefix.chars() {
+    // A prefix is ASCII, so bytes will do.
+    let mut glob = glob.bytes();
+    for wanted in prefix.bytes() {
         match glob.next() {
-            Some('*') => return true,
-            Some(found) if found == '?' || found == wanted => {}
+            Some(b'*') => return true,
+            Some(found) if found == b'?' || found == wanted => {}
             _ => return false,
         }
     }
@@ -102,7 +103,7 @@ fn steps(left: &[char], right: &[char], l: usize, r: usize) -> [Option<Step>; 2]
 /// Whether some name matches both globs.
 pub fn overlap(left: &str, right: &str) -> bool {
     let (left, right): (Vec<char>, Vec<char>) = (left.chars().collect(), right.chars().collect());
-    let (mut seen, mut waiting) = (HashSet::new(), vec![(0, 0)]);
+    let (mut seen, mut waiting) = (HashSet::default(), vec![(0, 0)]);
     while let Some((l, r)) = waiting.pop() {
         if (l, r) == (left.len(), right.len()) {
             return true;

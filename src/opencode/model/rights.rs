@@ -9,11 +9,10 @@
 //!
 //! So we look for one rule of each list, and a name that those match and no later rule does.
 
-use std::collections::{HashMap, HashSet};
-
 use super::glob::{self, FILLER};
 use super::names::is_name_character;
 use super::permission::{Action, Rule, Rules};
+use crate::base::maps::{HashMap, HashSet};
 
 /// The steps that one comparison may take. Past that, it gives the cautious answer.
 const MOST_STEPS: usize = 1_000_000;
@@ -63,7 +62,7 @@ impl Rights {
         verdict: impl Fn(&Rule) -> Option<Action>,
     ) -> Self {
         let fits_a_name = |c: char| is_name_character(c) || matches!(c, '*' | '?');
-        let (mut last_first, mut seen) = (Vec::new(), HashSet::new());
+        let (mut last_first, mut seen) = (Vec::new(), HashSet::default());
         for rule in rules.0.iter().rev() {
             if !glob::may_start_with(&rule.permission, prefix)
                 || !rule.permission.chars().all(fits_a_name)
@@ -71,6 +70,10 @@ impl Rights {
                 continue;
             }
             let Some(action) = verdict(rule) else { continue };
+            if glob::is_all_of(&rule.permission, "") || glob::is_all_of(&rule.permission, prefix) {
+                default = action;
+                break;
+            }
             let parts = glob::narrow(&rule.permission, prefix);
             if parts.iter().any(|part| glob::is_all_of(part, prefix)) {
                 default = action;
@@ -104,6 +107,13 @@ impl Rights {
     /// Whether these rights give more on one of `names` than the best of `others` does.
     /// It also says yes where the rules are too tangled to rule that out.
     pub fn may_exceed(&self, others: &[&Self], names: &NameSet) -> bool {
+        let uniform =
+            |rights: &Self| if let [(_, action)] = rights.0[..] { Some(action) } else { None };
+        let best =
+            others.iter().try_fold(Action::Deny, |best, other| Some(best.max(uniform(other)?)));
+        if let Some((own, best)) = uniform(self).zip(best).filter(|_| names.except.is_empty()) {
+            return own > best;
+        }
         let is_witness = |name: &String| {
             let best = others.iter().map(|other| other.action(name)).max();
             self.action(name) > best.unwrap_or(Action::Deny)

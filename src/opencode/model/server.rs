@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use indexmap::IndexMap;
-
+use crate::base::maps::IndexMap;
 use crate::opencode::{OwnSubcommand, Place};
 
 /// How long OpenCode waits for a call unless an entry says otherwise.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Server {
     pub name: String,
     pub endpoint: Endpoint,

@@ -1,7 +1,6 @@
 //! A `tools` or `permission` map, and how two of them merge.
 
-use indexmap::IndexMap;
-
+use crate::base::maps::IndexMap;
 use crate::opencode::expect::{Checked, Field, action};
 use crate::opencode::{Action, Rule, Rules};
 
@@ -21,7 +20,10 @@ const PLAIN_ONLY: [&str; 5] = ["todowrite", "question", "webfetch", "websearch",
 impl Block {
     pub fn read_permission(field: &Field) -> Checked<Self> {
         if field.node.as_str().is_some() {
-            return Ok(Self([("*".to_owned(), Setting::Plain(action(field)?))].into()));
+            return Ok(Self(IndexMap::from_iter([(
+                "*".to_owned(),
+                Setting::Plain(action(field)?),
+            )])));
         }
         let settings = field.map_of(|field| {
             if field.node.as_map().is_some() && !PLAIN_ONLY.contains(&field.key) {

@@ -157,7 +157,7 @@ fn copied_agents(files: &[File], recorded: &Recorded) -> Vec<Doubt> {
         let leaves = original.filter(|_| is_primary).into_iter().flat_map(|file| file.listed);
         doubts.extend(leaves.map(|leaf| Doubt {
             source: copy.source,
-            path: leaf.path.clone(),
+            path: leaf.path.to_vec(),
             stops_enable: true,
         }));
     }

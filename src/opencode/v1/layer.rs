@@ -1,10 +1,9 @@
 //! What one source contributes to the config. Each is checked alone, before merging.
 
-use indexmap::IndexMap;
-
 use super::block::Block;
 use super::server_entry::{self, ServerEntry};
 use super::settings;
+use crate::base::maps::IndexMap;
 use crate::document::Node;
 use crate::opencode::AgentMode;
 use crate::opencode::expect::{Checked, Field, flag, natural, positive, text, texts};

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use indexmap::IndexMap;
-
 use super::block::Block;
 use super::built_in;
 use super::layer::{AgentEntry, Layer};
 use super::server_entry::ServerEntry;
 use crate::base::error::{Error, Result};
+use crate::base::maps::IndexMap;
 use crate::document::Fault;
 use crate::opencode::model::own_program::own_subcommand;
 use crate::opencode::{
@@ -32,7 +31,7 @@ impl Merger<'_> {
 
     fn resolve(&self) -> Result<Config> {
         let (mut tools, mut permission, mut commands) =
-            (IndexMap::new(), Block::default(), IndexMap::new());
+            (IndexMap::default(), Block::default(), IndexMap::default());
         for (_, layer) in self.layers() {
             tools.extend(layer.tools.clone());
             permission.merge(&layer.permission);
@@ -132,7 +131,7 @@ impl Merger<'_> {
 
     fn servers(&self) -> IndexMap<String, Server> {
         let mut merged: IndexMap<&String, (ServerEntry, Option<Place>, Vec<Place>)> =
-            IndexMap::new();
+            IndexMap::default();
         for (source, layer) in self.layers() {
             for (name, later) in &layer.servers {
                 let (entry, defined, places) = merged.entry(name).or_default();

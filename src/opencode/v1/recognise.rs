@@ -1,11 +1,10 @@
 //! Finds our entries by their spelling, for when a lock file is missing or describes other files.
 
-use std::collections::{HashMap, HashSet};
-
 use serde_json::json;
 
 use super::built_in::BUILT_INS;
 use super::{first_release, signs, subagent};
+use crate::base::maps::{HashMap, HashSet};
 use crate::document::{KeyPath, Node, key_path};
 use crate::opencode::model::own_program::has_our_name;
 use crate::opencode::{
@@ -21,9 +20,9 @@ pub fn recognise(sources: &Sources, scope: &Scope, recorded: &Recorded) -> Recog
     let files: Vec<File> = files.collect();
     let mut finder = Finder {
         recorded,
-        subagents: HashSet::new(),
-        stems: HashSet::new(),
-        primary_entries: HashMap::new(),
+        subagents: HashSet::default(),
+        stems: HashSet::default(),
+        primary_entries: HashMap::default(),
         found: Recognised::default(),
     };
     // A bar may guard a subagent of another scope.
@@ -62,7 +61,7 @@ pub struct File<'a> {
 
 impl<'a> File<'a> {
     pub fn lists(&self, path: &[String]) -> bool {
-        self.listed.iter().any(|leaf| leaf.path == path && leaf.is_intact(self.root))
+        self.listed.iter().any(|leaf| *leaf.path == *path && leaf.is_intact(self.root))
     }
 
     /// Each server's entry, with its name and its path.

@@ -1,8 +1,7 @@
 //! One file's `mcp` block, in the older and the newer shape.
 
-use indexmap::IndexMap;
-
 use super::layer::Pasted;
+use crate::base::maps::IndexMap;
 use crate::document::Node;
 use crate::opencode::expect::{Checked, Field, flag, positive, text, texts};
 
@@ -24,7 +23,7 @@ pub struct ServerEntry {
 const TIMEOUT_PARTS: [&str; 3] = ["startup", "catalog", "execution"];
 
 pub fn read_block(mcp: &Field, pasted: Pasted) -> Checked<IndexMap<String, ServerEntry>> {
-    let (mut servers, mut grouped) = (IndexMap::new(), None);
+    let (mut servers, mut grouped) = (IndexMap::default(), None);
     let mut keep = |field: &Field, entry: ServerEntry| {
         let description = field.node.get("description").filter(|node| !pasted(node));
         let description = description.and_then(Node::as_str).map(str::to_owned);

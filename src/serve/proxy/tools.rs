@@ -1,12 +1,12 @@
 //! What the proxy may offer and run, under the user's rules as they are now.
 
-use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::base::error::{Error, Result};
+use crate::base::maps::{HashMap, HashSet};
 use crate::base::text::{listed, one_line};
 use crate::mcp::catalog::{Tool, Verbatim};
 use crate::mcp::tool_text::{loosely, no_such_tool};
@@ -74,7 +74,7 @@ impl ProxyTools {
                 settings.iter().find_map(|record| record.idle_timeout).map(Duration::from_secs);
             specs.push(spec);
         }
-        let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+        let mut by_name: HashMap<String, Vec<usize>> = HashMap::default();
         for (position, item) in items.iter().enumerate() {
             for name in [&item.full_name, &item.tool.name] {
                 by_name.entry(loosely(name)).or_default().push(position);

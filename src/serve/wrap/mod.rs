@@ -4,7 +4,6 @@
 
 mod relay;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -13,6 +12,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::base::env::Env;
+use crate::base::maps::HashMap;
 use crate::mcp::catalog::Verbatim;
 use crate::upstream::cache::Cache;
 use crate::upstream::{
@@ -40,7 +40,7 @@ pub async fn wrap(env: Arc<Env>, spec: ServerSpec, lite: Option<Vec<String>>) {
         relay: Arc::new(Relay::new(server, lite)),
         output,
         requests: JoinSet::new(),
-        cancellers: HashMap::new(),
+        cancellers: HashMap::default(),
     };
     let reading = async {
         let mut lines = Lines::new(BufReader::with_capacity(16 << 10, stdin));

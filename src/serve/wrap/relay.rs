@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::base::maps::IndexMap;
 use crate::lite::tools::{self, LiteTools, Step};
 use crate::mcp::catalog::{Catalog, Verbatim};
 use crate::mcp::results::explain_failure;
@@ -125,7 +125,7 @@ impl Relay {
             (List::Tools, Some(visible)) => Verbatim::of(&self.view(&catalog, visible).listed()),
             _ => Verbatim::of(&list.items(&catalog)),
         };
-        Ok(Verbatim::of(&IndexMap::from([(list.field(), items)])))
+        Ok(Verbatim::of(&IndexMap::from_iter([(list.field(), items)])))
     }
 
     async fn call_lite(
@@ -152,7 +152,7 @@ impl Relay {
             Step::Direct => return self.forward("tools/call", params).await,
             Step::Execute(tool, arguments) => (tool, arguments),
         };
-        let mut inner = IndexMap::from([
+        let mut inner = IndexMap::from_iter([
             ("name", Verbatim::of(&tool.name)),
             ("arguments", Verbatim::of(&arguments)),
         ]);
