@@ -111,7 +111,8 @@ impl<'a> Decider<'a> {
     fn holder(&self, access: Access, generated: &Offer) -> Holder {
         let Context { baseline, footprints, edits, .. } = self.context;
         let (name, lead, footprint) = (&self.server.name, &baseline.default_agent, self.footprint);
-        let is_primary_only = |tools: &String| glob::may_start_with(tools, footprint.prefix());
+        let covers_it = |tools: &String| glob::may_start_with(tools, footprint.prefix());
+        let varies = |agent: &&Agent| agent.varying.iter().any(covers_it);
         let blocks_it =
             |other: &Footprint| other.neighbours.contains(name) && !other.can_be_singled_out();
         let reason = match access {
@@ -119,7 +120,10 @@ impl<'a> Decider<'a> {
             Access::Direct => Reason::DirectMode,
             _ if !footprint.is_sent(&lead.rules) => Reason::AlreadyDenied,
             _ if let Some(reason) = self.backoff.why_unmovable(name) => reason,
-            _ if baseline.primary_only.iter().any(is_primary_only) => Reason::PrimaryOnly,
+            _ if baseline.primary_only.iter().any(covers_it) => Reason::PrimaryOnly,
+            _ if let Some(agent) = baseline.tool_users().find(varies) => {
+                Reason::VaryingRule(agent.name.clone())
+            }
             _ if footprint.shares_a_name => Reason::SharedNames,
             _ if !footprint.can_be_singled_out() => Reason::NeedsToolNames,
             _ if let Some(theirs) = self

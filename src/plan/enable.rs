@@ -1,5 +1,7 @@
 //! The plan for `enable`, `mode` and a sync: first the team's part, then the personal one on top.
 
+use std::collections::BTreeSet;
+
 use super::choose::SplitChoices;
 use super::outcome::{Outcome, Plan};
 use super::part::{PartPlan, Progress, plan_part};
@@ -340,6 +342,21 @@ impl Run<'_> {
                 notes.push(format!("{file} names a path on this machine. Before you commit it, put mcp-triage on your PATH and run `enable` again."));
             }
         }
+        let personal = progress.records.iter().filter(|(index, _)| {
+            files.sharing.part_of(&files.sources.list[**index]) == Part::Personal
+        });
+        let bars = personal.flat_map(|(_, record)| &record.leaves);
+        let barred = bars.filter(|leaf| leaf.purpose() == Purpose::Bar && !self.is_personal);
+        let places = barred
+            .filter_map(|leaf| self.everything.agents.get(leaf.intent().agent.as_ref()?))
+            .flat_map(|agent| &agent.places);
+        let uncommitted: BTreeSet<String> = (places.map(|place| &files.sources.list[place.source]))
+            .filter(|source| files.sharing.standing(&source.path) == Standing::Untracked)
+            .map(|source| files.name_of(source))
+            .collect();
+        notes.extend(uncommitted.iter().map(|file| {
+            format!("{file} is not in git. If you `git add` it, run `enable` again before you commit, or its denies will not hold for teammates.")
+        }));
         let unplanned = self
             .inputs
             .config

@@ -55,6 +55,7 @@ pub enum Reason {
     OptedIn,
     Command(String),
     OnlyWayFor(String),
+    VaryingRule(String),
     CannotBar(String),
     WouldChangeRights(String),
 }
@@ -94,6 +95,9 @@ impl fmt::Display for Reason {
             Self::OptedIn => "the agent's rules allow it by name",
             Self::Command(name) => &format!("/{name} uses it as a subtask, which cannot delegate"),
             Self::OnlyWayFor(agent) => &format!("{agent} has no other way to it"),
+            Self::VaryingRule(agent) => &format!(
+                "a placeholder supplies a rule of {agent} on it, which a subagent could not follow"
+            ),
             Self::CannotBar(agent) => {
                 &format!("{agent} has fewer rights on it and cannot be barred from a subagent here")
             }

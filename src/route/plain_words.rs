@@ -10,7 +10,7 @@ const INTRODUCERS: &str = "signed logged authenticated authorized authorised con
     behalf owned belonging password passphrase token username tenant host hostname";
 /// The same, unless an everyday word follows.
 const MAY_INTRODUCE: &str = "as user account workspace organization organisation org team project \
-    database server key secret login email named called";
+    database server key secret login email named called of for on at in by from to via using with";
 
 /// `word` without the punctuation around it.
 fn bare(word: &str) -> &str {
@@ -27,9 +27,12 @@ fn is_plain(word: &str) -> bool {
     let is_pair =
         |(a, b): (&str, &str)| [a, b].iter().all(|own| is_everyday(own) || own.len() == 2);
     let is_long = word.len() > 24 && word.is_ascii();
+    // Chinese and Japanese have no spaces, so there a setting is a run of small Latin letters.
+    let has_latin_inside = word.contains(|c: char| c >= '\u{2e80}' && c.is_alphabetic())
+        && word.as_bytes().windows(4).any(|run| run.iter().all(u8::is_ascii_lowercase));
     is_short_name
         || word == "&"
-        || (word.chars().all(is_letter) && !is_long)
+        || (word.chars().all(is_letter) && !is_long && !has_latin_inside)
         || word.split_once('/').is_some_and(is_pair)
 }
 
@@ -59,7 +62,11 @@ pub fn start_of(sentence: &str, known: &HashSet<String>) -> String {
         let (word, next) = (bare(all[*at]), all.get(at + 1).copied().unwrap_or_default());
         let is_acronym =
             word.len() <= 5 && word.trim_end_matches('s').chars().all(|c| !c.is_lowercase());
-        let is_name = word.contains(char::is_uppercase) && *at > 0 && !is_acronym;
+        let starts_a_name = next.starts_with(char::is_uppercase) && !is_familiar(next);
+        let is_name =
+            (word.contains(char::is_uppercase) && !is_acronym && (*at > 0 || starts_a_name))
+                || word.ends_with("'s")
+                || word.ends_with("’s");
         is_plain(all[*at])
             && !is_among(INTRODUCERS, word)
             && (is_familiar(next) || !is_among(MAY_INTRODUCE, word))

@@ -1,11 +1,13 @@
 //! Keeps personal files out of git, with a block at the top of `.git/info/exclude`.
 
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use super::git::{self, Repository};
 use crate::base::error::{Error, Result};
 use crate::base::fs;
 use crate::document::BOM;
+use crate::opencode::Scope;
 use crate::plan::{FileChange, Plan};
 
 const END: &str = "# end of mcp-triage\n";
@@ -18,16 +20,14 @@ pub fn change_for(plan: &Plan) -> Result<Option<FileChange>> {
     let Some(repository) = Repository::around(&lock).filter(|_| !plan.scope.global) else {
         return Ok(None);
     };
-    let path = repository.common_folder().join("info").join("exclude");
+    let path = exclude_file(&repository);
     let before = match fs::read_text(&path, fs::MAX_FILE_BYTES) {
         Err(_) if plan.excluded.is_empty() => return Ok(None),
         read => read?,
     };
     let text = before.as_deref().unwrap_or_default();
-    let heading = format!("# mcp-triage: the personal files of {}", pattern(&repository, &lock));
-    let block = text
-        .find(&heading)
-        .and_then(|start| Some(start..start + text[start..].find(END)? + END.len()));
+    let heading = heading(&repository, &lock);
+    let block = block_in(text, &heading);
     let start = if text.starts_with(BOM) { BOM.len() } else { 0 };
     let (old, range) = block.map_or(("", start..start), |range| (&text[range.clone()], range));
     let is_new_file =
@@ -60,6 +60,31 @@ pub fn change_for(plan: &Plan) -> Result<Option<FileChange>> {
     let after = [&text[..range.start], &new, &text[range.end..]].concat();
     let after = Some(after.as_str()).filter(|after| !after.is_empty() || !is_new_file);
     Ok(Some(FileChange::whole(path, before.as_deref(), after)))
+}
+
+/// Whether the block shows that `--personal` was chosen. It outlasts `git clean`, and worktrees share it.
+pub fn shows_personal_install(scope: &Scope) -> bool {
+    let lock = scope.personal_lock_file();
+    Repository::around(&lock).filter(|_| !scope.global).is_some_and(|repository| {
+        let text = fs::read_text(&exclude_file(&repository), fs::MAX_FILE_BYTES);
+        let text = text.ok().flatten().unwrap_or_default();
+        let command = pattern(&repository, &scope.command_file());
+        block_in(&text, &heading(&repository, &lock))
+            .is_some_and(|block| text[block].lines().any(|line| line == command))
+    })
+}
+
+fn exclude_file(repository: &Repository) -> PathBuf {
+    repository.common_folder().join("info").join("exclude")
+}
+
+fn heading(repository: &Repository, lock: &Path) -> String {
+    format!("# mcp-triage: the personal files of {}", pattern(repository, lock))
+}
+
+fn block_in(text: &str, heading: &str) -> Option<Range<usize>> {
+    let start = text.find(heading)?;
+    Some(start..start + text[start..].find(END)? + END.len())
 }
 
 /// A line that matches this one file.

@@ -39,6 +39,9 @@ impl Workspace {
                 &unlisted
             }
         };
+        let was_personal = || !install.locks.exist() && exclude::shows_personal_install(scope);
+        let personal = request.personal.or_else(|| was_personal().then_some(true));
+        let request = &Request { personal, ..request.clone() };
         let signed_in = self.servers().filter(|server| auth::is_signed_in(&self.env, server));
         let inputs = Inputs {
             files: files(&self.sources, install, request.personal == Some(true))?,

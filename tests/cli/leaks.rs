@@ -33,6 +33,10 @@ fn no_part_of_a_connection_string_gets_out() {
         ("jdbc:sqlserver://db;user=sa;password=Spring77", "db as sa/Spring77", "Spring77"),
         ("host=db password='open sesame' port=5", "the data behind open sesame", "sesame"),
         ("Driver={x};Pwd={a;b9zq}", "Pwd={a;b9zq}", "b9zq"),
+        ("app:hunter2@tcp(db:3306)/prod", "app:hunter2@tcp(db:3306)/prod", "hunter2"),
+        ("jdbc:oracle:thin:scott/Tiger2026@db:1521:prod", "scott/Tiger2026@db", "Tiger2026"),
+        ("https://h.example/x?sig=Winter2026", "x signed with Winter2026", "Winter2026"),
+        ("db:5432:prod:app:hunter2", "db:5432:prod:app:hunter2", "hunter2"),
         ("", "redis://:from9dotenv@cache", "from9dotenv"),
     ];
     for (given, shown, password) in cases {
@@ -69,6 +73,10 @@ fn a_description_takes_plain_words_only() {
         "as pkowalski",
         "in C:\\Users\\pat",
         "on 10.0.0.7",
+        "for octocat",
+        "on prod-db-east",
+        "in jane-doe's account",
+        "using swordfish",
     ];
     for ending in endings {
         let sandbox = quoting(json!({}), &format!("Query customer orders {ending}."), json!({}));
@@ -83,10 +91,15 @@ fn a_description_takes_plain_words_only() {
 
 #[test]
 fn masking_leaves_a_schema_whole() {
-    let given =
-        json!({ "PROJECT_KEY": "PLATFORM", "DB_PASSWORD": "string", "API_TOKEN": "tk-9f8e7d6c5b" });
+    let given = json!({
+        "PROJECT_KEY": "PLATFORM",
+        "TEAM_KEY": "data.2024",
+        "DB_PASSWORD": "string",
+        "API_TOKEN": "tk-9f8e7d6c5b",
+    });
     let properties = json!({
         "project": { "type": "string", "enum": ["PLATFORM", "WEB"], "default": "PLATFORM" },
+        "team": { "enum": ["data.2024", "web"], "default": "data.2024" },
         "auth": { "type": "string", "default": "tk-9f8e7d6c5b" },
     });
     let sandbox = quoting(given, "Query orders.", properties);
@@ -94,5 +107,6 @@ fn masking_leaves_a_schema_whole() {
     let described =
         Client::start(sandbox.command(&["serve"])).ask("mcp_proxy", json!({ "describe": "query" }));
     assert_has(&described, r#"{"type":"string","enum":["PLATFORM","WEB"],"default":"PLATFORM"}"#);
+    assert_has(&described, r#"{"enum":["data.2024","web"],"default":"data.2024"}"#);
     assert_has(&described, r#"{"type":"string","default":"[hidden]"}"#);
 }

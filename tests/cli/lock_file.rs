@@ -156,3 +156,10 @@ fn a_dry_run_writes_nothing_anywhere() {
     }
     assert!(["cache", "state", "data", LOCK].iter().all(|path| !sandbox.path(path).exists()));
 }
+
+#[test]
+fn a_wrap_with_no_sign_and_no_lock_file_is_named() {
+    let wrapped = json!({ "type": "local", "command": ["mcp-triage", "wrap", "--", "notes"] });
+    let sandbox = Sandbox::with(&[], json!({ "mcp": { "notes": wrapped } }));
+    assert_has(&sandbox.refused("uninstall --yes"), "mcp.notes.command");
+}

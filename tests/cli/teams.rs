@@ -282,3 +282,34 @@ fn outside_git_one_lock_file_has_it_all() {
     sandbox.ok("uninstall --yes");
     assert_same_files(&sandbox.tree(), &original, "uninstalled");
 }
+
+#[test]
+fn a_rule_from_a_placeholder_is_not_copied_into_a_tracked_file() {
+    let build = json!({ "permission": { "notes_write_item": "{env:VERDICT}" } });
+    let mut sandbox = Sandbox::with(&["notes", "maps"], json!({ "agent": { "build": build } }));
+    sandbox.commit();
+    sandbox.set("VERDICT", "ask");
+    assert_has(&sandbox.ok("enable"), "a placeholder supplies a rule of build");
+    sandbox.commit();
+    sandbox.set("VERDICT", "deny");
+    sandbox.ok("enable");
+    assert_clean(&sandbox);
+}
+
+#[test]
+fn a_stricter_agent_that_is_not_in_git_yet_is_pointed_out() {
+    let sandbox = shared();
+    let strict = "---\nmode: primary\npermission:\n  notes_delete_item: deny\n---\nCareful.\n";
+    sandbox.write("project/.opencode/agents/safe.md", strict);
+    assert_has(&sandbox.ok("enable"), ".opencode/agents/safe.md is not in git");
+}
+
+#[test]
+fn personal_outlasts_git_clean() {
+    let sandbox = committed();
+    sandbox.ok("enable --personal");
+    sandbox.git("clean -fdx");
+    sandbox.ok("enable");
+    assert_clean(&sandbox);
+    assert_eq!(sandbox.json(PERSONAL_LOCK)["personal"], true);
+}

@@ -37,6 +37,8 @@ pub struct Agent {
     pub rules: Rules,
     /// What the config sets on this agent.
     pub own: Rules,
+    /// The keys among `own` whose rules a placeholder supplies. They may differ at the next start.
+    pub varying: Vec<String>,
     /// Every entry for it, weakest first.
     pub places: Vec<Place>,
 }

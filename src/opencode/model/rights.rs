@@ -143,6 +143,7 @@ impl Rights {
 struct Filter<'a> {
     rules: Vec<(&'a str, bool)>,
     positions: HashMap<&'a str, usize>,
+    last_accepting: usize,
 }
 
 impl<'a> Filter<'a> {
@@ -152,7 +153,13 @@ impl<'a> Filter<'a> {
         let repeats = rules.iter().take_while(|(_, accepted)| *accepted == rules[0].1).count();
         rules.drain(1..repeats);
         let positions = rules.iter().enumerate().map(|(at, (glob, _))| (*glob, at)).collect();
-        Self { rules, positions }
+        let last_accepting = rules.iter().rposition(|(_, accepted)| *accepted).unwrap_or(0);
+        Self { rules, positions, last_accepting }
+    }
+
+    /// Whether one of its closing rules rejects all that `glob` matches.
+    fn rules_out(&self, glob: &str) -> bool {
+        self.has_after(glob, self.last_accepting)
     }
 
     fn has_after(&self, glob: &str, position: usize) -> bool {
@@ -193,6 +200,10 @@ impl<'a> Search<'a> {
         Some(false)
     }
 
+    fn rules_out(&self, glob: &str) -> bool {
+        self.filters.iter().any(|filter| filter.rules_out(glob))
+    }
+
     /// Agents share the top-level rules. Where two filters begin as each other's opposites, a
     /// name can pass both only if it matches one of their later rules.
     fn starting_points(&self) -> Vec<String> {
@@ -208,7 +219,7 @@ impl<'a> Search<'a> {
     }
 
     fn finds_within(&mut self, pattern: &str) -> Option<bool> {
-        if !self.has_undecided_name(pattern)? {
+        if self.rules_out(pattern) || !self.has_undecided_name(pattern)? {
             return Some(false);
         }
         let Some(filter) = self.filters.get(self.chosen.len()).copied() else { return Some(true) };
@@ -217,7 +228,7 @@ impl<'a> Search<'a> {
                 earlier.has_after(glob, *chosen)
                     || filter.has_after(earlier.rules[*chosen].0, position)
             });
-            if *accepts && !is_overruled {
+            if *accepts && !is_overruled && !self.rules_out(glob) {
                 self.chosen.push(position);
                 for narrower in glob::intersection(pattern, glob, &mut self.steps_left)? {
                     if self.finds_within(&narrower)? {
@@ -301,6 +312,16 @@ mod tests {
         assert!(
             of(&[all, b, a, cover]).may_exceed(&[&of(&[all, a, b, cover])], &NameSet::default())
         );
+    }
+
+    #[test]
+    fn long_lists_are_compared_without_giving_up() {
+        let of = |action: fn(usize) -> Action| {
+            let list: Vec<_> = (0..200).map(|n| (format!("*verb{n}*"), action(n))).collect();
+            Rights::or_else(Deny, &rules(&list), "gh_")
+        };
+        let names = NameSet { prefix: "gh_".to_owned(), ..NameSet::default() };
+        assert!(!of(|n| [Ask, Deny][n % 2]).may_exceed(&[&of(|_| Allow)], &names));
     }
 
     proptest! {

@@ -76,6 +76,7 @@ pub fn agent(key: &str, top_level: &Rules) -> Agent {
         description: None,
         rules: Rules([Rules::of(DEFAULTS).0, Rules::of(own).0, top_level.0.clone()].concat()),
         own: Rules::default(),
+        varying: Vec::new(),
         places: Vec::new(),
     }
 }

@@ -73,7 +73,7 @@ pub fn is_serve_command(command: &Node) -> bool {
 }
 
 /// What release 0.1 seems to have written, and no lock file lists.
-pub(super) fn leftovers(files: &[File], recorded: &Recorded) -> Vec<Doubt> {
+pub(super) fn leftovers(files: &[File], recorded: &Recorded, is_marked: bool) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     let mut doubt = |file: &File, path: KeyPath, stops_enable: bool| {
         doubts.push(Doubt { source: file.source, path, stops_enable });
@@ -106,6 +106,11 @@ pub(super) fn leftovers(files: &[File], recorded: &Recorded) -> Vec<Doubt> {
                 && !file.listed.iter().any(|leaf| leaf.label.entry == *path)
         });
         let Some((_, router, _)) = router.filter(|_| has_subagents || !recorded.has_lock) else {
+            // Its router may have been in an untracked config, and gone with the lock file.
+            let wrapped = file.servers().filter(|(.., entry)| wrap_words(entry).is_some());
+            for (_, path, _) in wrapped.filter(|_| !recorded.has_lock && !is_marked) {
+                doubt(file, [path, vec!["command".to_owned()]].concat(), false);
+            }
             continue;
         };
         let mut edited = Vec::new();

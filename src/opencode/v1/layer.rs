@@ -36,6 +36,8 @@ pub struct AgentEntry {
     pub hidden: Option<bool>,
     pub disable: Option<bool>,
     pub permission: Block,
+    /// The keys whose rules a placeholder supplies.
+    pub varying: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -118,7 +120,10 @@ impl AgentEntry {
         permission
             .assign(field.optional("permission", Block::read_permission)?.unwrap_or_default());
         let name = field.node.get("name").and_then(Node::as_str).map(str::to_owned);
-        Ok(Self { name, permission, ..Self::read_common(field, "disable", pasted)? })
+        let rules = ["tools", "permission"].into_iter().flat_map(|map| field.node.entries_of(map));
+        let varying =
+            rules.filter(|(_, rule)| pasted(rule)).map(|(key, _)| key.to_owned()).collect();
+        Ok(Self { name, permission, varying, ..Self::read_common(field, "disable", pasted)? })
     }
 
     fn read_common(field: &Field, disable_key: &str, pasted: Pasted) -> Checked<Self> {
@@ -144,6 +149,7 @@ impl AgentEntry {
         self.hidden = later.hidden.or(self.hidden);
         self.disable = later.disable.or(self.disable);
         self.permission.merge(&later.permission);
+        self.varying.extend(later.varying.iter().cloned());
     }
 }
 

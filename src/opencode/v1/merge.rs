@@ -181,6 +181,7 @@ fn configured(key: &str, entry: AgentEntry, places: Vec<Place>, top_level: &Rule
         hidden: entry.hidden.unwrap_or(agent.hidden),
         description: entry.description,
         own,
+        varying: entry.varying,
         places,
         ..agent
     }

@@ -45,7 +45,7 @@ pub fn recognise(sources: &Sources, scope: &Scope, recorded: &Recorded) -> Recog
         finder.rules_in(file, shows_us);
         finder.plain_disables_in(file);
     }
-    let leftovers = first_release::leftovers(&files, recorded);
+    let leftovers = first_release::leftovers(&files, recorded, shows_us);
     finder.found.doubts.extend(leftovers);
     finder.found
 }

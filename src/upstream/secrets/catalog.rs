@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Secrets, is_one_word, looks_random, mask_words, parts};
+use crate::base::maps::HashSet;
 use crate::mcp::catalog::Catalog;
 
 /// What a string in a catalog is for.
@@ -35,7 +36,22 @@ impl Secrets {
     /// A catalog's JSON with the likely secrets hidden, or `None` if it holds none.
     pub fn scrub_catalog(&self, catalog: &Catalog) -> Option<String> {
         let mut value = serde_json::to_value(catalog).unwrap_or_default();
-        self.mask(&mut value, Role::Data).then(|| value.to_string())
+        self.without_settings(&value).mask(&mut value, Role::Data).then(|| value.to_string())
+    }
+
+    /// A value that a schema offers as one choice among several is a setting.
+    fn without_settings(&self, catalog: &Value) -> Self {
+        let mut choices = HashSet::default();
+        collect_choices(catalog, &mut choices);
+        let is_secret = |value: &String| {
+            !choices.contains(value.as_str())
+                || looks_random(value)
+                || (self.passwords.contains(value) && !is_one_word(value))
+        };
+        let mut secrets = self.clone();
+        secrets.certain.retain(is_secret);
+        secrets.likely.retain(is_secret);
+        secrets
     }
 
     /// Returns whether it changed anything.
@@ -65,5 +81,15 @@ impl Secrets {
             Role::Choice | Role::Data | Role::Structure => &self.certain,
         };
         parts::mask_passwords(&mask_words(text, secrets))
+    }
+}
+
+fn collect_choices<'a>(value: &'a Value, choices: &mut HashSet<&'a str>) {
+    let listed = value.get("enum").and_then(Value::as_array).filter(|items| items.len() > 1);
+    choices.extend(listed.into_iter().flatten().filter_map(Value::as_str));
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| collect_choices(item, choices)),
+        Value::Object(members) => members.values().for_each(|own| collect_choices(own, choices)),
+        _ => {}
     }
 }

@@ -23,8 +23,10 @@ pub struct Secrets {
     possible: Vec<String>,
     /// Those that are named or shaped like a credential.
     likely: Vec<String>,
-    /// Those among them that cannot be a setting, as the value of `PROJECT_KEY` can.
+    /// Those among them that cannot be a setting, as the value of `TEAM_KEY` can.
     certain: Vec<String>,
+    /// Those that are named as a password is.
+    passwords: Vec<String>,
 }
 
 impl Secrets {
@@ -40,7 +42,17 @@ impl Secrets {
                         _ if argument.starts_with("--") || argument.starts_with('@') => {}
                         // A short option may have its value attached, as in `-pVALUE`.
                         _ if argument.starts_with('-') => {
-                            secrets.add("", argument.get(2..).unwrap_or_default())
+                            let (option, value) = argument.split_at_checked(2).unwrap_or_default();
+                            if option == "-p" && !value.bytes().all(|b| b.is_ascii_digit()) {
+                                secrets.add("password", argument);
+                                secrets.add("key", value);
+                            }
+                            secrets.add("", value)
+                        }
+                        _ if matches!(before.as_str(), "-u" | "--user")
+                            && argument.contains(':') =>
+                        {
+                            secrets.add("credential", argument)
                         }
                         _ => secrets.add(before, argument),
                     }
@@ -84,6 +96,9 @@ impl Secrets {
                 && value.len() >= SHORTEST_PASSWORD
                 && !matches!(value, "true" | "false" | "none"))
             || (is_named && value.len() >= SHORTEST_LIKELY && !is_one_word(value));
+        if is_certain && names_a_password(name) {
+            self.passwords.push(value.to_owned());
+        }
         if is_certain {
             self.certain.push(value.to_owned());
         }
@@ -142,21 +157,25 @@ fn is_one_word(value: &str) -> bool {
 fn names_a_password(name: &str) -> bool {
     let name = name.to_lowercase();
     let last = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-    matches!(last, "pass" | "pwd")
+    matches!(last, "pass" | "pwd" | "pw" | "sig" | "signature")
         || ["password", "passwd", "passphrase", "secret", "token"]
             .iter()
             .any(|word| last.ends_with(word))
 }
 
-/// Such as `AUTH_MODE` or `TOKEN_URL`.
+/// Such as `AUTH_MODE`, `TOKEN_URL` or `PROJECT_KEY`.
 fn names_a_setting(name: &str) -> bool {
     let name = name.to_lowercase();
+    let keyed = name.strip_suffix("key").unwrap_or_default().trim_end_matches(['_', '-']);
     ["mode", "type", "method", "url", "file", "path"].iter().any(|ending| name.ends_with(ending))
+        || ["project", "space", "issue", "sort", "partition"]
+            .iter()
+            .any(|kind| keyed.ends_with(kind))
 }
 
 fn is_telling(name: &str) -> bool {
     let name = name.to_lowercase();
-    TELLING_NAMES.iter().any(|word| name.contains(word))
+    TELLING_NAMES.iter().any(|word| name.contains(word)) || names_a_password(&name)
 }
 
 /// Long, and neither a path nor words in one case or in camel case.

@@ -25,6 +25,9 @@ pub fn of(name: &str, value: &str) -> Vec<(String, String)> {
     }
     parts.extend(settings_in(value).map(|(name, range)| (name, &value[range])));
     parts.extend(url_passwords_in(value).map(|range| ("password", &value[range])));
+    parts.extend(
+        words.iter().filter_map(|word| bare_password_in(word)).map(|own| ("password", own)),
+    );
     if is_telling(name) && !value.contains("://") {
         // As in `user:password`.
         parts.extend(value.split_once(':').map(|(_, second)| ("password", second)));
@@ -41,6 +44,27 @@ pub fn of(name: &str, value: &str) -> Vec<(String, String)> {
         parts.extend(pieces.map(|piece| (String::new(), piece.to_owned())));
     }
     parts
+}
+
+/// The password of a connection string that has no `://`:
+///
+/// ```text
+/// app:hunter2@tcp(db)/prod    scott/hunter2@db    db:5432:prod:app:hunter2
+/// ```
+fn bare_password_in(word: &str) -> Option<&str> {
+    if let [_, port, _, _, password] = word.splitn(5, ':').collect::<Vec<_>>()[..]
+        && port.parse::<u16>().is_ok()
+    {
+        return Some(password);
+    }
+    let (account, host) = word.rsplit_once('@').filter(|_| !word.contains("://"))?;
+    // Packages and images are named alike: `@scope/name@latest`, `owner/image@sha256:...`.
+    let is_version = host.starts_with(|c: char| !c.is_ascii_alphabetic() && c != '/')
+        || ["latest", "next", "beta", "main", "sha256"].iter().any(|tag| host.starts_with(tag));
+    let (user, password) = account.rsplit_once('/').or(account.split_once(':'))?;
+    let is_address = host.split('.').count() == 4;
+    (!user.is_empty() && !user.contains(['@', '/']) && (is_address || !is_version))
+        .then_some(password)
 }
 
 /// Each `name=value` of a query or a connection string, and each `"name": "value"` of JSON.
