@@ -3,8 +3,19 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::base::error::{Error, Result};
+
+/// What `--opencode` says.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum VersionFlag {
+    #[value(name = "1")]
+    One,
+    #[value(name = "2")]
+    Two,
+    Auto,
+}
 
 #[derive(Clone, Debug)]
 pub struct Env {
@@ -12,6 +23,11 @@ pub struct Env {
     pub home: PathBuf,
     /// The running binary, with links resolved.
     pub exe: PathBuf,
+    pub opencode_flag: Option<VersionFlag>,
+    /// The version of the OpenCode that started `serve`, once it has said hello.
+    pub opencode_client: OnceLock<String>,
+    /// Nothing may be written, not even to the cache.
+    pub is_dry_run: bool,
     vars: BTreeMap<String, String>,
 }
 
@@ -36,7 +52,15 @@ impl Env {
         vars: impl IntoIterator<Item = (String, String)>,
     ) -> Self {
         let vars = vars.into_iter().map(|(name, value)| (fold_case(&name), value)).collect();
-        Self { cwd, home, exe: PathBuf::new(), vars }
+        Self {
+            cwd,
+            home,
+            exe: PathBuf::new(),
+            opencode_flag: None,
+            opencode_client: OnceLock::new(),
+            is_dry_run: false,
+            vars,
+        }
     }
 
     /// The same environment, in another working folder.
@@ -77,8 +101,8 @@ impl Env {
         self.xdg("XDG_STATE_HOME", ".local/state").join("mcp-triage")
     }
 
-    pub fn cache_home(&self) -> PathBuf {
-        self.xdg("XDG_CACHE_HOME", ".cache")
+    pub fn cache_folder(&self) -> PathBuf {
+        self.xdg("XDG_CACHE_HOME", ".cache").join("mcp-triage")
     }
 
     /// OpenCode uses these folders on every system, Windows and macOS included.

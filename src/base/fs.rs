@@ -177,3 +177,15 @@ fn write_new(path: &Path, bytes: &[u8], like: Option<&Metadata>) -> io::Result<(
     file.write_all(bytes)?;
     file.sync_all()
 }
+
+/// Any number of processes may write at once: each renames a file of its own into place.
+pub fn write_privately(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut folder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(path.parent().unwrap_or(path))?;
+    let draft = path.with_extension(std::process::id().to_string());
+    fs::write(&draft, bytes)
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+}

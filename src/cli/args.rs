@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::base::env::VersionFlag;
 use crate::install::Mode;
 
 /// Takes MCP tools out of OpenCode's prompt, safely and reversibly
@@ -24,8 +25,22 @@ pub struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true, display_order = 100)]
     pub json: bool,
+    /// The version of OpenCode that you run, which `enable` remembers
+    #[arg(long, global = true, value_name = "VERSION", display_order = 99)]
+    pub opencode: Option<VersionFlag>,
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Command {
+    pub fn is_dry_run(&self) -> bool {
+        match self {
+            Self::Enable(Enable { edit, .. })
+            | Self::Mode(SetMode { edit, .. })
+            | Self::Disable(edit) => edit.dry_run,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Subcommand)]

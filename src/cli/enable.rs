@@ -105,9 +105,6 @@ fn run(
     request: &Request,
 ) -> Result<ExitCode> {
     plan::check_size(&before.baseline)?;
-    if edit.dry_run {
-        app.cache.keep_in_memory();
-    }
     let (failures, counter) = if connect.offline {
         (Vec::new(), Counter::Estimate)
     } else {
@@ -124,6 +121,7 @@ fn run(
         workspace::enable(&app.env, &app.cache, scope, request)?
     };
     let (plan, mut summary) = (&changed.plan, PlanReport::of_all(app, &changed, !edit.dry_run));
+    summary.notes.extend(before.skipped());
     summary.notes.extend(Overview::remarks_on(plan, before, &entries, true));
     if summary.applied && scope.global {
         summary.notes.extend(unsafe_here(app));
@@ -146,7 +144,7 @@ fn run(
         tokens_saved: savings.net_tokens(),
         savings,
     };
-    print(app, &report);
+    print(app, &report, before);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -170,7 +168,7 @@ impl ServerReport {
     }
 }
 
-fn print(app: &App, report: &Report) {
+fn print(app: &App, report: &Report, workspace: &Workspace) {
     let Report { plan, servers, failures, savings, .. } = report;
     app.out.report(report);
     for (name, reason) in failures {
@@ -210,5 +208,6 @@ fn print(app: &App, report: &Report) {
             listed(&savings.unmeasured)
         )),
     }
-    plan.print_restart(app);
+    savings.caveat().iter().for_each(|caveat| app.out.say(caveat));
+    plan.print_restart(app, workspace.dialect().reloads_config());
 }

@@ -12,9 +12,10 @@ use super::{App, INTERRUPTED};
 use crate::base::error::Result;
 use crate::base::maps::IndexMap;
 use crate::base::text::{counted, thousands};
+use crate::opencode::cost::Cost;
 use crate::opencode::{Server, View};
 use crate::plan::Request;
-use crate::report::{Cost, Savings};
+use crate::report::{Savings, costs};
 use crate::upstream::Failure;
 use crate::workspace::{Launcher, Workspace};
 
@@ -68,12 +69,10 @@ pub fn run(app: &App, args: &Measure) -> Result<ExitCode> {
         &counter,
     );
 
-    let rules = &workspace.baseline.main_agent().rules;
+    let costs = costs(&workspace, &workspace.baseline, workspace.baseline.main_agent(), &entries);
     let row = |Cost { tools, size }| Row { tools, chars: size.chars, tokens_est: size.tokens };
-    let mut savings: IndexMap<&str, Row> = entries
-        .iter()
-        .map(|(name, entry)| (name.as_str(), row(Cost::of(name, entry, rules))))
-        .collect();
+    let mut savings: IndexMap<&str, Row> =
+        costs.into_iter().map(|(name, cost)| (name, row(cost))).collect();
     savings
         .sort_by(|a_name, a, b_name, b| b.tokens_est.cmp(&a.tokens_est).then(a_name.cmp(b_name)));
     let report = Report {
@@ -133,6 +132,7 @@ fn print(app: &App, report: &Report, is_on: bool) {
         "\n{subject} {}, net of its own tools and subagent lines.",
         report.net.clause()
     ));
+    report.net.caveat().iter().for_each(|caveat| app.out.say(caveat));
 }
 
 fn print_failures(app: &App, failures: &[(String, Failure)], verbose: bool) {

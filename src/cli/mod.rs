@@ -22,7 +22,7 @@ use args::{Cli, Command};
 use clap::Parser;
 use output::Output;
 
-use crate::base::env::Env;
+use crate::base::env::{Env, VersionFlag};
 use crate::base::error::{Error, Result};
 use crate::upstream::cache::Cache;
 
@@ -38,9 +38,9 @@ const INTERRUPTED: u8 = 130;
 
 pub fn run() -> ExitCode {
     let (out, code) = match Cli::try_parse() {
-        Ok(Cli { json, command }) => {
+        Ok(Cli { json, opencode, command }) => {
             let out = Output::new(json);
-            (out, run_command(out, command))
+            (out, run_command(out, opencode, command))
         }
         Err(usage) => {
             let out = Output::new(false);
@@ -54,8 +54,9 @@ pub fn run() -> ExitCode {
     out.finish(code)
 }
 
-fn run_command(out: Output, command: Command) -> ExitCode {
-    let outcome = Env::of_process().and_then(|env| {
+fn run_command(out: Output, opencode: Option<VersionFlag>, command: Command) -> ExitCode {
+    let outcome = Env::of_process().and_then(|mut env| {
+        (env.opencode_flag, env.is_dry_run) = (opencode, command.is_dry_run());
         debug_log::start(&env);
         let app = App { cache: Arc::new(Cache::new(&env)), env: Arc::new(env), out };
         dispatch(&app, command)

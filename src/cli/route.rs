@@ -8,7 +8,7 @@ use super::App;
 use super::args::Route;
 use super::list::say_if_no_servers;
 use crate::base::error::Result;
-use crate::report::{Routes, Way};
+use crate::report::{Routes, Way, Wording};
 use crate::route::{Candidate, Decision};
 use crate::workspace::Workspace;
 
@@ -50,7 +50,7 @@ pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
     let offered = routes.offered_tools(&workspace, &entries);
     let query = args.query.join(" ");
     let answer = routes.answer(&offered, &query);
-    let text = answer.text(&workspace.router.proxy_tool());
+    let text = answer.text(&Wording::of(&workspace, true));
     let candidates = answer
         .candidates
         .iter()

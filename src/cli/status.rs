@@ -10,6 +10,7 @@ use super::list::{SubagentReport, print_subagents, say_if_no_servers};
 use super::output::BOLD;
 use crate::base::error::Result;
 use crate::base::text::{listed, thousands};
+use crate::opencode::Major;
 use crate::report::{NextSync, Overview, Routes, Savings, ServerStatus};
 use crate::workspace::{Launcher, Workspace};
 
@@ -17,6 +18,9 @@ use crate::workspace::{Launcher, Workspace};
 #[serde(rename_all = "camelCase")]
 struct Report<'a> {
     enabled: bool,
+    /// The major version that we took it to be, if anything tells.
+    opencode: Option<u8>,
+    opencode_reason: String,
     up_to_date: bool,
     default_agent: &'a str,
     mcp_visibility: Visibility<'a>,
@@ -55,6 +59,8 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     };
     app.out.report(&Report {
         enabled: overview.enabled,
+        opencode: workspace.running.known().map(Major::number),
+        opencode_reason: workspace.running.explain(),
         up_to_date: overview.outdated.is_none(),
         default_agent: &workspace.config.main_agent().name,
         mcp_visibility: Visibility { hidden: named(true), exposed: named(false) },
@@ -66,6 +72,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
         notes: &overview.remarks,
     });
     app.out.styled(BOLD, &overview.state);
+    app.out.say(&workspace.running.explain());
     if !say_if_no_servers(app, &workspace) {
         print(app, &overview, &routes);
     }

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::layout::{Layout, Splice};
 use super::render::{ONE_LINE_DEPTH, quoted};
 use super::{Document, Fault, Map, Node};
-use crate::base::maps::HashSet;
+use crate::base::maps::{HashSet, IndexMap};
 
 /// Nested members. Each map in it is a container; anything else is a leaf.
 pub type Tree = serde_json::Map<String, Json>;
@@ -32,6 +32,8 @@ pub enum Change {
     Replace { was: String, now: Json },
     /// Strings put in front of the list at the path.
     Prefix { items: Vec<String> },
+    /// Values put at the end of the list at the path.
+    Append { items: Vec<Json> },
 }
 
 /// What a document should gain.
@@ -40,6 +42,7 @@ pub struct Patch {
     additions: Tree,
     replacements: Vec<(Vec<String>, Json)>,
     prefixes: Vec<(Vec<String>, Vec<String>)>,
+    appendices: IndexMap<KeyPath, Vec<Json>>,
     /// Maps whose new members go first, so that the members already there come later.
     leading: HashSet<KeyPath>,
 }
@@ -89,6 +92,14 @@ impl Patch {
         }
     }
 
+    /// Adds an item to a list, which is made if it is missing.
+    pub fn append(&mut self, path: &[String], item: Json) {
+        if let Some((key, parent)) = path.split_last() {
+            self.add(parent, key, Vec::<Json>::new());
+        }
+        self.appendices.entry(path.to_vec()).or_default().push(item);
+    }
+
     pub fn prefix(&mut self, path: &[impl AsRef<str>], items: Vec<String>) {
         self.prefixes.push((key_path(path), items));
     }
@@ -105,6 +116,18 @@ impl Document {
             let mut adder = Adder { layout, patch, splices, edits: &mut edits };
             adder.merge(root, &mut Vec::new(), &patch.additions)
         })??;
+        if !patch.appendices.is_empty() {
+            self.revise(|layout, root, splices| {
+                for (at, items) in &patch.appendices {
+                    if root.at(at).is_some_and(|list| layout.append(list, items, splices)) {
+                        edits.push(Edit {
+                            at: at.clone(),
+                            change: Change::Append { items: items.clone() },
+                        });
+                    }
+                }
+            })?;
+        }
         Ok(edits)
     }
 }
@@ -204,7 +227,13 @@ impl Adder<'_> {
         let inside = node.range.start + 1..node.range.end - 1;
         let gap = &layout.text[inside.clone()];
         if !gap.trim_ascii().is_empty() {
-            self.extend(node, map, path, members);
+            let write = |indent: Option<&str>| {
+                let member = |(key, value): (&String, _)| {
+                    layout.braced_member(key, value, indent, path.len() + 1)
+                };
+                members.iter().map(member).collect()
+            };
+            layout.extend(node, map, self.patch.leading.contains(path), write, self.splices);
             return None;
         }
         let filled = if gap.contains('\n') || (!layout.one_line && self.has_room(path)) {
@@ -221,37 +250,42 @@ impl Adder<'_> {
     fn has_room(&self, path: &[String]) -> bool {
         path.len() < ONE_LINE_DEPTH && !self.layout.is_yaml
     }
+}
 
-    /// Adds to a braced map that has members or comments. The new text always follows a token
-    /// directly, so removing each member with the space before it restores the bytes.
-    fn extend(&mut self, node: &Node, map: &Map, path: &[String], members: &Tree) {
-        let layout = self.layout;
-        let in_front = self.patch.leading.contains(path);
+impl Layout<'_> {
+    /// Adds to a braced map or list what `write` gives for an indentation. The new text always
+    /// follows a token directly, so removing each member with the space before it restores the bytes.
+    pub(super) fn extend(
+        &self,
+        node: &Node,
+        map: &Map,
+        in_front: bool,
+        write: impl FnOnce(Option<&str>) -> Vec<String>,
+        splices: &mut Vec<Splice>,
+    ) {
         let last = map.members.last().filter(|_| !in_front);
-        let comma = last.and_then(|last| layout.comma_after(&last.node));
+        let comma = last.and_then(|last| self.comma_after(&last.node));
         let (anchor, after_line_comment) = match last {
-            Some(last) => {
-                layout.past_comments(comma.map_or(last.node.range.end, |at| at + 1), true)
-            }
-            None => layout.past_comments(node.range.start + 1, !map.members.is_empty()),
+            Some(last) => self.past_comments(comma.map_or(last.node.range.end, |at| at + 1), true),
+            None => self.past_comments(node.range.start + 1, !map.members.is_empty()),
         };
-        let deeper = || format!("{}{}", layout.indent_at(node.range.start), layout.step);
+        let deeper = || format!("{}{}", self.indent_at(node.range.start), self.step);
         let indent =
-            layout.indent_of(map).map(str::to_owned).or_else(|| after_line_comment.then(deeper));
-        let lead = indent
-            .as_ref()
-            .map_or(layout.space.to_owned(), |indent| format!("{}{indent}", layout.eol));
-        let written = members.iter().map(|(key, value)| {
-            format!("{lead}{}", layout.braced_member(key, value, indent.as_deref(), path.len() + 1))
-        });
+            self.indent_of(map).map(str::to_owned).or_else(|| after_line_comment.then(deeper));
+        let lead =
+            indent.as_ref().map_or(self.space.to_owned(), |indent| format!("{}{indent}", self.eol));
+        let written = write(indent.as_deref()).into_iter().map(|member| format!("{lead}{member}"));
         let mut text = written.collect::<Vec<_>>().join(",");
         match last {
             Some(last) if comma.is_none() => {
-                self.splices.push((last.node.range.end..last.node.range.end, ",".to_owned()));
+                splices.push((last.node.range.end..last.node.range.end, ",".to_owned()));
             }
             _ if !map.members.is_empty() => text.push(','),
+            _ if self.text[anchor..].starts_with(']') && indent.is_none() => {
+                text = text.trim_start().to_owned();
+            }
             _ => {}
         }
-        self.splices.push((anchor..anchor, text));
+        splices.push((anchor..anchor, text));
     }
 }

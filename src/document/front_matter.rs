@@ -43,7 +43,10 @@ fn convert(yaml: Yaml, place: Option<&Node>, parent: &Range<usize>) -> Node {
         Yaml::String(text) => Value::Text(text),
         Yaml::Tagged(tagged) => return convert(tagged.value, place, parent),
         Yaml::Sequence(items) => {
-            Value::List(items.into_iter().map(|item| convert(item, None, &range)).collect())
+            let mut places = place.and_then(Node::as_list).unwrap_or_default().iter();
+            Value::List(
+                items.into_iter().map(|item| convert(item, places.next(), &range)).collect(),
+            )
         }
         Yaml::Mapping(mapping) => {
             let places = place.and_then(Node::as_map).map(Map::entries).unwrap_or_default();

@@ -161,7 +161,7 @@ impl<'a> Layout<'a> {
         let Some(above) = before.strip_suffix('\n') else { return before.len() };
         let rest = self.text[end..].trim_start_matches([' ', '\t']);
         // A brace here closes the map, or opens a placeholder.
-        let closes_safely = rest.starts_with(['}', '{']) && !self.ends_in_comment(above);
+        let closes_safely = rest.starts_with(['}', ']', '{']) && !self.ends_in_comment(above);
         if rest.is_empty() || rest.starts_with(['\r', '\n']) || closes_safely {
             above.strip_suffix('\r').unwrap_or(above).len()
         } else {

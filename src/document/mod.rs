@@ -8,6 +8,7 @@ pub mod front_matter;
 pub mod jsonc;
 mod layout;
 mod lexical;
+mod list_edit;
 mod node;
 mod render;
 #[cfg(test)]

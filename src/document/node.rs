@@ -78,7 +78,12 @@ impl Node {
         if let Value::Bool(flag) = self.value { Some(flag) } else { None }
     }
 
+    /// A map's member. The key of a list's item is its own JSON, so that it is found wherever it moves.
     pub fn get(&self, key: &str) -> Option<&Node> {
+        if let Some(items) = self.as_list() {
+            let wanted = serde_json::from_str(key).ok()?;
+            return items.iter().rfind(|item| item.equals(&wanted));
+        }
         Some(&self.as_map()?.member(key)?.node)
     }
 

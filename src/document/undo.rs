@@ -56,16 +56,8 @@ impl Document {
         doomed: impl Fn(&Node) -> bool,
     ) -> Result<bool, Fault> {
         self.revise(|layout, root, splices| {
-            let Some((node, items)) = root.at(path).and_then(|node| Some((node, node.as_list()?)))
-            else {
-                return false;
-            };
-            let keyless = |item: &Node| Member {
-                key: String::new(),
-                key_range: item.range.start..item.range.start,
-                node: item.clone(),
-            };
-            let list = Map { members: items.iter().map(keyless).collect(), indented: false };
+            let found = root.at(path).and_then(|node| Some((node, layout.as_members(node)?)));
+            let Some((node, list)) = found else { return false };
             remove(layout, node, &list, |member| doomed(&member.node), splices)
         })
     }
@@ -140,6 +132,7 @@ impl Remover<'_> {
                     ));
                 }
             }
+            Change::Append { items } => self.layout.take_back(node, items, splices),
             Change::Prefix { items } => {
                 for item in prefix_of(node, items).unwrap_or_default() {
                     let Some(comma) = self.layout.comma_after(item) else { continue };
@@ -162,7 +155,9 @@ impl Remover<'_> {
         written: &Tree,
         splices: &mut Vec<Splice>,
     ) -> bool {
-        let Some(map) = node.as_map() else { return false };
+        let Some(map) = node.as_map() else {
+            return node.as_list().is_some_and(<[_]>::is_empty) && written.is_empty();
+        };
         let positions: HashMap<&str, usize> = map
             .members
             .iter()

@@ -1,6 +1,6 @@
 //! Finds where the keys of YAML front matter stand, which YAML libraries do not report.
 //!
-//! Only plain maps are opened. Anything else (lists, anchors, block text) is one opaque value,
+//! Only plain maps and lists are opened. Anything else (anchors, block text) is one opaque value,
 //! so no edit lands inside it.
 
 use std::ops::Range;
@@ -17,6 +17,7 @@ pub fn outline(text: &str) -> Result<Node, Fault> {
 }
 
 /// A line that is neither blank nor a comment.
+#[derive(Clone)]
 struct Line {
     indent: usize,
     /// Without the indentation and trailing space.
@@ -71,10 +72,60 @@ impl Reader<'_> {
                 value: Value::Map(Map { members, indented: true }),
             };
         }
-        self.braced(self.skip_space(rest.start).min(end), depth).unwrap_or_else(|| match children {
+        if start == rest.end
+            && depth < MAX_DEPTH
+            && children.first().is_some_and(|line| self.is_item(line))
+        {
+            let items = self.indented_items(children, depth + 1);
+            let end = items.last().map_or(end, |item| item.range.end);
+            return Node { range: rest.start..end, value: Value::List(items) };
+        }
+        let opening = self.skip_space(rest.start).min(end);
+        let flow = self.braced(opening, depth).or_else(|| self.bracketed(opening, depth));
+        flow.unwrap_or_else(|| match children {
             [] => scalar(self.text, start..self.token_end(start..end, |_| false)),
             _ => Node { range: start..end, value: Value::Null },
         })
+    }
+
+    fn is_item(&self, line: &Line) -> bool {
+        let content = &self.text[line.content.clone()];
+        content == "-" || content.starts_with("- ")
+    }
+
+    /// The range of each item starts at its dash.
+    fn indented_items(&self, mut lines: &[Line], depth: usize) -> Vec<Node> {
+        let mut items = Vec::new();
+        while let [line, rest @ ..] = lines {
+            let is_sibling = |next: &Line| next.indent <= line.indent;
+            let (children, rest) =
+                rest.split_at(rest.iter().position(is_sibling).unwrap_or(rest.len()));
+            let (dash, end) = (line.content.start, line.content.end);
+            let start = self.skip_space(dash + 1).min(end);
+            let first = Line { indent: line.indent + start - dash, content: start..end };
+            let node = match self.key(&first.content) {
+                Some(_) => self.value(dash..dash, &[&[first], children].concat(), depth),
+                None => self.value(dash + 1..end, children, depth),
+            };
+            items.push(Node { range: dash..node.range.end.max(dash + 1), ..node });
+            lines = rest;
+        }
+        items
+    }
+
+    /// A `[{ ... }, ...]` list of maps that starts at `start`.
+    fn bracketed(&self, start: usize, depth: usize) -> Option<Node> {
+        self.text[start..].strip_prefix('[')?;
+        let (mut items, mut at) = (Vec::new(), self.skip_space(start + 1));
+        while !self.text[at..].starts_with(']') {
+            let item = self.braced(at, depth + 1)?;
+            at = self.skip_space(item.range.end);
+            items.push(item);
+            if self.text[at..].starts_with(',') {
+                at = self.skip_space(at + 1);
+            }
+        }
+        Some(Node { range: start..at + 1, value: Value::List(items) })
     }
 
     /// A `{ key: value, ... }` map that starts at `start`.

@@ -20,7 +20,7 @@ pub enum Origin {
 pub struct FileRecord {
     pub origin: Origin,
     pub leaves: Vec<Leaf>,
-    /// The maps that we made to hold them. Each goes when it is empty again.
+    /// The maps and lists that we made to hold them. Each goes when it is empty again.
     pub created: BTreeSet<KeyPath>,
     /// The white space between the braces of maps that were empty.
     pub gaps: BTreeMap<KeyPath, String>,
@@ -85,6 +85,7 @@ impl FileRecord {
             depth
         };
         let (mut added, mut edits) = (BTreeMap::<&[String], Tree>::new(), Vec::new());
+        let mut appended = BTreeMap::<&[String], Vec<_>>::new();
         for map in self.created.iter().filter(|map| !map.is_empty()) {
             let (at, below) = map.split_at(depth_of(map, &[]));
             branch(added.entry(at).or_default(), below);
@@ -95,6 +96,13 @@ impl FileRecord {
                     document::Change::Replace { was: was.clone(), now: now.clone() }
                 }
                 Change::Prefix(items) => document::Change::Prefix { items: items.clone() },
+                Change::Append(item) => {
+                    appended
+                        .entry(&leaf.path[..leaf.path.len() - 1])
+                        .or_default()
+                        .push(item.clone());
+                    continue;
+                }
                 Change::Add(_) | Change::AddProse(_) => {
                     let (at, below) = leaf.path.split_at(depth_of(&leaf.path, &leaf.label.entry));
                     if let Some(((key, maps), node)) = below.split_last().zip(root.at(&leaf.path))
@@ -110,6 +118,10 @@ impl FileRecord {
                 edits.push(Edit { at: leaf.path.to_vec(), change });
             }
         }
+        edits.extend(appended.into_iter().map(|(at, items)| Edit {
+            at: at.to_vec(),
+            change: document::Change::Append { items },
+        }));
         edits.extend(added.into_iter().map(|(at, members)| Edit {
             at: at.to_vec(),
             change: document::Change::Add { members, gap: self.gaps.get(at).cloned() },

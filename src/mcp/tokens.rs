@@ -21,6 +21,16 @@ pub struct Size {
     pub tokens: usize,
 }
 
+impl Size {
+    #[must_use]
+    pub fn less(self, other: Self) -> Self {
+        Self {
+            chars: self.chars.saturating_sub(other.chars),
+            tokens: self.tokens.saturating_sub(other.tokens),
+        }
+    }
+}
+
 impl Sum for Size {
     fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
         sizes.fold(Self::default(), |a, b| Self {

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Endpoint, Server};
+use super::{Endpoint, Major, Server};
 use crate::base::env::Env;
 use crate::base::fs;
 use crate::base::maps::HashMap;
@@ -44,6 +44,9 @@ pub fn access_token(env: &Env, server: &Server) -> Option<String> {
     tokens.map(|tokens| tokens.access_token)
 }
 
-pub fn is_signed_in(env: &Env, server: &Server) -> bool {
-    stored(env, server).is_some()
+/// Version 2 keeps its tokens in a database, which we do not read. There, any remote server that
+/// we could not list may need one.
+pub fn may_be_signed_in(env: &Env, major: Major, server: &Server, is_listed: bool) -> bool {
+    let may_ask = matches!(server.endpoint, Endpoint::Remote { oauth: None | Some(true), .. });
+    stored(env, server).is_some() || (major == Major::V2 && may_ask && !is_listed)
 }

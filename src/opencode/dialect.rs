@@ -1,37 +1,37 @@
-//! The boundary between the planner and one config format.
+//! The boundary between the planner and one version of OpenCode.
 
 use std::collections::BTreeMap;
 
-use super::{Config, Intent, Leaf, Scope, Source, Sources};
+use super::cost::{Cost, Listed};
+use super::{Agent, Config, Intent, Leaf, Major, Sources, spelling};
 use crate::base::error::Result;
 use crate::base::maps::HashSet;
 use crate::document::KeyPath;
 
 pub trait Dialect: Sync {
+    fn major(&self) -> Major;
+
     /// Reads and merges the sources.
     fn resolve(&self, sources: &Sources) -> Result<Config>;
 
     /// The edits for an intent. A higher `attempt` gives another spelling or place, for when the
     /// earlier ones lost to other rules. `None` if there is no further one.
-    fn spell(&self, site: &Site, intent: &Intent, attempt: usize) -> Result<Option<Vec<Write>>>;
+    fn spell(&self, site: &Site, intent: &Intent, attempt: usize) -> Result<Option<Vec<Write>>> {
+        spelling::spell(site, self.major(), intent, attempt)
+    }
 
-    /// Finds our entries in a scope by their spelling. `recorded` is what its lock files list.
-    fn recognise(&self, sources: &Sources, scope: &Scope, recorded: &Recorded) -> Recognised;
+    /// What each of these servers adds to a request of `agent`, when all of them run.
+    fn costs(&self, agent: &Agent, servers: &[Listed]) -> Vec<Cost>;
 
-    /// The name of the setting that a leaf of a subagent holds, if the user may take it out for good.
-    fn optional_setting(&self, leaf: &Leaf) -> Option<String>;
+    /// The call by which a model hands a task to a subagent.
+    fn delegation_call(&self, subagent: &str, title: &str, prompt: &str) -> String;
 
-    /// Whether a leaf only says that its entry is ours.
-    fn is_marker(&self, leaf: &Leaf) -> bool;
+    /// Where `agent` finds a tool of a server, such as `gh_search` or `tools.gh.search`.
+    /// `None` if it calls that tool by its plain name.
+    fn script_path(&self, config: &Config, server: &str, tool: &str) -> Option<String>;
 
-    /// Whether a leaf only sums up its subagent. It changes with every server, so no lock file lists it.
-    fn is_checksum(&self, leaf: &Leaf) -> bool;
-
-    /// The description that this leaf of a subagent holds in the source.
-    fn description<'a>(&self, source: &'a Source, leaf: &Leaf) -> Option<&'a str>;
-
-    /// The entry by which a source only adjusts `agent`, such as by giving it a model.
-    fn adjustment(&self, sources: &Sources, source: usize, agent: &str) -> Option<KeyPath>;
+    /// Whether a running OpenCode notices edits to its config.
+    fn reloads_config(&self) -> bool;
 }
 
 /// Where edits are to land.

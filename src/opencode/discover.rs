@@ -36,39 +36,11 @@ pub fn project_folders(env: &Env) -> Vec<&Path> {
 }
 
 pub fn discover(env: &Arc<Env>, view: View, watch: &mut Watch) -> Sources {
-    let mut finder = Finder { env, watch, list: Vec::new(), included: Included::default() };
-    let global = Scope::global(env).root;
-    let project = if view == View::Project { project_folders(env) } else { Vec::new() };
-    let level_of =
-        |folder: &Path| if env.home.starts_with(folder) { Level::User } else { Level::Project };
-
-    finder.watch.note(&global);
-    finder.file(global.join("config.json"), Format::Json, Level::User);
-    finder.configs_in(&global, Level::User);
-    if let Some(path) = env.path("OPENCODE_CONFIG") {
-        finder.file(path, Format::Json, Level::Environment);
-    }
-    project.iter().rev().for_each(|folder| finder.configs_in(folder, level_of(folder)));
-    finder.markdown_in(&global, Level::User);
-    let mut folders: IndexMap<PathBuf, Level> = (project.iter().copied().chain([&*env.home]))
-        .map(|folder| (folder.join(".opencode"), level_of(folder)))
-        .collect();
-    if let Some(folder) = env.path("OPENCODE_CONFIG_DIR") {
-        folders.entry(folder).or_insert(Level::Environment);
-    }
-    for (folder, level) in folders {
-        finder.watch.note(&folder);
-        finder.configs_in(&folder, level);
-        if folder != global {
-            finder.markdown_in(&folder, level);
-        }
-    }
-    finder.variable("OPENCODE_CONFIG_CONTENT", Format::Json);
-    let managed = managed_folder(env);
-    finder.watch.note(&managed);
-    finder.configs_in(&managed, Level::User);
-    finder.variable("OPENCODE_PERMISSION", Format::Permission);
-
+    let mut finder =
+        Finder { env, watch, list: Vec::new(), included: Included::default(), next_rank: None };
+    finder.for_version_1(view);
+    finder.next_rank = Some(0);
+    finder.for_version_2(view);
     Sources { list: finder.list, env: Arc::clone(env), included: Arc::new(finder.included) }
 }
 
@@ -89,9 +61,90 @@ struct Finder<'a> {
     watch: &'a mut Watch,
     list: Vec<Source>,
     included: Included,
+    /// Set once the sources of version 1 are all found.
+    next_rank: Option<usize>,
 }
 
 impl Finder<'_> {
+    fn for_version_1(&mut self, view: View) {
+        let (env, global) = (self.env, Scope::global(self.env).root);
+        let project = if view == View::Project { project_folders(env) } else { Vec::new() };
+        let level_of =
+            |folder: &Path| if env.home.starts_with(folder) { Level::User } else { Level::Project };
+
+        self.watch.note(&global);
+        self.file(global.join("config.json"), Format::Json, Level::User);
+        self.configs_in(&global, Level::User);
+        self.named_config();
+        project.iter().rev().for_each(|folder| self.configs_in(folder, level_of(folder)));
+        self.markdown_in(&global, Level::User);
+        let mut folders: IndexMap<PathBuf, Level> = (project.iter().copied().chain([&*env.home]))
+            .map(|folder| (folder.join(".opencode"), level_of(folder)))
+            .collect();
+        if let Some(folder) = env.path("OPENCODE_CONFIG_DIR") {
+            folders.entry(folder).or_insert(Level::Environment);
+        }
+        for (folder, level) in folders {
+            self.watch.note(&folder);
+            self.configs_in(&folder, level);
+            if folder != global {
+                self.markdown_in(&folder, level);
+            }
+        }
+        self.strongest();
+        self.variable("OPENCODE_PERMISSION", Format::Permission);
+    }
+
+    /// Its walk does not stop at the git root, and an inner `.opencode` beats an outer one.
+    fn for_version_2(&mut self, view: View) {
+        let env = self.env;
+        let named = env.path("OPENCODE_CONFIG_DIR").map(|folder| (folder, Level::Environment));
+        let (global, level) = named.unwrap_or((Scope::global(env).root, Level::User));
+        self.configs_in(&global, level);
+        self.markdown_in(&global, level);
+        self.named_config();
+        let is_walked = view == View::Project && !project_folders(env).is_empty();
+        let mut folders: Vec<&Path> = env.cwd.ancestors().filter(|_| is_walked).collect();
+        folders.reverse();
+        // Those in the project are found already, and keep their level.
+        folders.iter().for_each(|folder| self.configs_in(folder, Level::User));
+        for folder in folders.iter().map(|folder| folder.join(".opencode")) {
+            let exists = self.watch.note(&folder);
+            self.configs_in(&folder, Level::User);
+            if exists {
+                self.markdown_in(&folder, Level::User);
+            }
+        }
+        self.strongest();
+    }
+
+    fn named_config(&mut self) {
+        if let Some(path) = self.env.path("OPENCODE_CONFIG") {
+            self.file(path, Format::Json, Level::Environment);
+        }
+    }
+
+    fn strongest(&mut self) {
+        self.variable("OPENCODE_CONFIG_CONTENT", Format::Json);
+        let managed = managed_folder(self.env);
+        self.watch.note(&managed);
+        self.configs_in(&managed, Level::User);
+    }
+
+    fn take_rank(&mut self) -> Option<usize> {
+        self.next_rank.inspect(|rank| self.next_rank = Some(rank + 1))
+    }
+
+    /// Gives a source that version 1 reads too its rank on version 2. Returns whether there is one.
+    fn rank_known(&mut self, path: &Path, level: Level) -> bool {
+        let is_it = |source: &Source| {
+            source.path.as_os_str() == path.as_os_str()
+                && (source.level == Level::Environment) == (level == Level::Environment)
+        };
+        let known = self.next_rank.and_then(|_| self.list.iter().position(is_it));
+        known.map(|index| self.list[index].v2_rank = self.take_rank()).is_some()
+    }
+
     fn configs_in(&mut self, folder: &Path, level: Level) {
         CONFIG_FILES.iter().for_each(|name| self.file(folder.join(name), Format::Json, level));
     }
@@ -144,7 +197,13 @@ impl Finder<'_> {
     }
 
     fn file(&mut self, path: PathBuf, format: Format, level: Level) {
+        if self.rank_known(&path, level) {
+            return;
+        }
         let exists = self.watch.note(&path);
+        if !exists && self.next_rank.is_some() {
+            return;
+        }
         let read = match format {
             Format::Tool(_) => Ok(Some((String::new(), false))),
             _ => fs::read_lossy(&path),
@@ -157,11 +216,16 @@ impl Finder<'_> {
             level,
             is_lossy: matches!(read, Ok(Some((_, true)))),
             is_masked: false,
+            is_read_by_v1: true,
+            v2_rank: None,
             content: Content::of(text.map_err(Clone::clone)),
         });
     }
 
     fn variable(&mut self, name: &str, format: Format) {
+        if self.rank_known(Path::new(name), Level::Environment) {
+            return;
+        }
         self.add(Source {
             path: name.into(),
             real: name.into(),
@@ -169,11 +233,15 @@ impl Finder<'_> {
             level: Level::Environment,
             is_lossy: false,
             is_masked: false,
+            is_read_by_v1: true,
+            v2_rank: None,
             content: Content::of(Ok(self.env.var(name))),
         });
     }
 
-    fn add(&mut self, source: Source) {
+    fn add(&mut self, mut source: Source) {
+        source.v2_rank = self.take_rank();
+        source.is_read_by_v1 = source.v2_rank.is_none();
         if source.exists() {
             tracing::debug!(path = ?source.path, level = ?source.level, "found a source");
         }

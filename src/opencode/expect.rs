@@ -58,6 +58,12 @@ impl<'a> Field<'a> {
             .collect())
     }
 
+    /// A fault in an item names the list.
+    pub fn items(&self) -> Checked<Vec<Field<'a>>> {
+        let items = self.node.as_list().ok_or_else(|| self.fault("must be a list"))?;
+        Ok(items.iter().map(|node| Field { node, ..*self }).collect())
+    }
+
     pub fn map_of<T>(&self, read: impl Fn(&Field) -> Checked<T>) -> Checked<IndexMap<String, T>> {
         self.entries()?.iter().map(|field| Ok((field.key.to_owned(), read(field)?))).collect()
     }

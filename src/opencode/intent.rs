@@ -33,6 +33,8 @@ pub enum Intent {
         agent: String,
         server: String,
         keys: Vec<String>,
+        /// The agent's own rights on the server, for where a rule cannot be cancelled.
+        rights: Vec<(String, Action)>,
     },
     /// Keep an agent from calling a subagent.
     Bar {

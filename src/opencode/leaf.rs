@@ -34,6 +34,8 @@ pub enum Change {
     },
     /// Strings put in front of a list.
     Prefix(Vec<String>),
+    /// An item at the end of a list. The last key of the path is the item's JSON.
+    Append(Json),
 }
 
 /// A description or a prompt. The lock file holds only its fingerprint.
@@ -81,6 +83,11 @@ impl Leaf {
         Self { label: Arc::clone(label), path, change }
     }
 
+    /// `list` leads from the label's entry to the list.
+    pub fn appended(label: &Arc<Label>, list: &str, item: Json) -> Self {
+        Self::new(label, &[list, &item.to_string()], Change::Append(item))
+    }
+
     pub fn intent(&self) -> &IntentId {
         &self.label.intent
     }
@@ -96,7 +103,7 @@ impl Leaf {
     /// Whether the document still has it as we wrote it.
     pub fn is_intact(&self, root: &Node) -> bool {
         root.at(&self.path).is_some_and(|node| match &self.change {
-            Change::Add(value) => node.equals(value),
+            Change::Add(value) | Change::Append(value) => node.equals(value),
             Change::AddProse(prose) => {
                 node.as_str().is_some_and(|text| Prose::found(text) == *prose)
             }
@@ -112,7 +119,7 @@ impl Leaf {
     /// Whether the document has it in any form, changed or not.
     pub fn is_present(&self, root: &Node) -> bool {
         root.at(&self.path).is_some_and(|node| match &self.change {
-            Change::Add(_) | Change::AddProse(_) => true,
+            Change::Add(_) | Change::AddProse(_) | Change::Append(_) => true,
             Change::Replace { now, .. } => {
                 node.equals(now) || (now.is_object() && node.as_map().is_some())
             }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::expect::Checked;
 use super::placeholder::{self, Substituted};
-use super::{Scope, v1};
+use super::{Major, Scope, v1, v2};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fs;
@@ -51,6 +51,9 @@ pub struct Source {
     pub is_lossy: bool,
     /// It is left out of this view of the config, as if it did not exist.
     pub is_masked: bool,
+    pub(super) is_read_by_v1: bool,
+    /// Its place among the sources of version 2, which reads other files, and in another order.
+    pub(super) v2_rank: Option<usize>,
     pub(super) content: Arc<Content>,
 }
 
@@ -61,6 +64,7 @@ pub(super) struct Content {
     unreadable: Option<Error>,
     outline: OnceLock<Result<Node, Fault>>,
     layer: OnceLock<Result<v1::Layer>>,
+    v2_layer: OnceLock<v2::Layer>,
 }
 
 impl Content {
@@ -75,7 +79,7 @@ impl Content {
 /// What each `{file:}` held when it was read, or why it could not be.
 pub(super) type Included = HashMap<PathBuf, Result<String, String>>;
 
-/// Every source, weakest first. Copies that differ in their texts keep the same positions.
+/// Every source of either version, weakest first. Copies that differ in their texts keep the same positions.
 #[derive(Clone)]
 pub struct Sources {
     pub list: Vec<Source>,
@@ -87,6 +91,13 @@ impl Source {
     /// `None` for a file that OpenCode would read if it existed.
     pub fn text(&self) -> Option<&Arc<str>> {
         self.content.text.as_ref()
+    }
+
+    pub fn is_read_by(&self, major: Major) -> bool {
+        match major {
+            Major::V1 => self.is_read_by_v1,
+            Major::V2 => self.v2_rank.is_some(),
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -182,7 +193,7 @@ impl Sources {
         self.list.iter().filter_map(name).collect()
     }
 
-    /// What the source at `index` contributes to the config.
+    /// What the source at `index` contributes on version 1.
     pub(super) fn layer(&self, index: usize) -> Result<&v1::Layer> {
         let source = &self.list[index];
         source.content.unreadable.clone().map_or(Ok(()), Err)?;
@@ -196,26 +207,41 @@ impl Sources {
         source.content.layer.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
-    /// Whether OpenCode can load the source at `index`.
-    pub fn is_valid(&self, index: usize) -> bool {
-        self.layer(index).is_ok()
+    pub(super) fn v2_layer(&self, index: usize) -> Result<&v2::Layer> {
+        let source = &self.list[index];
+        source.content.unreadable.clone().map_or(Ok(()), Err)?;
+        Ok(source.content.v2_layer.get_or_init(|| v2::read(self, source)))
+    }
+
+    /// How many versions of OpenCode can load all of the source at `index`.
+    pub fn readers_of(&self, index: usize) -> usize {
+        let is_whole = self.v2_layer(index).is_ok_and(|layer| layer.skipped.is_empty());
+        usize::from(self.layer(index).is_ok()) + usize::from(is_whole)
     }
 
     /// Fills in the placeholders of a JSON source, and has `read` make sense of the result.
-    /// Its second argument says whether a value was pasted in, and so may be a secret.
+    /// `read` is told whether a value was pasted in, and so may be a secret, and where an offset
+    /// is in the source. `absent` stands for a `{file:}` that does not exist.
     pub(super) fn read_json<T>(
         &self,
         source: &Source,
-        read: impl Fn(&Node, &dyn Fn(&Node) -> bool) -> Checked<T>,
+        absent: Option<&str>,
+        read: impl Fn(&Node, &dyn Fn(&Node) -> bool, &dyn Fn(usize) -> usize) -> Checked<T>,
     ) -> Checked<T> {
-        let missing = || Err("the {file:} here does not exist".to_owned());
+        let missing = || {
+            absent.map(str::to_owned).ok_or_else(|| "the {file:} here does not exist".to_owned())
+        };
         let filled = source
             .filled(&self.env, |path| self.included.get(&path).cloned().unwrap_or_else(missing))?;
         if let Some(root) = source.outline().filter(|_| filled.is_unchanged()) {
-            return read(root, &|_| false);
+            return read(root, &|_| false, &|offset| offset);
         }
         jsonc::parse(&filled.text)
-            .and_then(|root| read(&root, &|node| filled.is_pasted(&node.range)))
+            .and_then(|root| {
+                read(&root, &|node| filled.is_pasted(&node.range), &|offset| {
+                    filled.raw_offset(offset)
+                })
+            })
             .map_err(|fault| Fault::new(filled.raw_offset(fault.offset), fault.cause))
     }
 

@@ -15,6 +15,10 @@ pub struct Backoff {
     unmovable: HashMap<String, Reason>,
     /// The other installs' subagents that cannot be made safe here.
     unusable: HashSet<String>,
+    /// Each agent and server that must stay together, for the sake of OpenCode's other version.
+    kept: HashSet<(String, String)>,
+    /// Likewise, each agent and the server whose subagent it must not call.
+    barred: HashSet<(String, String)>,
 }
 
 impl Backoff {
@@ -56,6 +60,37 @@ impl Backoff {
         self.unusable.contains(subagent)
     }
 
+    pub fn must_keep(&self, agent: &str, server: &str) -> bool {
+        self.kept.iter().any(|(own, its)| own == agent && its == server)
+    }
+
+    pub fn must_bar(&self, agent: &str, server: &str) -> bool {
+        self.barred.iter().any(|(own, its)| own == agent && its == server)
+    }
+
+    /// Answers a breach that only OpenCode's other version shows: first by leaving the agent its
+    /// tools, then by another spelling of its bar, and last by a retreat. Returns whether that is news.
+    pub fn make_room_for_other_version(
+        &mut self,
+        breach: &Breach,
+        placements: &[Placement],
+    ) -> bool {
+        let (agent, mut is_news) = (&breach.agent, false);
+        for placement in placements.iter().filter(|placement| breach.is_caused_by(placement)) {
+            let pair = (agent.clone(), placement.server.clone());
+            let bar = breach.via().map(|via| IntentId::new(Purpose::Bar, via, Some(agent)));
+            is_news |= match bar {
+                Some(bar) if placement.barred.contains(agent) && !self.is_exhausted(&bar) => {
+                    self.try_next_spelling(bar);
+                    true
+                }
+                Some(_) => self.barred.insert(pair),
+                None => self.kept.insert(pair),
+            };
+        }
+        is_news || self.retreat(breach, placements)
+    }
+
     /// Leaves in place the servers whose move caused a breach. Returns whether that is news.
     pub fn retreat(&mut self, breach: &Breach, placements: &[Placement]) -> bool {
         let known = self.unmovable.len() + self.unusable.len();
@@ -67,16 +102,7 @@ impl Backoff {
                 reason = Reason::CannotBar(agent.clone());
             }
         }
-        let is_cause = |placement: &&Placement| match &breach.kind {
-            Kind::Gains { via: Some(via), .. } => placement.subagent.as_ref() == Some(via),
-            Kind::Gains { server, .. } | Kind::Loses { server } | Kind::Replaced { server } => {
-                placement.server == *server
-            }
-            Kind::Altered => {
-                placement.hidden_from.contains(agent) || placement.barred.contains(agent)
-            }
-        };
-        for placement in placements.iter().filter(is_cause) {
+        for placement in placements.iter().filter(|placement| breach.is_caused_by(placement)) {
             self.unmovable.entry(placement.server.clone()).or_insert_with(|| reason.clone());
         }
         self.unmovable.len() + self.unusable.len() > known

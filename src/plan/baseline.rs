@@ -3,18 +3,18 @@
 use super::install::{Install, InstalledFile};
 use crate::base::error::Result;
 use crate::document::KeyPath;
-use crate::opencode::{Dialect, Source, Sources};
+use crate::opencode::{Source, Sources, spelling};
 
 /// `sources` without anything that these installs, or the npm plugin before them, wrote.
 /// What the user has added to our entries goes with them, as it means nothing alone.
-pub fn baseline(dialect: &dyn Dialect, sources: &Sources, installs: &[Install]) -> Result<Sources> {
+pub fn baseline(sources: &Sources, installs: &[Install]) -> Result<Sources> {
     let mut bare = sources.clone();
     for file in installs.iter().flat_map(|install| &install.files) {
         bare.set(file.source, &without_edited_entries(file, &file.undone)?);
     }
     let subagents: Vec<&str> =
         installs.iter().flat_map(Install::subagents).map(|(name, _)| name).collect();
-    remove_adjustments(dialect, &mut bare, &subagents)?;
+    remove_adjustments(&mut bare, &subagents)?;
     Ok(bare)
 }
 
@@ -23,13 +23,10 @@ pub fn without_edited_entries(file: &InstalledFile, undone: &Source) -> Result<S
 }
 
 /// Takes out the entries by which the user adjusts these subagents of ours from other files.
-pub fn remove_adjustments(
-    dialect: &dyn Dialect,
-    sources: &mut Sources,
-    subagents: &[&str],
-) -> Result<()> {
+pub fn remove_adjustments(sources: &mut Sources, subagents: &[&str]) -> Result<()> {
     for index in 0..sources.list.len() {
-        let entries = subagents.iter().filter_map(|name| dialect.adjustment(sources, index, name));
+        let entries =
+            subagents.iter().filter_map(|name| spelling::adjustment(&sources.list[index], name));
         let source = without(&sources.list[index], entries)?;
         if source.text() != sources.list[index].text() {
             sources.set(index, &source);

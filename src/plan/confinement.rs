@@ -132,8 +132,13 @@ impl Confinement {
 /// A server that is off can be switched on in the middle of a session.
 pub fn other_servers(context: &Context, server: &str, grouped: &[&String]) -> Vec<String> {
     let (own_prefix, mut keys) = (names::prefix(server), Vec::new());
-    let others = context.router.others(context.baseline).map(|other| &other.name);
-    for other in others.filter(|other| *other != server && !grouped.contains(other)) {
+    let versions =
+        [context.baseline].into_iter().chain(context.other_version.iter().map(|own| &own.baseline));
+    let others: IndexSet<&String> = versions
+        .flat_map(|config| context.router.others(config))
+        .map(|other| &other.name)
+        .collect();
+    for other in others.into_iter().filter(|other| *other != server && !grouped.contains(other)) {
         let (footprint, prefix) = (context.footprints.get(other), names::prefix(other));
         match footprint.and_then(|other| other.selection(|neighbour| neighbour != server)) {
             Some(Selection::Named(tools)) => keys.extend(tools),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::other_version::OtherVersion;
 use super::trial::AsWritten;
 use super::user_edits::UserEdits;
 use super::{Footprints, Inputs, Part, Router};
@@ -9,13 +10,15 @@ use crate::base::maps::IndexMap;
 use crate::install::{Choices, ServerChoices};
 use crate::mcp::catalog::Catalog;
 use crate::opencode::{
-    Agent, Config, Endpoint, OwnSubcommand, PROGRAM, Server, Site, Sources, names,
+    Agent, Config, Dialect, Endpoint, OwnSubcommand, PROGRAM, Server, Site, Sources, names,
 };
 use crate::route::{Clues, Profile, describe, is_placeholder_description};
 
 pub struct Context<'a> {
     pub inputs: &'a Inputs<'a>,
     pub part: Part,
+    pub dialect: &'static dyn Dialect,
+    pub other_version: Option<OtherVersion>,
     /// The config with every install undone: the rights to keep.
     pub baseline: &'a Config,
     /// The sources with only this part undone, on which its edits land.
@@ -84,6 +87,15 @@ impl Context<'_> {
     /// An agent with what the other installs have added to it.
     pub fn layered<'b>(&'b self, agent: &'b Agent) -> &'b Agent {
         self.base.agents.get(&agent.key).unwrap_or(agent)
+    }
+
+    /// Whether an agent may call a subagent on either version, with what other installs have added.
+    pub fn lets_call(&self, agent: &Agent, subagent: &str) -> bool {
+        self.layered(agent).may_delegate_to(subagent)
+            || self
+                .other_version
+                .as_ref()
+                .is_some_and(|other| other.lets_call(&agent.key, subagent))
     }
 
     /// Whether the user or another install has put a server behind `wrap`.

@@ -87,18 +87,24 @@ impl<'a> Decider<'a> {
         let (baseline, footprint) = (self.context.baseline, self.footprint);
         let rights = confinement.rights(self.context, footprint);
         let why_barred = |agent: &Agent| {
-            if promise::would_gain(agent, &rights, footprint, baseline) {
+            if !agent.may_delegate_to(subagent) {
+                self.backoff.must_bar(&agent.key, &self.server.name).then_some(Reason::OtherVersion)
+            } else if promise::would_gain(agent, &rights, footprint, baseline) {
                 Some(Reason::OtherRights)
             } else if agent.mode == AgentMode::Primary
                 && confinement.would_outrank_later_deny(footprint, agent)
             {
                 Some(Reason::MirroredAllow)
+            } else if self.backoff.must_bar(&agent.key, &self.server.name) {
+                Some(Reason::OtherVersion)
             } else {
                 confinement.too_strict.contains(&agent.key).then_some(Reason::StricterElsewhere)
             }
         };
-        let callers = baseline.tool_users().filter(|agent| agent.may_delegate_to(subagent));
-        let barred = callers.filter_map(|agent| Some((&agent.key, why_barred(agent)?))).collect();
+        let barred = baseline
+            .tool_users()
+            .filter_map(|agent| Some((&agent.key, why_barred(agent)?)))
+            .collect();
         Offer { subagent, rights, barred }
     }
 
@@ -215,6 +221,9 @@ impl<'a> Decider<'a> {
         if let Some(reason) = self.backoff.why_not_hidden(&agent.key, server) {
             return Some(reason);
         }
+        if self.backoff.must_keep(&agent.key, server) {
+            return Some(Reason::OtherVersion);
+        }
         if context.edits.flipped.contains(&disable) {
             return Some(Reason::Overridden);
         }
@@ -270,7 +279,10 @@ impl<'a> Decider<'a> {
             |agent: &Agent| footprint.rights(&agent.rules).map(|action| action.min(Action::Ask));
         let theirs = reachable(built_in);
         self.context.baseline.tool_users().find(|agent| {
+            // Version 2 lets `plan` call `general` unasked. Nobody means that as a way round its denies.
+            let is_by_default = agent.key == "plan" && !agent.own.has_key(agent.delegation_tool);
             agent.mode != AgentMode::Subagent
+                && !(is_by_default && built_in.key == "general")
                 && agent.may_delegate_to(&built_in.key)
                 && theirs.may_exceed(&[&reachable(agent)], &footprint.names)
         })

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use crate::base::maps::{HashMap, IndexMap};
 use crate::document::{KeyPath, Node, Value, prefix_of};
+use crate::opencode::spelling::RULE_LIST;
 use crate::opencode::{Change, Leaf, Source, glob};
 
 #[derive(Clone, Debug)]
@@ -34,7 +35,7 @@ impl FileChange {
     ) -> Self {
         let [before, after] = [old, new].map(|source| {
             let leaves = source.outline().map(Node::leaves).unwrap_or_default();
-            leaves.into_iter().collect::<IndexMap<KeyPath, &Node>>()
+            leaves.into_iter().flat_map(by_rule).collect::<IndexMap<KeyPath, &Node>>()
         });
         let mut written: HashMap<&[String], Vec<&Change>> = HashMap::default();
         ours.for_each(|leaf| written.entry(&leaf.path).or_default().push(&leaf.change));
@@ -45,6 +46,12 @@ impl FileChange {
                     && !other.get(*path).is_some_and(|twin| same(node, twin, false))
             }) {
                 let Some((key, parent)) = path.split_last() else { continue };
+                let is_ours = written.contains_key(&path[..]);
+                if key.starts_with('{') && parent.last().is_some_and(|list| list == RULE_LIST) {
+                    let rule = if is_ours { key } else { "…" };
+                    hunks.entry(parent.join(".")).or_default().push(format!("{sign} {rule}"));
+                    continue;
+                }
                 let value =
                     shown(node, written.get(&path[..]).map(Vec::as_slice).unwrap_or_default());
                 let place =
@@ -64,6 +71,19 @@ impl FileChange {
     }
 }
 
+/// A list of rules counts item by item, as a map of rules does.
+fn by_rule((path, node): (KeyPath, &Node)) -> Vec<(KeyPath, &Node)> {
+    match node.as_list().filter(|_| path.last().is_some_and(|key| key == RULE_LIST)) {
+        Some(items) => {
+            let keyed = items
+                .iter()
+                .map(|item| ([&path[..], &[item.to_json().to_string()]].concat(), item));
+            keyed.collect()
+        }
+        None => vec![(path, node)],
+    }
+}
+
 fn shown(node: &Node, written: &[&Change]) -> String {
     let ours = written.iter().find_map(|change| match change {
         Change::Add(value) | Change::Replace { now: value, .. } => {
@@ -73,6 +93,7 @@ fn shown(node: &Node, written: &[&Change]) -> String {
             let text = prose.text.as_deref().filter(|text| node.as_str() == Some(text));
             text.map(|text| Json::from(text).to_string())
         }
+        Change::Append(_) => None,
         Change::Prefix(items) => prefix_of(node, items).map(|_| {
             let words: String =
                 items.iter().map(|item| format!("{},", Json::from(&**item))).collect();

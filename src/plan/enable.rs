@@ -14,7 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::maps::HashSet;
 use crate::base::text::{listed, thousands};
 use crate::install::{Receipt, Version};
-use crate::opencode::{Config, Level, PROGRAM, Purpose, Source, Sources};
+use crate::opencode::{Config, Format, Level, PROGRAM, Purpose, Skip, Source, Sources};
 
 /// Each subagent denies every other server, so a config grows with the square of their number.
 const MOST_SERVERS: usize = 200;
@@ -43,7 +43,8 @@ pub fn enable(inputs: &Inputs, request: &Request) -> Result<Plan> {
     let files = &inputs.files;
     files.install.check_doubts(files.sources, true)?;
     let baseline_of = |part| {
-        files.dialect.resolve(&inputs.baseline.only(|source| files.sharing.sees(part, source)))
+        let seen = inputs.baseline.only(|source| files.sharing.sees(part, source));
+        inputs.major_for(part).dialect().resolve(&seen)
     };
     let everything = baseline_of(Part::Personal)?;
     check_size(&everything)?;
@@ -207,7 +208,7 @@ impl Run<'_> {
 
     fn with_environment(&self, sources: &Sources, without: Config) -> Result<Config> {
         if self.uses_environment() {
-            self.inputs.files.dialect.resolve(sources)
+            self.inputs.major.dialect().resolve(sources)
         } else {
             Ok(without)
         }
@@ -219,6 +220,7 @@ impl Run<'_> {
         if plan.changes.is_empty() {
             return Ok(());
         }
+        self.check_skipped(plan)?;
         let is_new = |baseline: &Config, found: Vec<Breach>| {
             let known = breaches(baseline, inputs.config, &last.footprints);
             found.into_iter().find(|breach| !known.contains(breach))
@@ -253,8 +255,8 @@ impl Run<'_> {
             {
                 tried.list[index] = source.clone();
             }
-            let (baseline, tried) =
-                (files.dialect.resolve(inputs.baseline)?, files.dialect.resolve(&tried)?);
+            let dialect = inputs.major.dialect();
+            let (baseline, tried) = (dialect.resolve(inputs.baseline)?, dialect.resolve(&tried)?);
             if let Some(breach) = is_new(&baseline, breaches(&baseline, &tried, &last.footprints)) {
                 return Err(Error::new(format!("under the OPENCODE_* variables that are set now, {}", breach.describe()))
                     .hint("nothing was written; move those settings into a config file, or unset the variables"));
@@ -272,6 +274,23 @@ impl Run<'_> {
         }
         self.check_wrapper(&last.progress)?;
         self.check_older_global_install(&last.progress)
+    }
+
+    /// Our edits must not land where OpenCode would skip them, or beside rules that it skips.
+    fn check_skipped(&self, plan: &Plan) -> Result<()> {
+        let sources = &self.inputs.files.sources.list;
+        let scope = &self.inputs.files.install.scope;
+        let is_in_the_way = |skip: &&Skip| {
+            let source = &sources[skip.source];
+            let is_unread = source.format == Format::Json && source.outline().is_none();
+            skip.holds_rules
+                && ((is_unread && scope.owns(&source.path))
+                    || plan.changes.iter().any(|change| change.path == source.path))
+        };
+        self.inputs.config.skipped.iter().find(is_in_the_way).map_or(Ok(()), |skip| {
+            Err(Error::at(&sources[skip.source].path, skip.line, &skip.cause)
+                .hint("nothing was written; correct it, then run the command again"))
+        })
     }
 
     /// A tracked entry can name us only as `mcp-triage`, and no personal edit can mend that.

@@ -4,18 +4,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Install, Sharing};
+use super::{Install, Part, Sharing};
 use crate::base::maps::{HashMap, HashSet};
 use crate::install::Mode;
 use crate::mcp::catalog::Catalog;
-use crate::opencode::{Config, Dialect, Source, Sources};
+use crate::opencode::{Config, Major, Source, Sources};
 
 /// The catalogs at hand, by server name.
 pub type Catalogs = HashMap<String, Arc<Catalog>>;
 
 /// One scope's files. They are enough to undo its install.
 pub struct Files<'a> {
-    pub dialect: &'a dyn Dialect,
     /// As they are on disk.
     pub sources: &'a Sources,
     /// It has no lock files if the scope was never enabled.
@@ -36,7 +35,9 @@ impl Files<'_> {
 
 pub struct Inputs<'a> {
     pub files: Files<'a>,
-    /// What the sources amount to.
+    /// The version of OpenCode that runs here.
+    pub major: Major,
+    /// What the sources amount to on it.
     pub config: &'a Config,
     /// The sources with every install undone.
     pub baseline: &'a Sources,
@@ -47,6 +48,19 @@ pub struct Inputs<'a> {
     pub signed_in: HashSet<String>,
     /// The program that starts us on this machine.
     pub launcher: String,
+}
+
+impl Inputs<'_> {
+    /// The version to plan a part for. The team's files must not depend on who runs which.
+    pub(super) fn major_for(&self, part: Part) -> Major {
+        let Files { sharing, sources, .. } = &self.files;
+        let is_native = |source: &Source| sharing.sees(part, source) && source.needs_version_2();
+        match part {
+            Part::Shared if sharing.has_team() && sources.list.iter().any(is_native) => Major::V2,
+            Part::Shared if sharing.has_team() => Major::V1,
+            Part::Shared | Part::Personal => self.major,
+        }
+    }
 }
 
 /// What the user asks of `enable`. The default is a plain sync.

@@ -12,7 +12,7 @@ use crate::base::text::fingerprint;
 use crate::document::{KeyPath, Node};
 use crate::install::{FileRecord, Origin, Receipt, Version};
 use crate::opencode::{
-    Dialect, Doubt, Format, Label, Leaf, Purpose, Recognised, Recorded, Scope, Source, Sources,
+    Doubt, Format, Label, Leaf, Purpose, Recognised, Recorded, Scope, Source, Sources, spelling,
 };
 
 /// How many entries a message names before it gives only their number.
@@ -84,7 +84,6 @@ pub struct InstalledFile {
 impl Install {
     /// It needs no more than the scope's own files, and those need not make a valid config.
     pub fn read(
-        dialect: &dyn Dialect,
         disk: &Sources,
         scope: Scope,
         mut locks: Locks,
@@ -108,7 +107,7 @@ impl Install {
             is_marked: locks.receipts().any(|receipt| receipt.version == Version::Current),
             has_lock: locks.exist(),
         };
-        let mut found = dialect.recognise(&sources, &scope, &recorded);
+        let mut found = spelling::recognise(&sources, &scope, &recorded);
         let unlisted = merge_recognised(&sources, &mut records, &mut found);
         for (index, source) in sources.files_of(&scope) {
             if source.text() != disk.list[index].text() {
@@ -116,13 +115,7 @@ impl Install {
             }
         }
         let files = records.into_iter().map(|(source, record)| {
-            InstalledFile::of(
-                dialect,
-                source,
-                &sources.list[source],
-                record,
-                unlisted.contains(&source),
-            )
+            InstalledFile::of(source, &sources.list[source], record, unlisted.contains(&source))
         });
         Ok(Self {
             files: files.collect::<Result<_>>()?,
@@ -298,17 +291,11 @@ fn merge_recognised(
 }
 
 impl InstalledFile {
-    fn of(
-        dialect: &dyn Dialect,
-        source: usize,
-        now: &Source,
-        mut record: FileRecord,
-        has_unlisted: bool,
-    ) -> Result<Self> {
+    fn of(source: usize, now: &Source, mut record: FileRecord, has_unlisted: bool) -> Result<Self> {
         let missing = match now.try_outline()? {
             Some(root) => {
                 rewrite::check_shapes(now, root, &record)?;
-                drop_missing_subagents(dialect, root, &mut record)
+                drop_missing_subagents(root, &mut record)
             }
             None => Vec::new(),
         };
@@ -350,18 +337,14 @@ impl InstalledFile {
 }
 
 /// An agent that keeps nothing of ours but the mode is the user's own, under the same name.
-fn drop_missing_subagents(
-    dialect: &dyn Dialect,
-    root: &Node,
-    record: &mut FileRecord,
-) -> Vec<Arc<Label>> {
+fn drop_missing_subagents(root: &Node, record: &mut FileRecord) -> Vec<Arc<Label>> {
     let is_subagents =
         |leaf: &Leaf| leaf.purpose().writes_whole_entry() && leaf.intent().agent.is_some();
     let mut present: HashSet<KeyPath> = HashSet::default();
     for leaf in record.leaves.iter().filter(|leaf| is_subagents(leaf)) {
         if !present.contains(&leaf.label.entry)
             && leaf.is_intact(root)
-            && dialect.optional_setting(leaf).as_deref() != Some("mode")
+            && spelling::optional_setting(leaf).as_deref() != Some("mode")
         {
             present.insert(leaf.label.entry.clone());
         }

@@ -7,8 +7,8 @@ use super::modes::{self, Access};
 use super::{Holder, Placement};
 use crate::base::maps::IndexSet;
 use crate::opencode::{
-    Agent, CALL_TIMEOUT, Config, Endpoint, Intent, IntentId, PROGRAM, Purpose, Selection, Subagent,
-    glob, names,
+    Action, Agent, CALL_TIMEOUT, Config, Endpoint, Intent, IntentId, PROGRAM, Purpose, Selection,
+    Subagent, glob, names,
 };
 
 /// In the order in which to write them: subagents come before the disables that rely on them.
@@ -23,15 +23,28 @@ pub fn intents(context: &Context, placements: &[Placement]) -> Vec<Intent> {
         for subagent in barred_from.filter_map(|placement| placement.subagent.clone()) {
             // An extension has to be safe without the other install, and so without its bars.
             let is_extended = |intent: &Intent| matches!(intent, Intent::ExtendSubagent(own) if own.name == subagent);
-            if context.layered(agent).may_delegate_to(&subagent)
-                || subagents.iter().any(is_extended)
-            {
+            if context.lets_call(agent, &subagent) || subagents.iter().any(is_extended) {
                 intents.push(Intent::Bar { agent: agent.key.clone(), subagent });
             }
         }
     }
     intents.extend(subagents);
+    intents.extend(
+        revived(context).into_iter().map(|name| Intent::RetireSubagent { name: name.clone() }),
+    );
     intents
+}
+
+/// The agents that the user disabled, and that come back because another install mentions them.
+fn revived<'a>(context: &'a Context) -> IndexSet<&'a String> {
+    let other = context.other_version.iter().map(|other| (&other.baseline, &other.base));
+    let versions = other.chain([(context.baseline, context.base)]);
+    let revived = versions.flat_map(|(baseline, base)| {
+        let disabled =
+            baseline.agent_names.iter().filter(|name| !baseline.agents.contains_key(*name));
+        disabled.filter(|name| base.agents.contains_key(*name))
+    });
+    revived.filter(|name| !context.baseline.agents.contains_key(*name)).collect()
 }
 
 /// Whether an intent has its effect in `config`.
@@ -58,9 +71,9 @@ pub fn holds(
             let rules = agent.rules.within(&names::prefix(server));
             !tools.iter().any(|tool| rules.sends(tool))
         }),
-        Intent::Unhide { agent, keys, .. } => {
-            every(agent, &|agent| !keys.iter().any(|key| agent.own.has_key(key)))
-        }
+        Intent::Unhide { agent, server, keys, .. } => every(agent, &|agent| {
+            !keys.iter().any(|key| agent.own.has_key(key)) || has_own_rights(context, agent, server)
+        }),
         Intent::Bar { agent, subagent } => every(agent, &|agent| !agent.may_delegate_to(subagent)),
         Intent::ExtendSubagent(own) => suits(context, placements, own, config),
         Intent::RetireSubagent { name } => !config.agents.contains_key(name),
@@ -150,6 +163,7 @@ fn disables(context: &Context, placements: &[Placement], agent: &Agent) -> Vec<I
                 agent: agent.key.clone(),
                 server,
                 keys,
+                rights: rights_to_restore(context, agent, &placement.server),
             }));
             continue;
         }
@@ -172,6 +186,25 @@ fn disables(context: &Context, placements: &[Placement], agent: &Agent) -> Vec<I
         intents.push(Intent::Hide { agent: agent.key.clone(), server, tools: Selection::All });
     }
     intents
+}
+
+/// Whether an edited agent has the rights on a server that the user gave it.
+fn has_own_rights(context: &Context, edited: &Agent, server: &str) -> bool {
+    let footprint = &context.footprints[server];
+    context.baseline.agents.get(&edited.key).is_none_or(|own| {
+        !footprint.rights(&edited.rules).may_differ(&footprint.rights(&own.rules), &footprint.names)
+    })
+}
+
+fn rights_to_restore(context: &Context, agent: &Agent, server: &str) -> Vec<(String, Action)> {
+    let footprint = &context.footprints[server];
+    if has_own_rights(context, context.layered(agent), server) {
+        Vec::new()
+    } else if footprint.is_entangled() {
+        footprint.tools.iter().map(|tool| (tool.clone(), agent.rules.call(tool))).collect()
+    } else {
+        footprint.rights(&agent.rules).rules().to_vec()
+    }
 }
 
 /// The keys by which other installs hide a server from an agent.

@@ -22,6 +22,7 @@ mod intents;
 mod modes;
 mod naming;
 pub mod npm_takeover;
+mod other_version;
 mod outcome;
 mod owned_files;
 mod part;

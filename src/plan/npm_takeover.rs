@@ -9,7 +9,7 @@ use crate::base::maps::HashSet;
 use crate::base::text::{listed, one_line};
 use crate::document::{Document, Fault, Member, Node, Patch};
 use crate::install::{Receipt, Version};
-use crate::opencode::v1::signs;
+use crate::opencode::spelling::signs;
 use crate::opencode::{Action, Config, Format, Scope, Source, Sources, glob, names};
 
 pub const PACKAGE: &str = "opencode-mcp-triage";

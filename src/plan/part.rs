@@ -6,6 +6,7 @@ use super::context::Context;
 use super::diff::means_the_same;
 use super::install::InstalledFile;
 use super::modes::{self, Access};
+use super::other_version::OtherVersion;
 use super::promise::Breach;
 use super::rewrite::{self, Records};
 use super::solve::{Solution, solve};
@@ -15,7 +16,7 @@ use super::{Files, Footprint, Footprints, Inputs, Part, Placement, Request, Rout
 use crate::base::error::Result;
 use crate::base::maps::{HashMap, HashSet, IndexMap};
 use crate::install::{Choices, ServerChoices};
-use crate::opencode::{Config, IntentId, Leaf, Level, Purpose, Server, Sources, names};
+use crate::opencode::{Config, IntentId, Leaf, Level, Purpose, Server, Sources, names, spelling};
 
 /// Every source, as the parts so far have left it.
 #[derive(Clone)]
@@ -49,12 +50,13 @@ pub fn plan_part(
     choices: &SplitChoices,
     progress: &Progress,
 ) -> Result<PartPlan> {
-    let (files, dialect) = (&inputs.files, inputs.files.dialect);
-    let sees_all = files
-        .sources
-        .list
-        .iter()
-        .all(|source| !source.exists() || files.sharing.sees(part, source));
+    let (files, dialect) = (&inputs.files, inputs.major_for(part).dialect());
+    let sees_all = dialect.major() == inputs.major
+        && files
+            .sources
+            .list
+            .iter()
+            .all(|source| !source.exists() || files.sharing.sees(part, source));
     let partial = (!sees_all)
         .then(|| dialect.resolve(&files.sources.only(|source| files.sharing.sees(part, source))))
         .transpose()?;
@@ -95,7 +97,7 @@ struct Planner<'a> {
 impl<'a> Planner<'a> {
     fn plan(&self, choices: &SplitChoices) -> Result<PartPlan> {
         let Self { inputs, request, part, baseline, current, progress, edits } = *self;
-        let (files, dialect) = (&inputs.files, inputs.files.dialect);
+        let (files, dialect) = (&inputs.files, inputs.major_for(part).dialect());
         let view = |sources: &Sources| sources.only(|source| files.sharing.sees(part, source));
         let base_sources = self.base_sources(view(&progress.sources))?;
         let base = dialect.resolve(&base_sources)?;
@@ -109,16 +111,36 @@ impl<'a> Planner<'a> {
         }
         let own_choices = if part == Part::Shared { &choices.shared } else { &choices.personal };
         let as_written = self.as_written(view(&progress.sources));
+        let other = dialect.major().other().dialect();
+        let is_read = |index: &usize| files.sources.list[*index].is_read_by(dialect.major());
         let context = Context {
             inputs,
             part,
+            dialect,
+            other_version: OtherVersion::of(
+                other,
+                &view(inputs.baseline),
+                &base_sources,
+                &router,
+                &footprints,
+            ),
             baseline,
             base_sources: &base_sources,
             base: &base,
             current,
             as_written: as_written.as_ref(),
-            editable: files.sharing.editable(part, files.sources),
-            configs: files.sharing.configs(part, files.sources),
+            editable: files
+                .sharing
+                .editable(part, files.sources)
+                .into_iter()
+                .filter(is_read)
+                .collect(),
+            configs: files
+                .sharing
+                .configs(part, files.sources)
+                .into_iter()
+                .filter(is_read)
+                .collect(),
             choices: own_choices,
             settings,
             edits,
@@ -136,7 +158,7 @@ impl<'a> Planner<'a> {
         };
         records
             .values_mut()
-            .for_each(|record| record.leaves.retain(|leaf| !dialect.is_checksum(leaf)));
+            .for_each(|record| record.leaves.retain(|leaf| !spelling::is_checksum(leaf)));
         let progress = Progress {
             sources,
             records: progress.records.clone().into_iter().chain(records).collect(),
@@ -216,7 +238,7 @@ impl<'a> Planner<'a> {
             }
             view.set(file.source, &bare);
         }
-        remove_adjustments(self.inputs.files.dialect, &mut view, &subagents)?;
+        remove_adjustments(&mut view, &subagents)?;
         Ok(view)
     }
 

@@ -43,6 +43,7 @@ pub enum Reason {
     DelegationAsks,
     AlsoSubagent,
     OtherRights,
+    OtherVersion,
     StricterElsewhere,
     MirroredAllow,
     PrimaryOnly,
@@ -77,6 +78,9 @@ impl fmt::Display for Reason {
                 "the agent is denied other tools that its subagent cannot be denied"
             }
             Self::OtherRights => "the agent's rights differ from the subagent's",
+            Self::OtherVersion => {
+                "the agent's rights would change on the other version of OpenCode"
+            }
             Self::PrimaryOnly => {
                 "`primary_tools` or `subagent_depth` keeps its tools from subagents"
             }

@@ -1,6 +1,6 @@
 //! The promise as a check: nobody gains a right, and nobody loses one.
 
-use super::{Footprint, Footprints};
+use super::{Footprint, Footprints, Placement};
 use crate::opencode::{Action, Agent, AgentMode, Config, Rights};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +31,19 @@ impl Breach {
     /// The subagent that grants the right.
     pub fn via(&self) -> Option<&String> {
         if let Kind::Gains { via, .. } = &self.kind { via.as_ref() } else { None }
+    }
+
+    pub(super) fn is_caused_by(&self, placement: &Placement) -> bool {
+        match &self.kind {
+            Kind::Gains { via: Some(via), .. } => placement.subagent.as_ref() == Some(via),
+            Kind::Gains { server, .. } | Kind::Loses { server } | Kind::Replaced { server } => {
+                placement.server == *server
+            }
+            Kind::Altered => {
+                placement.hidden_from.contains(&self.agent)
+                    || placement.barred.contains(&self.agent)
+            }
+        }
     }
 
     pub fn describe(&self) -> String {
@@ -167,7 +180,7 @@ fn is_unaltered(old: &Agent, new: &Agent, baseline: &Config) -> bool {
     let custom = baseline.custom_tools.iter().map(String::as_str);
     let is_same = |name: &str| old.rules.call(name) == new.rules.call(name);
     old.mode == new.mode
-        && (old.mode == AgentMode::Primary || old.names_task() == new.names_task())
+        && (old.mode == AgentMode::Primary || old.nests == new.nests)
         && baseline.built_ins.all().all(is_same)
         && custom.into_iter().all(is_same)
         && baseline.agents.keys().all(|key| old.delegation(key) == new.delegation(key))

@@ -1,11 +1,12 @@
 //! What the proxy may run. A call does not say which agent made it, so the strictest one decides.
 
 use super::Footprint;
-use crate::opencode::{Action, Agent, Config, Rights, Rules, names};
+use crate::opencode::{Action, Agent, Config, Policies, Rights, Rules, names};
 
 /// The rules of each agent that is offered the proxy tool.
 pub struct ProxyPolicy {
     callers: Vec<Rules>,
+    policies: Policies,
 }
 
 impl ProxyPolicy {
@@ -15,13 +16,28 @@ impl ProxyPolicy {
         let callers = baseline
             .tool_users()
             .filter(|agent| agent.rules.call(proxy_tool) != Action::Deny || still_has_it(agent));
-        Self { callers: callers.map(|agent| agent.rules.clone()).collect() }
+        Self {
+            callers: callers.map(|agent| agent.rules.clone()).collect(),
+            policies: baseline.policies.clone(),
+        }
+    }
+
+    /// What both allow.
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
+        self.callers.extend(other.callers);
+        self.policies.0.extend(other.policies.0);
+        self
     }
 
     /// Only `Allow` lets a tool run. An approval of the proxy tool does not answer an `ask`,
     /// because one "always" there would cover every tool behind it.
     pub fn tool(&self, name: &str) -> Action {
-        self.strictest(|rules| rules.call(name))
+        if self.policies.deny_tool(name) {
+            Action::Deny
+        } else {
+            self.strictest(|rules| rules.call(name))
+        }
     }
 
     /// OpenCode checks a resource as a `read`.

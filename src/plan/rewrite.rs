@@ -32,13 +32,14 @@ pub fn apply(sources: &mut Sources, writes: &[Write]) -> Result<Records> {
         // Valid YAML can be beyond our editor, as an anchor is. An edit that does not work there
         // counts as one that had no effect, and the plan tries another.
         let is_markdown = source.format != Format::Json;
+        let readers = if is_markdown { sources.readers_of(index) } else { 0 };
         let edits = match document.apply(&patch_of(&writes)) {
             Ok(edits) if !edits.is_empty() => edits,
             Err(fault) if !is_markdown => return Err(wrong_shape(&source, &fault)),
             _ => continue,
         };
         sources.set_text(index, Some(&document.text));
-        if is_markdown && !sources.is_valid(index) {
+        if is_markdown && sources.readers_of(index) < readers {
             sources.set(index, &source);
         } else {
             records.insert(index, FileRecord { origin, ..record_of(edits, &writes) });
@@ -62,6 +63,7 @@ fn patch_of(writes: &[&Write]) -> Patch {
             Change::AddProse(prose) => patch.add(map, key, prose.text.clone()),
             Change::Replace { now, .. } => patch.replace(&leaf.path, now.clone()),
             Change::Prefix(items) => patch.prefix(&leaf.path, items.clone()),
+            Change::Append(item) => patch.append(map, item.clone()),
         }
         if *goes_first {
             patch.add_in_front_of(map);
@@ -82,7 +84,9 @@ fn record_of(edits: Vec<Edit>, writes: &[&Write]) -> FileRecord {
                 record.gaps.extend(gap.map(|gap| (at.clone(), gap)));
                 walk(&mut at, &members, &mut |path, value: &Json| match wanted.get(path) {
                     Some(leaf) => record.leaves.push((*leaf).clone()),
-                    None => record.created.extend(value.is_object().then(|| path.to_vec())),
+                    None => record
+                        .created
+                        .extend((value.is_object() || value.is_array()).then(|| path.to_vec())),
                 });
             }
             document::Change::Replace { was, now } => {
@@ -91,6 +95,11 @@ fn record_of(edits: Vec<Edit>, writes: &[&Write]) -> FileRecord {
                     .extend(leaf.map(|leaf| Leaf { change: Change::Replace { was, now }, ..leaf }));
             }
             document::Change::Prefix { .. } => record.leaves.extend(leaf),
+            document::Change::Append { items } => {
+                let path = |item: &Json| [&at[..], &[item.to_string()]].concat();
+                let leaves = items.iter().filter_map(|item| wanted.get(&path(item)[..]).copied());
+                record.leaves.extend(leaves.cloned());
+            }
         }
     }
     record
@@ -99,7 +108,10 @@ fn record_of(edits: Vec<Edit>, writes: &[&Write]) -> FileRecord {
 /// Refuses a file in which a map that held our leaves has become something else.
 pub fn check_shapes(source: &Source, root: &Node, record: &FileRecord) -> Result<()> {
     let maps: HashSet<&[String]> = (record.leaves.iter())
-        .flat_map(|leaf| (1..leaf.path.len()).map(|depth| &leaf.path[..depth]))
+        .flat_map(|leaf| {
+            let is_item = matches!(leaf.change, Change::Append(_));
+            (1..leaf.path.len() - usize::from(is_item)).map(|depth| &leaf.path[..depth])
+        })
         .collect();
     let is_wrong = |node: &&Node| {
         node.as_map().is_none() && !matches!(node.as_str(), Some("allow" | "ask" | "deny"))

@@ -8,7 +8,7 @@ use super::intents::{holds, intents};
 use super::promise::{Breach, Kind, breaches};
 use super::trial::Trial;
 use crate::base::error::{Error, Result};
-use crate::opencode::{Config, Intent, IntentId, Purpose, Write};
+use crate::opencode::{Intent, IntentId, Purpose, Write};
 
 pub struct Solution {
     pub placements: Vec<Placement>,
@@ -21,7 +21,7 @@ pub struct Solution {
 }
 
 pub fn solve(context: &Context) -> Result<Solution> {
-    let (dialect, site) = (context.inputs.files.dialect, context.site());
+    let (dialect, site) = (context.dialect, context.site());
     let mut backoff = Backoff::default();
     let mut inherited = None;
     loop {
@@ -44,7 +44,7 @@ pub fn solve(context: &Context) -> Result<Solution> {
         }
 
         let trial = match context.as_written.and_then(|files| files.trial(&writes)) {
-            Some(trial) if is_sound(context, &placements, &wanted, &trial.config) => {
+            Some(trial) if is_sound(context, &placements, &wanted, &trial) => {
                 return Ok(Solution {
                     placements,
                     writes,
@@ -85,6 +85,14 @@ pub fn solve(context: &Context) -> Result<Solution> {
             tracing::debug!(breach = ?breach.describe(), "the plan would break the promise");
             has_failed |= backoff.retreat(breach, &placements);
         }
+        if !has_failed && ours.is_empty() {
+            for breach in on_other_version(context, &wanted, &trial) {
+                tracing::debug!(breach = ?breach.describe(), "it would break on the other version");
+                let is_users = breach.via().is_some_and(|via| edited.contains_key(via));
+                has_failed |=
+                    !is_users && backoff.make_room_for_other_version(&breach, &placements);
+            }
+        }
         match ours.first() {
             _ if has_failed => {}
             None => {
@@ -104,12 +112,19 @@ pub fn solve(context: &Context) -> Result<Solution> {
     }
 }
 
-fn is_sound(
-    context: &Context,
-    placements: &[Placement],
-    wanted: &[Intent],
-    config: &Config,
-) -> bool {
-    wanted.iter().all(|intent| holds(context, placements, intent, config))
-        && breaches(context.baseline, config, &context.footprints).is_empty()
+fn is_sound(context: &Context, placements: &[Placement], wanted: &[Intent], trial: &Trial) -> bool {
+    wanted.iter().all(|intent| holds(context, placements, intent, &trial.config))
+        && breaches(context.baseline, &trial.config, &context.footprints).is_empty()
+        && on_other_version(context, wanted, trial).is_empty()
+}
+
+/// Only an allow cancels a disable on version 2, and none is written until that version runs here.
+fn on_other_version(context: &Context, wanted: &[Intent], trial: &Trial) -> Vec<Breach> {
+    let awaits_upgrade = |breach: &Breach| {
+        let Kind::Loses { server } = &breach.kind else { return false };
+        let unhide = IntentId::new(Purpose::Unhide, server, Some(&breach.agent));
+        wanted.iter().any(|intent| intent.id() == unhide)
+    };
+    let found = context.other_version.iter().flat_map(|other| other.breaches(&trial.sources));
+    found.filter(|breach| !awaits_upgrade(breach)).collect()
 }

@@ -20,7 +20,7 @@ impl Trial {
     pub fn of(context: &Context, writes: &[Write]) -> Result<Self> {
         let mut sources = context.base_sources.clone();
         let records = rewrite::apply(&mut sources, writes)?;
-        let dialect = context.inputs.files.dialect;
+        let dialect = context.dialect;
         let config =
             if records.is_empty() { context.base.clone() } else { dialect.resolve(&sources)? };
         Ok(Self { sources, records, config, is_as_written: false })

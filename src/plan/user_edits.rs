@@ -7,7 +7,7 @@ use super::{Files, Part};
 use crate::base::maps::HashSet;
 use crate::install::{Choices, Mode, Version};
 use crate::opencode::{
-    Action, Agent, Change, Config, IntentId, Leaf, NameSet, Purpose, Rights, glob, names,
+    Action, Agent, Change, Config, IntentId, Leaf, NameSet, Purpose, Rights, glob, names, spelling,
 };
 use crate::route::is_plain_description;
 
@@ -65,7 +65,7 @@ impl UserEdits {
         let is_old = files.install.locks.shared.receipt.version == Version::FirstRelease;
         for leaf in file.record.leaves.iter().filter(|leaf| leaf.purpose() == Purpose::Subagent) {
             let server = &leaf.intent().subject;
-            let text = files.dialect.description(&file.now, leaf);
+            let text = spelling::description(&file.now, leaf);
             let text = text.filter(|text| !is_old || is_plain_description(text, server));
             self.descriptions.extend(text.map(|text| (server.clone(), text.to_owned())));
         }
@@ -73,18 +73,25 @@ impl UserEdits {
 
     /// Each disable won when it was written, so a rule that beats the last of them came later.
     fn note_outranked(&mut self, files: &Files, others: &[&Install], part: Part, config: &Config) {
-        let mut disables: BTreeMap<&IntentId, (Vec<&String>, bool)> = BTreeMap::new();
+        let mut disables: BTreeMap<&IntentId, (Vec<&str>, bool)> = BTreeMap::new();
+        let mut restored = HashSet::default();
         for install in others.iter().copied().chain([files.install]) {
             let seen = install.files.iter().filter(|file| files.sharing.sees(part, &file.now));
             let hides = seen.flat_map(|file| &file.record.leaves);
-            for leaf in
-                hides.filter(|leaf| leaf.purpose() == Purpose::Hide && leaf.keys().len() > 1)
-            {
+            for leaf in hides.filter(|leaf| leaf.keys().len() > 1) {
+                if leaf.purpose() == Purpose::Unhide {
+                    restored.insert(IntentId { purpose: Purpose::Hide, ..leaf.intent().clone() });
+                }
+                if leaf.purpose() != Purpose::Hide {
+                    continue;
+                }
                 let (keys, is_here) = disables.entry(leaf.intent()).or_default();
-                keys.extend(leaf.path.last());
+                keys.extend(spelling::rule_key(leaf));
                 *is_here |= install.scope == files.install.scope;
             }
         }
+        // What comes after those is a rule of ours.
+        disables.retain(|intent, _| !restored.contains(*intent));
         for (intent, (keys, is_here)) in disables {
             let agent = intent.agent.as_ref().and_then(|agent| config.agents.get(agent));
             let prefix = names::prefix(&intent.subject);
@@ -118,8 +125,8 @@ impl UserEdits {
 
 /// The agent's own rules that come after all of `keys`, and let back in something that those deny.
 /// A bare `*` is no word on any server, so a sync puts our keys behind it.
-fn later_exceptions<'a>(agent: &'a Agent, keys: &'a [&String]) -> impl Iterator<Item = &'a str> {
-    let last = agent.own.0.iter().rposition(|rule| keys.contains(&&rule.permission));
+fn later_exceptions<'a>(agent: &'a Agent, keys: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let last = agent.own.0.iter().rposition(|rule| keys.contains(&&*rule.permission));
     let later = agent.own.0.iter().skip(last.map_or(usize::MAX, |at| at + 1));
     later.filter(|rule| rule.action != Action::Deny).map(|rule| &*rule.permission).filter(|later| {
         !glob::is_all_of(later, "") && keys.iter().any(|key| glob::overlap(key, later))
@@ -134,7 +141,7 @@ pub fn note_choices(files: &Files, part: Part, servers: &[&String], choices: &mu
 
 /// Which subagents the user deleted, and which of their settings.
 fn note_deletions(files: &Files, part: Part, servers: &[&String], choices: &mut Choices) {
-    let Files { install, sharing, dialect, .. } = files;
+    let Files { install, sharing, .. } = files;
     // After a crash, a missing entry may simply not have been written yet.
     if install.locks.receipts().any(|receipt| receipt.pending) {
         return;
@@ -164,7 +171,7 @@ fn note_deletions(files: &Files, part: Part, servers: &[&String], choices: &mut 
         for leaf in file.record.leaves.iter().filter(|leaf| leaf.purpose().writes_whole_entry()) {
             if let Some(name) = &leaf.intent().agent
                 && !leaf.is_present(root)
-                && let Some(setting) = dialect.optional_setting(leaf)
+                && let Some(setting) = spelling::optional_setting(leaf)
             {
                 choices.omitted.entry(name.clone()).or_default().insert(setting);
             }

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::maps::HashSet;
 use crate::base::text::listed;
 use crate::install::Receipt;
-use crate::opencode::{Leaf, Purpose};
+use crate::opencode::{Leaf, Major, Purpose, spelling};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Removal {
@@ -42,9 +42,9 @@ pub fn withdraw(files: &Files, removal: Removal) -> Result<Plan> {
 
     if removal == Removal::Disable {
         let mut choices = SplitChoices::of(locks);
-        let config = files.dialect.resolve(files.sources).ok();
+        let config = [Major::V1, Major::V2].map(|major| major.dialect().resolve(files.sources));
         let servers: Vec<&String> =
-            config.iter().flat_map(|config| config.servers.keys()).collect();
+            config.iter().flatten().flat_map(|config| config.servers.keys()).collect();
         for (part, choices) in
             [(Part::Shared, &mut choices.shared), (Part::Personal, &mut choices.personal)]
         {
@@ -78,7 +78,7 @@ pub(super) fn undo_part(outcome: &mut Outcome, part: Part, removal: Removal) -> 
         let is_spared = |leaf: &Leaf| match leaf.purpose() {
             Purpose::Router if removal == Removal::Disable => true,
             // What stays for good is the user's from now on.
-            _ if removal == Removal::Uninstall && files.dialect.is_marker(leaf) => false,
+            _ if removal == Removal::Uninstall && spelling::is_marker(leaf) => false,
             Purpose::Bar => subagents.contains(&leaf.intent().subject),
             _ => file.edited.iter().any(|label| label.entry == leaf.label.entry),
         };
@@ -86,7 +86,7 @@ pub(super) fn undo_part(outcome: &mut Outcome, part: Part, removal: Removal) -> 
         let undone = rewrite::undo(now, &file.record, is_spared)?;
         if removal == Removal::Disable {
             let mut left = rewrite::remainder(&file.record, &undone);
-            left.leaves.retain(|leaf| !files.dialect.is_checksum(leaf));
+            left.leaves.retain(|leaf| !spelling::is_checksum(leaf));
             outcome.progress.records.insert(file.source, left);
         }
         outcome.progress.sources.set(file.source, &undone);

@@ -5,8 +5,10 @@ use serde_json::json;
 use super::routes::Destination;
 use super::{OfferedTools, Routes, Way};
 use crate::base::text::{listed, one_line};
-use crate::opencode::names;
+use crate::mcp::own_tools;
+use crate::opencode::{Dialect, names};
 use crate::route::{Candidate, Decision, Target};
+use crate::workspace::Workspace;
 
 /// Tool names run to about three bytes a token, so this keeps a shortlist under 200 tokens.
 const SHORTLIST_BYTES: usize = 600;
@@ -20,6 +22,34 @@ pub struct Answer<'a> {
     pub withheld: Vec<&'a Destination>,
     query: &'a str,
     unlisted: usize,
+}
+
+/// How the model spells its calls.
+pub struct Wording<'a> {
+    workspace: &'a Workspace,
+    dialect: &'a dyn Dialect,
+    /// The client puts the server's name before each of our tools.
+    is_prefixed: bool,
+}
+
+impl<'a> Wording<'a> {
+    pub fn of(workspace: &'a Workspace, is_prefixed: bool) -> Self {
+        Self { workspace, dialect: workspace.dialect(), is_prefixed }
+    }
+
+    fn script_path(&self, server: &str, tool: &str) -> Option<String> {
+        self.dialect.script_path(&self.workspace.config, server, tool)
+    }
+
+    fn proxy_search(&self, task: &str, server: &str) -> String {
+        let (router, arguments) =
+            (&self.workspace.router, json!({ "search": task, "server": server }));
+        match self.script_path(&router.name, own_tools::PROXY) {
+            Some(path) => format!("{path}({arguments}) inside execute"),
+            None if self.is_prefixed => format!("{}({arguments})", router.proxy_tool()),
+            None => format!("{}({arguments})", own_tools::PROXY),
+        }
+    }
 }
 
 impl Routes {
@@ -50,8 +80,7 @@ impl Routes {
 }
 
 impl Answer<'_> {
-    /// `proxy_tool` is that tool's name as the model sees it.
-    pub fn text(&self, proxy_tool: &str) -> String {
+    pub fn text(&self, wording: &Wording) -> String {
         let mut lines = Vec::new();
         if let Some((first, why)) =
             self.withheld.first().and_then(|to| Some((to, to.danger.as_ref()?)))
@@ -75,15 +104,15 @@ impl Answer<'_> {
             }
             (_, None) => {}
             (Decision::Routed, Some((candidate, to))) => {
-                lines.extend(self.route(candidate, to, proxy_tool))
+                lines.extend(self.route(candidate, to, wording))
             }
             (Decision::Choose, _) => {
                 let room = SHORTLIST_BYTES.saturating_sub(hint.as_ref().map_or(0, String::len));
-                let mut lists = (0..=3).rev().map(|tools| self.shortlist(tools, proxy_tool));
+                let mut lists = (0..=3).rev().map(|tools| self.shortlist(tools, wording));
                 lines.push(
                     lists
                         .find(|text| text.len() <= room)
-                        .unwrap_or_else(|| self.shortlist(0, proxy_tool)),
+                        .unwrap_or_else(|| self.shortlist(0, wording)),
                 );
             }
             (Decision::None, _) => {
@@ -100,14 +129,14 @@ impl Answer<'_> {
                         .iter()
                         .map(|(_, to)| format!("{}: {}", label(to), to.description)),
                 );
-                lines.extend(self.general_calls(proxy_tool));
+                lines.extend(self.general_calls(wording));
             }
         }
         lines.extend(hint);
         lines.join("\n")
     }
 
-    fn route(&self, candidate: &Candidate, to: &Destination, proxy_tool: &str) -> Vec<String> {
+    fn route(&self, candidate: &Candidate, to: &Destination, wording: &Wording) -> Vec<String> {
         let tools = listed(
             candidate
                 .tools
@@ -120,14 +149,16 @@ impl Answer<'_> {
         let call = match to.way {
             Way::Subagent => {
                 let title = task.split_whitespace().take(5).collect::<Vec<_>>().join(" ");
-                let call =
-                    json!({ "subagent_type": to.name, "description": title, "prompt": task });
-                format!("Call task({call}), and add to the prompt any detail it needs.")
+                let call = wording.dialect.delegation_call(&to.name, &title, task);
+                format!("Call {call}, and add to the prompt any detail it needs.")
             }
             Way::Proxy => format!(
-                "Call {proxy_tool}({}), then call it again with tool and args.",
-                json!({ "search": task, "server": to.name })
+                "Call {}, then call it again with tool and args.",
+                wording.proxy_search(task, &to.name)
             ),
+            Way::Direct if let Some(path) = wording.script_path(&to.name, "") => {
+                format!("Its tools are under {path}. Call them inside execute.")
+            }
             Way::Direct => format!(
                 "Its tools are in your own list, as {}*. Call them directly.",
                 names::prefix(&to.name)
@@ -140,7 +171,7 @@ impl Answer<'_> {
             .collect()
     }
 
-    fn shortlist(&self, most_tools: usize, proxy_tool: &str) -> String {
+    fn shortlist(&self, most_tools: usize, wording: &Wording) -> String {
         let several = self.candidates.iter().filter(|(candidate, _)| candidate.named).count() > 1;
         let heading = if several {
             "The task names several servers. Use each that it needs:"
@@ -159,22 +190,18 @@ impl Answer<'_> {
         let lines = [heading.to_owned()]
             .into_iter()
             .chain(self.candidates.iter().map(line))
-            .chain(self.general_calls(proxy_tool));
+            .chain(self.general_calls(wording));
         lines.collect::<Vec<_>>().join("\n")
     }
 
     /// How to use each kind of candidate, with the first of its kind as the example.
-    fn general_calls(&self, proxy_tool: &str) -> Vec<String> {
+    fn general_calls(&self, wording: &Wording) -> Vec<String> {
         let first = |way| self.candidates.iter().map(|(_, to)| *to).find(|to| to.way == way);
         let task = first(Way::Subagent).map(|to| {
-            format!(
-                "Call, for example, task({})",
-                json!({ "subagent_type": to.name, "description": "…", "prompt": "…" })
-            )
+            format!("Call, for example, {}", wording.dialect.delegation_call(&to.name, "…", "…"))
         });
-        let proxy = first(Way::Proxy).map(|to| {
-            format!("Proxied: {proxy_tool}({})", json!({ "search": "…", "server": to.name }))
-        });
+        let proxy =
+            first(Way::Proxy).map(|to| format!("Proxied: {}", wording.proxy_search("…", &to.name)));
         task.into_iter().chain(proxy).collect()
     }
 }

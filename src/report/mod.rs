@@ -6,7 +6,8 @@ mod routes;
 mod savings;
 mod status;
 
+pub use answer::Wording;
 pub use offered_tools::{OfferedTools, ServerTools};
 pub use routes::{Routes, Way};
-pub use savings::{Cost, Savings};
+pub use savings::{Costs, Savings, costs};
 pub use status::{NextSync, Overview, ServerStatus};

@@ -5,7 +5,6 @@ use crate::base::maps::IndexMap;
 use crate::base::text::one_line;
 use crate::opencode::{Action, Agent, AgentMode, Server, names};
 use crate::plan::promise::{self, Breach, Kind};
-use crate::plan::proxy_policy::ProxyPolicy;
 use crate::plan::{Footprint, Footprints, Install, profile_of};
 use crate::route::describe;
 use crate::workspace::{Entries, Workspace};
@@ -97,8 +96,7 @@ impl Routes {
 
     /// The tools that can be called by these routes.
     pub fn offered_tools(&self, workspace: &Workspace, entries: &Entries) -> OfferedTools {
-        let (config, proxy_tool) = (&workspace.config, workspace.router.proxy_tool());
-        let policy = ProxyPolicy::new(&workspace.baseline, &proxy_tool, |_| false);
+        let (config, policy) = (&workspace.config, workspace.proxy_policy(|_| false));
         let tools_of = |server: &Server| {
             let way = self.ways_to(&server.name).next()?.way;
             let callers = self.ways_to(&server.name).map(|to| match to.way {
@@ -110,7 +108,10 @@ impl Routes {
             let entry = entries.get(&server.name).map(AsRef::as_ref);
             Some(ServerTools::new(server, entry, |tool| match way {
                 Way::Proxy => policy.tool(tool) == Action::Allow,
-                _ => rules.iter().all(|rules| rules.call(tool) != Action::Deny),
+                _ => {
+                    !config.policies.deny_tool(tool)
+                        && rules.iter().all(|rules| rules.call(tool) != Action::Deny)
+                }
             }))
         };
         OfferedTools::new(workspace.servers().filter_map(tools_of).collect())

@@ -1,38 +1,52 @@
 //! What the default agent's requests no longer carry, and what we add to them.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
+use crate::base::maps::IndexMap;
+use crate::base::text::thousands;
+use crate::mcp::catalog::Catalog;
 use crate::mcp::own_tools;
-use crate::mcp::tokens::{Counter, Size, tool_on_the_wire};
-use crate::opencode::cost::{Sizes, subagent_on_the_wire};
-use crate::opencode::{AgentMode, Config, Rules, names};
-use crate::upstream::cache::{Cache, Entry};
+use crate::mcp::tokens::{Counter, Size};
+use crate::opencode::cost::{Cost, Listed, Sizes, subagent_on_the_wire};
+use crate::opencode::{Agent, AgentMode, Config};
+use crate::upstream::cache::Cache;
 use crate::workspace::{Entries, Workspace};
 
-/// What one server adds to each request of an agent.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Cost {
-    pub tools: usize,
-    pub size: Size,
+/// A delegation takes two more requests, which a smaller saving than this may not repay.
+const LITTLE: i64 = 2000;
+
+/// What each server that was ever listed adds to a request of one agent.
+pub type Costs<'a> = IndexMap<&'a str, Cost>;
+
+pub fn costs<'a>(
+    workspace: &'a Workspace,
+    config: &Config,
+    agent: &Agent,
+    entries: &'a Entries,
+) -> Costs<'a> {
+    costs_of(workspace, agent, &listed(workspace, config, entries))
 }
 
-impl Cost {
-    pub fn of(server: &str, entry: &Entry, rules: &Rules) -> Self {
-        let sizes = entry
-            .sizes
-            .clone()
-            .unwrap_or_else(|| Sizes::of(server, &entry.catalog, &Counter::Estimate));
-        let rules = rules.within(&names::prefix(server));
-        let tools = entry.catalog.tools.iter().zip(sizes.tools);
-        let sent: Vec<Size> = tools
-            .filter(|(tool, _)| rules.sends(&names::tool_name(server, &tool.name)))
-            .map(|(_, size)| size)
-            .collect();
-        // A server's instructions go only when the last of its tools does.
-        let instructions =
-            (!sent.is_empty() || entry.catalog.tools.is_empty()).then_some(sizes.instructions);
-        Self { tools: sent.len(), size: sent.into_iter().chain(instructions).sum() }
-    }
+fn costs_of<'a>(workspace: &Workspace, agent: &Agent, servers: &[Listed<'a>]) -> Costs<'a> {
+    let costs = workspace.dialect().costs(agent, servers);
+    servers.iter().map(|server| server.name).zip(costs).collect()
+}
+
+fn listed<'a>(workspace: &'a Workspace, config: &Config, entries: &'a Entries) -> Vec<Listed<'a>> {
+    let running = workspace.servers().filter(|server| config.starts(&server.name));
+    let listed = running.filter_map(|server| {
+        let entry = entries.get(&server.name)?;
+        let estimate = || Cow::Owned(Sizes::of(&server.name, &entry.catalog, &Counter::Estimate));
+        Some(Listed {
+            name: &server.name,
+            catalog: &entry.catalog,
+            sizes: entry.sizes.as_ref().map_or_else(estimate, Cow::Borrowed),
+            uses_code_mode: server.uses_code_mode,
+        })
+    });
+    listed.collect()
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -45,6 +59,9 @@ pub struct Savings {
     pub overhead: Size,
     /// The servers that are in none of these figures, because they were never listed.
     pub unmeasured: Vec<String>,
+    /// Code mode already keeps most definitions out of the request.
+    #[serde(skip)]
+    in_code_mode: bool,
 }
 
 impl Savings {
@@ -56,44 +73,40 @@ impl Savings {
         cache: &Cache,
         counter: &Counter,
     ) -> Self {
-        let (mut before, mut remaining, mut unmeasured) = (Vec::new(), Vec::new(), Vec::new());
-        for name in workspace.servers().map(|server| &server.name) {
-            let Some(entry) = entries.get(name) else {
-                unmeasured.push(name.clone());
-                continue;
-            };
-            before.push(Cost::of(name, entry, &workspace.baseline.main_agent().rules).size);
-            remaining.extend(
-                after.starts(name).then(|| Cost::of(name, entry, &after.main_agent().rules).size),
-            );
-        }
+        let (baseline, lead, router) =
+            (&workspace.baseline, after.main_agent(), &workspace.router.name);
+        let total = |costs: Costs| costs.values().map(|cost| cost.size).sum::<Size>();
+        let mut servers = listed(workspace, after, entries);
+        let remaining = total(costs_of(workspace, lead, &servers));
+
         let any_proxied = workspace.servers().any(|server| !after.starts(&server.name));
-        let own_tools = if after.starts(&workspace.router.name) {
-            own_tools::served(true, any_proxied)
-        } else {
-            Vec::new()
-        };
-        let lead = after.main_agent();
-        let tools = own_tools
-            .iter()
-            .map(|tool| (names::tool_name(&workspace.router.name, &tool.name), tool));
-        let tools = tools
-            .filter(|(name, _)| lead.rules.sends(name))
-            .map(|(name, tool)| tool_on_the_wire(&name, tool));
+        let own = Catalog { tools: own_tools::served(true, any_proxied), ..Catalog::default() };
+        let count = |text: &str| counted(text, cache, counter);
+        servers.extend(after.servers.get(router).filter(|server| server.enabled).map(|server| {
+            Listed {
+                name: router,
+                catalog: &own,
+                sizes: Cow::Owned(Sizes::counted_by(router, &own, count)),
+                uses_code_mode: server.uses_code_mode,
+            }
+        }));
+        let tools = total(costs_of(workspace, lead, &servers)).less(remaining);
         let generated = after.agents.values().filter(|agent| {
             agent.mode != AgentMode::Primary
-                && !workspace.baseline.agents.contains_key(&agent.key)
+                && !baseline.agents.contains_key(&agent.key)
                 && lead.may_delegate_to(&agent.key)
         });
         let lines = generated.map(|agent| {
             subagent_on_the_wire(&agent.name, agent.description.as_deref().unwrap_or_default())
         });
-        let overhead = counted(&tools.chain(lines).collect::<String>(), cache, counter);
+        let names = || workspace.servers().map(|server| &server.name);
         Self {
-            before: before.into_iter().sum(),
-            remaining: remaining.into_iter().sum(),
-            overhead,
-            unmeasured,
+            before: total(costs(workspace, baseline, baseline.main_agent(), entries)),
+            remaining,
+            overhead: [tools, count(&lines.collect::<String>())].into_iter().sum(),
+            unmeasured: names().filter(|name| !entries.contains_key(*name)).cloned().collect(),
+            in_code_mode: names()
+                .any(|name| workspace.dialect().script_path(baseline, name, "").is_some()),
         }
     }
 
@@ -104,7 +117,6 @@ impl Savings {
 
     /// The saving as a clause, such as "saves 1,200 tokens a turn (1,500 down to 300)".
     pub fn clause(&self) -> String {
-        use crate::base::text::thousands;
         let (net, after) = (self.net_tokens(), self.remaining.tokens + self.overhead.tokens);
         let (verb, direction) = if net < 0 { ("costs", "up") } else { ("saves", "down") };
         let amount = thousands(net.unsigned_abs() as usize);
@@ -112,6 +124,13 @@ impl Savings {
             "{verb} {amount} tokens a turn ({} {direction} to {})",
             thousands(self.before.tokens),
             thousands(after)
+        )
+    }
+
+    /// What the user should know where the figure flatters us.
+    pub fn caveat(&self) -> Option<&'static str> {
+        (self.in_code_mode && self.before.tokens > 0 && self.net_tokens() < LITTLE).then_some(
+            "That is little: code mode is small already, and a delegation takes two more requests.",
         )
     }
 }

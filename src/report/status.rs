@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Cost, Routes, Savings, Way};
+use super::{Costs, Routes, Savings, Way, costs};
 use crate::base::error::Result;
+use crate::base::maps::HashMap;
 use crate::base::text::{counted, listed};
 use crate::install::{Mode, Version};
 use crate::mcp::tokens::Counter;
@@ -89,9 +90,10 @@ impl Overview {
             .map(|plan| plan.placements.as_slice())
             .unwrap_or_default();
 
+        let costs = costs(workspace, &workspace.baseline, workspace.baseline.main_agent(), entries);
         let status = |server: &Server| {
             let placement = placements.iter().find(|placement| placement.server == server.name);
-            server_status(workspace, routes, entries, server, placement, enabled)
+            server_status(workspace, routes, &costs, server, placement, enabled)
         };
         let is_assigned =
             |server: &&Server| routes.ways_to(&server.name).any(|to| to.way != Way::Direct);
@@ -100,6 +102,7 @@ impl Overview {
             Ok(_) => Vec::new(),
             Err(error) => vec![format!("`enable` would fail: {}", error.with_hint())],
         };
+        remarks.extend(workspace.skipped());
         let breaches = broken_promises(workspace, routes);
         let needs_project = scope.global
             && (!breaches.is_empty()
@@ -142,7 +145,8 @@ impl Overview {
         with_lead: bool,
     ) -> Vec<String> {
         let mut remarks = Vec::new();
-        let lead = &workspace.baseline.default_agent.key;
+        let (lead, mut costs_by_agent) =
+            (&workspace.baseline.default_agent.key, HashMap::default());
         for Placement { server, refused_mode, holder, subagent, barred, kept_by, .. } in
             &plan.placements
         {
@@ -161,10 +165,11 @@ impl Overview {
             for (agent, reason) in
                 unmoved.into_iter().chain(kept_by.iter().map(|(agent, reason)| (agent, reason)))
             {
-                let cost = entries
-                    .get(server)
-                    .zip(plan.after.as_ref().and_then(|after| after.agents.get(agent)))
-                    .map(|(entry, agent)| Cost::of(server, entry, &agent.rules));
+                let own = costs_by_agent.entry(agent).or_insert_with(|| {
+                    let after = plan.after.as_ref()?;
+                    Some(costs(workspace, after, after.agents.get(agent)?, entries))
+                });
+                let cost = own.as_ref().and_then(|costs| costs.get(server.as_str()));
                 let cost = cost
                     .map(|cost| format!(" ({} a turn)", counted(cost.size.tokens, "token")))
                     .unwrap_or_default();
@@ -192,7 +197,8 @@ impl Overview {
             return "Not measured yet; run `mcp-triage measure`.".to_owned();
         }
         let figure = if self.enabled {
-            format!("Triage {}.", self.savings.clause())
+            let caveat = self.savings.caveat().map(|text| format!("\n{text}"));
+            format!("Triage {}.{}", self.savings.clause(), caveat.unwrap_or_default())
         } else {
             format!("The servers add {} a turn.", counted(before.tokens, "token"))
         };
@@ -233,7 +239,7 @@ fn state(workspace: &Workspace) -> String {
 fn server_status(
     workspace: &Workspace,
     routes: &Routes,
-    entries: &Entries,
+    costs: &Costs,
     server: &Server,
     placement: Option<&Placement>,
     enabled: bool,
@@ -285,9 +291,7 @@ fn server_status(
         },
         hidden: !is_sent,
         why,
-        tokens: entries
-            .get(name)
-            .map(|entry| Cost::of(name, entry, &workspace.baseline.main_agent().rules).size.tokens),
+        tokens: costs.get(name.as_str()).map(|cost| cost.size.tokens),
     }
 }
 

@@ -31,14 +31,22 @@ pub struct Live {
     pool: Mutex<HashMap<String, Arc<LazyServer>>>,
 }
 
-/// OpenCode reads its config only at start, so this is what it still goes by.
+/// Version 1 reads its config only at start, so this is what it still goes by.
 #[derive(Default)]
 pub struct Launch {
-    pub agents: HashSet<String>,
+    /// This OpenCode follows its files, so nothing of the launch still counts.
+    pub is_current: bool,
+    agents: HashSet<String>,
     /// OpenCode has these switched off, so we serve them even if their mode has changed since.
     pub proxied: HashSet<String>,
     /// The agents that have the proxy tool.
     pub callers: HashSet<String>,
+}
+
+impl Launch {
+    pub fn has_agent(&self, name: &str) -> bool {
+        self.is_current || self.agents.contains(name)
+    }
 }
 
 pub struct Snapshot {
@@ -110,12 +118,16 @@ impl Live {
         self.launch.get_or_init(|| {
             let Ok(snapshot) = self.snapshot() else { return Launch::default() };
             let workspace = &snapshot.workspace;
+            if workspace.dialect().reloads_config() {
+                return Launch { is_current: true, ..Launch::default() };
+            }
             let proxy_tool = workspace.router.proxy_tool();
             let callers = workspace
                 .config
                 .tool_users()
                 .filter(|agent| agent.rules.call(&proxy_tool) != Action::Deny);
             Launch {
+                is_current: false,
                 agents: workspace.config.agents.keys().cloned().collect(),
                 proxied: workspace
                     .servers()
@@ -176,14 +188,5 @@ impl Live {
         server.greet_with(opencode_hello(self.client_has_roots.get() == Some(&true)));
         pool.insert(spec.name.clone(), Arc::clone(&server));
         server
-    }
-
-    /// The proxy tool's name as the model sees it.
-    pub fn proxy_tool(&self, workspace: &Workspace) -> String {
-        if self.prefixed {
-            workspace.router.proxy_tool()
-        } else {
-            crate::mcp::own_tools::PROXY.to_owned()
-        }
     }
 }

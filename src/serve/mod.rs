@@ -25,15 +25,14 @@ use live::Live;
 pub async fn serve(env: Arc<Env>, prefixed: bool) {
     let live = Live::new(env, prefixed);
     let terminated = termination();
-    let syncing = tokio::task::spawn_blocking({
-        let live = Arc::clone(&live);
-        move || live.sync_at_start()
-    });
+    let mut syncing = None;
     let session = async {
         let (stdin, stdout) = rmcp::transport::stdio_pipes();
-        if let Ok(running) =
-            Front(Basics(Arc::clone(&live))).serve((input::mended(stdin), stdout)).await
-        {
+        let running = Front(Basics(Arc::clone(&live))).serve((input::mended(stdin), stdout)).await;
+        // Only now has the client said which version of OpenCode it is.
+        let live = Arc::clone(&live);
+        syncing = Some(tokio::task::spawn_blocking(move || live.sync_at_start()));
+        if let Ok(running) = running {
             let _ = running.waiting().await;
         }
     };
@@ -41,6 +40,7 @@ pub async fn serve(env: Arc<Env>, prefixed: bool) {
         () = session => {}
         () = terminated => {}
     }
+    let syncing = futures::future::OptionFuture::from(syncing);
     let _ =
         tokio::join!(live.gateway.shut_down(), tokio::time::timeout(live::SYNC_PATIENCE, syncing));
 }
@@ -83,10 +83,11 @@ impl Service<RoleServer> for Front {
             }
             other => {
                 if let ClientRequest::InitializeRequest(hello) = &other {
-                    self.0
-                        .0
-                        .client_has_roots
-                        .get_or_init(|| hello.params.capabilities.roots.is_some());
+                    let (live, client) = (&self.0.0, &hello.params.client_info);
+                    live.client_has_roots.get_or_init(|| hello.params.capabilities.roots.is_some());
+                    if client.name == "opencode" {
+                        live.gateway.env.opencode_client.get_or_init(|| client.version.clone());
+                    }
                 }
                 return self.0.handle_request(other, context).await;
             }

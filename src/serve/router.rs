@@ -11,7 +11,7 @@ use super::live::Live;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
 use crate::mcp::tool_text::Arguments;
-use crate::report::{NextSync, Overview, Way};
+use crate::report::{NextSync, Overview, Way, Wording};
 use crate::upstream::ServerSpec;
 use crate::workspace::{self, Launcher};
 
@@ -37,9 +37,9 @@ pub async fn triage(
         }
         return report;
     }
-    let (at_launch, snapshot) = (&live.launch().agents, live.snapshot()?);
+    let (at_launch, snapshot) = (live.launch(), live.snapshot()?);
     let answer = snapshot.routes().answer(snapshot.offered_tools(), query);
-    let mut text = answer.text(&live.proxy_tool(&snapshot.workspace));
+    let mut text = answer.text(&Wording::of(&snapshot.workspace, live.prefixed));
     if snapshot.awaits_enable() {
         text = format!("{text}\n{ENABLE_IS_DUE}");
     }
@@ -50,7 +50,7 @@ pub async fn triage(
         .filter(|to| text.contains(&format!("@{}", to.name)));
     match listed(
         offered
-            .filter(|to| to.way == Way::Subagent && !at_launch.contains(&to.name))
+            .filter(|to| to.way == Way::Subagent && !at_launch.has_agent(&to.name))
             .map(|to| &to.name),
     ) {
         new if new.is_empty() => Ok(text),
@@ -95,14 +95,16 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     // This stops the proxied servers that are gone.
     synced.proxy_tools(live);
     let is_stale =
-        synced.workspace.config.agents.keys().any(|agent| !live.launch().agents.contains(agent));
+        synced.workspace.config.agents.keys().any(|agent| !live.launch().has_agent(agent));
     let is_due = plans.iter().any(|plan| plan.awaits_enable);
+    let restart =
+        if live.launch().is_current { "OpenCode applies that by itself." } else { RESTART };
     let headline = match (changed.is_empty(), is_stale) {
         (true, _) if is_due => ENABLE_IS_DUE.to_owned(),
-        (false, _) if is_due => format!("Synced {changed}. {RESTART} {ENABLE_IS_DUE}"),
+        (false, _) if is_due => format!("Synced {changed}. {restart} {ENABLE_IS_DUE}"),
         (true, false) => "The config is in sync.".to_owned(),
         (true, true) => format!("The config is in sync. {RESTART}"),
-        (false, _) => format!("Synced {changed}. {RESTART}"),
+        (false, _) => format!("Synced {changed}. {restart}"),
     };
     let notes = plans.into_iter().flat_map(|plan| plan.notes);
     Ok([headline]
@@ -121,6 +123,7 @@ pub fn stats(live: &Live) -> Result<String> {
     let overview = Overview::of(workspace, routes, entries, cache, &sync);
     let mut lines = vec![
         overview.state.clone(),
+        workspace.running.explain(),
         format!("Coverage: {}.", overview.coverage()),
         overview.saving(),
     ];

@@ -1,7 +1,7 @@
 //! One catalog for each server definition, in the user's cache folder. All of it is disposable.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -42,7 +42,8 @@ pub struct Cache {
     /// Entries already read, and those that could not be written.
     memory: Mutex<HashMap<String, Remembered>>,
     stores: AtomicU64,
-    is_read_only: AtomicBool,
+    /// What is stored lasts only as long as this process.
+    is_read_only: bool,
 }
 
 /// A hash of all that decides which server an endpoint reaches.
@@ -94,21 +95,16 @@ fn depends_on_folder(command: &[String], folder: &Path) -> bool {
 impl Cache {
     pub fn new(env: &Env) -> Self {
         Self {
-            root: env.cache_home().join("mcp-triage"),
+            root: env.cache_folder(),
             memory: Mutex::default(),
             stores: AtomicU64::new(0),
-            is_read_only: AtomicBool::new(false),
+            is_read_only: env.is_dry_run,
         }
     }
 
-    /// From now on, what is stored lasts only as long as this process.
-    pub fn keep_in_memory(&self) {
-        self.is_read_only.store(true, Ordering::Relaxed);
-    }
-
     fn save(&self, path: &Path, bytes: &[u8]) {
-        if !self.is_read_only.load(Ordering::Relaxed)
-            && let Err(cause) = write_privately(path, bytes)
+        if !self.is_read_only
+            && let Err(cause) = fs::write_privately(path, bytes)
         {
             tracing::debug!(?path, %cause, "cannot write to the cache");
         }
@@ -149,7 +145,7 @@ impl Cache {
 
     /// A cache that cannot be written only costs a later listing, so that is no error.
     pub fn store(&self, key: &str, catalog: Arc<Catalog>, sizes: Option<Sizes>, secrets: &Secrets) {
-        if !self.is_read_only.load(Ordering::Relaxed) {
+        if !self.is_read_only {
             // Release 0.1 masked less, so its catalogs may hold passwords.
             let _ = std::fs::remove_dir_all(self.root.join("catalogs"));
         }
@@ -175,16 +171,4 @@ impl Cache {
     fn count_path(&self, text: &str) -> PathBuf {
         self.root.join("counts").join(fingerprint(text))
     }
-}
-
-/// Any number of processes may write at once: each renames a file of its own into place.
-fn write_privately(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let mut folder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-    folder.recursive(true).create(path.parent().unwrap_or(path))?;
-    let draft = path.with_extension(std::process::id().to_string());
-    std::fs::write(&draft, bytes)
-        .and_then(|()| std::fs::rename(&draft, path))
-        .inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }

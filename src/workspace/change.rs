@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::git::{self, Repository};
 use super::planning::ScopeFiles;
-use super::{Launcher, Workspace, installs};
+use super::{Launcher, Workspace, installs, running};
 use crate::apply::{self, Consent, WriteLock, launcher};
-use crate::base::env::Env;
+use crate::base::env::{Env, VersionFlag};
 use crate::base::error::Result;
 use crate::base::fs::{self, Watch};
 use crate::opencode::{Scope, Sources, View};
@@ -37,6 +37,7 @@ pub fn consent(env: &Env, scope: &Scope) -> Consent {
 pub fn enable(env: &Arc<Env>, cache: &Cache, scope: &Scope, request: &Request) -> Result<Changed> {
     let lock = WriteLock::take(env)?;
     let plan = enable_one(env, cache, scope, request, Launcher::Choose, &lock)?;
+    env.opencode_flag.map_or(Ok(()), |flag| running::remember(env, scope, flag))?;
     Ok(Changed { followers: follow(env, cache, scope, &lock), plan })
 }
 
@@ -94,6 +95,9 @@ pub fn withdraw(
         .changes
         .iter()
         .any(|change| change.after.as_ref().is_some_and(|text| text.contains(&copy)));
+    if removal == Removal::Uninstall {
+        running::remember(env, scope, VersionFlag::Auto)?;
+    }
     if removal == Removal::Uninstall && !names_copy {
         launcher::release(env, scope);
     }

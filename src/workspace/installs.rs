@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::fs::{self, Watch};
 use crate::install::Version;
 use crate::install::format::{self, MAX_LOCK_BYTES};
-use crate::opencode::{Dialect, Scope, Source, Sources, View, project_folders};
+use crate::opencode::{Scope, Source, Sources, View, project_folders};
 use crate::plan::npm_takeover::{NpmPlugin, PACKAGE};
 use crate::plan::{Install, Lock, Locks};
 
@@ -33,17 +33,12 @@ pub fn read_locks(scope: &Scope, watch: &mut Watch) -> Result<Locks> {
     Ok(Locks { shared: read(scope.lock_file())?, personal: read(scope.personal_lock_file())? })
 }
 
-pub fn read_install(
-    dialect: &dyn Dialect,
-    sources: &Sources,
-    scope: &Scope,
-    watch: &mut Watch,
-) -> Result<Install> {
+pub fn read_install(sources: &Sources, scope: &Scope, watch: &mut Watch) -> Result<Install> {
     let locks = read_locks(scope, watch)?;
     let receipt = &locks.shared.receipt;
     let ran_here = receipt.version == Version::NpmPlugin || receipt.npm_subagents.is_some();
     let npm_plugin = NpmPlugin::find(sources, |source, path| is_npm_plugin(source, path, ran_here));
-    Install::read(dialect, sources, scope.clone(), locks, npm_plugin)
+    Install::read(sources, scope.clone(), locks, npm_plugin)
 }
 
 /// The nearest `package.json` says whose code a path is. Without one, the folder's name counts only

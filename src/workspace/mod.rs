@@ -5,12 +5,14 @@ mod exclude;
 mod git;
 mod installs;
 mod planning;
+mod running;
 
 use std::sync::Arc;
 
 pub use change::{Changed, enable, may_sync, sync, withdraw};
 pub use installs::{read_locks, scopes};
 pub use planning::{Launcher, ScopeFiles};
+pub use running::Running;
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
@@ -18,18 +20,19 @@ use crate::base::fs::Watch;
 use crate::base::maps::HashMap;
 use crate::base::text::near_matches;
 use crate::install::ServerChoices;
-use crate::opencode::v1::V1;
-use crate::opencode::{self, Config, Dialect, Format, Level, Scope, Server, Sources, View};
+use crate::opencode::{
+    self, Agent, Config, Dialect, Format, Level, Scope, Server, Skip, Sources, View,
+};
+use crate::plan::proxy_policy::ProxyPolicy;
 use crate::plan::{self, Catalogs, Footprint, Footprints, Install, Router};
 use crate::upstream::cache::{self, Cache, Entry};
-
-const DIALECT: &dyn Dialect = &V1;
 
 /// What the cache holds, by server name.
 pub type Entries = HashMap<String, Arc<Entry>>;
 
 pub struct Workspace {
     pub env: Arc<Env>,
+    pub running: Running,
     pub sources: Sources,
     /// What OpenCode would load now.
     pub config: Config,
@@ -66,18 +69,21 @@ impl Workspace {
     fn load_and(env: &Arc<Env>, view: View, meanwhile: impl FnOnce(&Config)) -> Result<Self> {
         let mut watch = Watch::default();
         let sources = opencode::discover(env, view, &mut watch);
-        let config = DIALECT.resolve(&sources)?;
+        let running = Running::detect(env, &sources);
+        let dialect = running.major().dialect();
+        let config = dialect.resolve(&sources)?;
         meanwhile(&config);
         let mut installs = Vec::new();
         for scope in scopes(env, view) {
-            let install = installs::read_install(DIALECT, &sources, &scope, &mut watch)?;
+            let install = installs::read_install(&sources, &scope, &mut watch)?;
             installs.extend(install.exists().then_some(install));
         }
-        let baseline_sources = plan::baseline(DIALECT, &sources, &installs)?;
-        let baseline = DIALECT.resolve(&baseline_sources)?;
+        let baseline_sources = plan::baseline(&sources, &installs)?;
+        let baseline = dialect.resolve(&baseline_sources)?;
         let router = Router::of(&baseline, installs.iter().flat_map(Install::leaves));
         Ok(Self {
             env: Arc::clone(env),
+            running,
             sources,
             config,
             baseline,
@@ -91,6 +97,27 @@ impl Workspace {
     /// A global scope is planned without the project that we happen to be in.
     pub fn for_scope(env: &Arc<Env>, scope: &Scope) -> Result<Self> {
         Self::load(env, view_of(scope))
+    }
+
+    pub fn dialect(&self) -> &'static dyn Dialect {
+        self.running.major().dialect()
+    }
+
+    /// What the proxy may run. Where the version is unknown, both must allow it.
+    pub fn proxy_policy(&self, still_has_it: impl Fn(&Agent) -> bool) -> ProxyPolicy {
+        let of = |baseline: &Config| {
+            ProxyPolicy::new(baseline, &self.router.proxy_tool(), &still_has_it)
+        };
+        let other = self.running.known().is_none().then(|| self.running.major().other().dialect());
+        let other = other.and_then(|dialect| dialect.resolve(&self.baseline_sources).ok());
+        other.iter().map(of).fold(of(&self.baseline), ProxyPolicy::and)
+    }
+
+    /// A sentence on each thing that OpenCode passes over.
+    pub fn skipped(&self) -> impl Iterator<Item = String> {
+        self.config.skipped.iter().map(|Skip { source, line, cause, .. }| {
+            format!("{}:{line}: {cause}.", self.env.show(&self.sources.list[*source].path))
+        })
     }
 
     /// The user's enabled servers, as they defined them.
@@ -160,10 +187,11 @@ impl Workspace {
 
     /// Says that no server is configured, and where we looked.
     pub fn no_servers(&self) -> Error {
-        let configs =
-            self.sources.list.iter().filter(|source| {
-                source.format == Format::Json && source.level != Level::Environment
-            });
+        let configs = self.sources.list.iter().filter(|source| {
+            source.format == Format::Json
+                && source.level != Level::Environment
+                && source.is_read_by(self.running.major())
+        });
         let mut lines: Vec<String> = Vec::new();
         for source in configs {
             lines.push(format!(
@@ -172,6 +200,7 @@ impl Workspace {
                 if source.exists() { " (found)" } else { "" }
             ));
         }
+        lines.extend(self.skipped().map(|skip| format!("\n{skip}")));
         let state = if self.baseline.servers.is_empty() { "configured" } else { "enabled" };
         Error::new(format!("no MCP server is {state}. Looked in:{}", lines.concat()))
             .hint("add one with `opencode mcp add`, or run this in a project that has some")

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::git::{self, Answer, Repository};
-use super::{DIALECT, Entries, Workspace, catalogs, exclude, installs, view_of};
+use super::{Entries, Workspace, catalogs, exclude, installs, view_of};
 use crate::apply::{self, launcher};
 use crate::base::env::Env;
 use crate::base::error::Result;
@@ -34,17 +34,24 @@ impl Workspace {
         let install = match self.install(scope) {
             Some(install) => install,
             None => {
-                unlisted =
-                    installs::read_install(DIALECT, &self.sources, scope, &mut Watch::default())?;
+                unlisted = installs::read_install(&self.sources, scope, &mut Watch::default())?;
                 &unlisted
             }
         };
         let was_personal = || !install.locks.exist() && exclude::shows_personal_install(scope);
         let personal = request.personal.or_else(|| was_personal().then_some(true));
         let request = &Request { personal, ..request.clone() };
-        let signed_in = self.servers().filter(|server| auth::is_signed_in(&self.env, server));
+        let signed_in = self.servers().filter(|server| {
+            auth::may_be_signed_in(
+                &self.env,
+                self.running.major(),
+                server,
+                entries.contains_key(&server.name),
+            )
+        });
         let inputs = Inputs {
             files: files(&self.sources, install, request.personal == Some(true))?,
+            major: self.running.major(),
             config: &self.config,
             baseline: &self.baseline_sources,
             others: self.installs.iter().filter(|install| install.scope != *scope).collect(),
@@ -81,7 +88,7 @@ impl ScopeFiles {
     pub fn load(env: &Arc<Env>, scope: &Scope) -> Result<Self> {
         let watch = &mut Watch::default();
         let sources = opencode::discover(env, view_of(scope), watch);
-        Ok(Self { install: installs::read_install(DIALECT, &sources, scope, watch)?, sources })
+        Ok(Self { install: installs::read_install(&sources, scope, watch)?, sources })
     }
 
     pub fn plan(&self, removal: Removal) -> Result<Plan> {
@@ -103,7 +110,6 @@ fn files<'a>(
     }
     let created = install.files.iter().filter(|file| file.record.origin == Origin::Created);
     Ok(Files {
-        dialect: DIALECT,
         sources,
         install,
         sharing: Sharing::new(scope, sources, standings(sources, install, wants_personal)),

@@ -18,7 +18,7 @@ fn a_config_that_opencode_rejects_is_named_with_its_line_and_cause() {
         ("\"tools\": null", "`tools` must be an object"),
         ("\"tools\": { \"x\": \"SECRET\" }", "`tools.x` must be true or false"),
         ("\"permission\": { \"bash\": \"SECRET\" }", "`permission.bash` must be one of"),
-        ("\"permissions\": {}", "the key is `permission`"),
+        ("\"permissions\": {}", "its key is `permission`"),
         ("\"mcp\": { \"a\": { \"type\": \"local\" } }", "`mcp.a` lacks `command`"),
         (
             "\"mcp\": { \"a\": { \"type\": \"local\", \"command\": \"SECRET\" } }",

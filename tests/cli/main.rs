@@ -26,6 +26,7 @@ mod sequences;
 mod takeover;
 mod teams;
 mod user_edits;
+mod version_2;
 mod wrap;
 
 const CONFIG: &str = "project/opencode.json";

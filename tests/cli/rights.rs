@@ -1,11 +1,13 @@
 //! The promise, case by case and on generated configs.
 
+use mcp_triage::opencode::Major;
 use serde_json::{Value, json};
 
 use crate::support::generate::{SERVERS, enable_somehow, scatter};
+use crate::support::rights::assert_no_gains;
 use crate::support::rights::assert_same_rights;
 use crate::support::{Sandbox, seeds};
-use crate::{CONFIG, GLOBAL_CONFIG, PERSONAL_CONFIG, assert_has, assert_lacks};
+use crate::{CONFIG, GLOBAL_CONFIG, PERSONAL_CONFIG, PERSONAL_LOCK, assert_has, assert_lacks};
 
 /// Enables, checks the promise, and gives what `enable` printed.
 #[track_caller]
@@ -34,11 +36,18 @@ fn generated_configs_keep_every_right_and_every_byte() {
         let mut sandbox = Sandbox::new();
         scatter(&mut sandbox, seed, true);
         let (original, before) = (sandbox.tree(), sandbox.agents());
+        let before_upgrade = sandbox.agents_on(Major::V2);
         let Some(output) = enable_somehow(&sandbox) else {
             assert_eq!(sandbox.tree(), original, "seed {seed}");
             continue;
         };
         assert_same_rights(&before, &sandbox.agents(), &SERVERS, &format!("seed {seed}: {output}"));
+        let context = format!("seed {seed}, upgraded: {output}");
+        if sandbox.path(PERSONAL_LOCK).exists() && sandbox.read(PERSONAL_LOCK).contains("unhide") {
+            assert_no_gains(&before_upgrade, &sandbox.agents_on(Major::V2), &SERVERS, &context);
+        } else {
+            assert_same_rights(&before_upgrade, &sandbox.agents_on(Major::V2), &SERVERS, &context);
+        }
         let status = sandbox.report("status");
         assert_eq!(status["upToDate"], true, "seed {seed}: {}", sandbox.ok("enable --dry-run"));
         hidden += status["routingMap"].as_array().unwrap().len();
@@ -101,7 +110,7 @@ fn barring_an_agent_of_mode_all_does_not_hand_it_the_task_tool() {
     let (sandbox, _) =
         enabled(&["notes"], json!({ "agent": { "audit": { "tools": { "notes_*": false } } } }));
     assert_eq!(sandbox.verdict("audit", "task", "notes"), "deny");
-    assert!(!sandbox.model().agents["audit"].names_task());
+    assert!(!sandbox.model().agents["audit"].nests);
 }
 
 #[test]

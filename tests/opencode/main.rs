@@ -5,10 +5,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+use mcp_triage::opencode::Major;
 use serde_json::{Value, json};
-use support::generate::{SERVERS, enable_somehow, scatter};
+use support::generate::{SERVERS, enable_somehow, scatter, scatter_native};
 use support::rights::{Agents, VERBS, assert_same_rights};
-use support::{OpenCode, Sandbox, tool_names};
+use support::{OpenCode, Sandbox, offered};
 
 const CONFIG: &str = "project/opencode.json";
 
@@ -44,16 +45,26 @@ fn assert_same_verdicts(ours: &Agents, theirs: &Agents, is_old: bool, context: &
 #[test]
 #[ignore = "needs OpenCode"]
 fn our_model_agrees_with_opencode_and_the_promise_holds_there() {
-    let is_old = OpenCode::new(&Sandbox::new()).is_old();
+    let probe = Sandbox::new();
+    let (is_old, major) = (OpenCode::new(&probe).is_old(), OpenCode::new(&probe).major);
     for seed in 0..support::seeds(10) {
         let mut sandbox = Sandbox::new();
-        scatter(&mut sandbox, seed, !is_old);
+        if major == Major::V2 && seed % 3 > 0 {
+            scatter_native(&mut sandbox, seed);
+        } else {
+            scatter(&mut sandbox, seed, !is_old);
+        }
         let opencode = OpenCode::new(&sandbox);
-        let (ours, before) = (sandbox.agents(), opencode.agents());
+        let (ours, before) = (sandbox.agents_on(major), opencode.agents());
         assert_same_verdicts(&ours, &before, is_old, &format!("seed {seed}, before"));
         enable_somehow(&sandbox);
         let after = opencode.agents();
-        assert_same_verdicts(&sandbox.agents(), &after, is_old, &format!("seed {seed}, after"));
+        assert_same_verdicts(
+            &sandbox.agents_on(major),
+            &after,
+            is_old,
+            &format!("seed {seed}, after"),
+        );
         assert_same_rights(&before, &after, &SERVERS, &format!("seed {seed}"));
     }
 }
@@ -86,7 +97,12 @@ fn markdown_agents_are_read_as_opencode_reads_them() {
     });
     sandbox.write("project/.opencode/modes/legacy.md", "---\ntools:\n  write: false\n---\n");
     let opencode = OpenCode::new(&sandbox);
-    assert_same_verdicts(&sandbox.agents(), &opencode.agents(), opencode.is_old(), "Markdown");
+    assert_same_verdicts(
+        &sandbox.agents_on(opencode.major),
+        &opencode.agents(),
+        opencode.is_old(),
+        "Markdown",
+    );
 }
 
 fn delegate(subagent: &str) -> (&str, Value) {
@@ -102,6 +118,7 @@ fn last_message(request: &Value) -> String {
 fn the_model_routes_delegates_and_calls() {
     for (mode, started) in [("subagent", 2), ("lazy", 1)] {
         let sandbox = Sandbox::with(&["github", "notes"], json!({}));
+        let opencode = OpenCode::new(&sandbox);
         sandbox.ok(&format!("enable --mode {mode}"));
         sandbox.forget_events();
         let calls = [
@@ -109,15 +126,17 @@ fn the_model_routes_delegates_and_calls() {
             delegate("github"),
             ("github_read_item", json!({ "id": "1" })),
         ];
-        let requests = OpenCode::new(&sandbox).chat(&["Hello"], &calls);
-        let main = tool_names(&requests[0]);
+        let requests = opencode.chat(&["Hello"], &calls);
+        let main = offered(&requests[0]);
         assert!(
-            main.contains(&"triage_mcp") && !main.iter().any(|name| name.ends_with("_item")),
+            main.contains(&"triage_mcp".to_owned())
+                && !main.iter().any(|name| name.ends_with("_item")),
             "{main:?}"
         );
         assert!(last_message(&requests[1]).contains("@github"));
-        let mut delegated = tool_names(&requests[2]);
-        delegated.sort_unstable();
+        // Version 2 sends `skill` to every agent, and refuses it when it is called.
+        let mut delegated = offered(&requests[2]);
+        delegated.retain(|name| name != "skill");
         assert_eq!(
             delegated,
             ["github_delete_item", "github_read_item", "github_write_item", "read"]
@@ -159,10 +178,27 @@ fn uninstall_after_opencode_has_run_leaves_only_its_own_edit() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     let mut expected = sandbox.json(CONFIG);
     sandbox.ok("enable");
-    assert_eq!(OpenCode::new(&sandbox).config()["agent"]["notes"]["mode"], "subagent");
+    let opencode = OpenCode::new(&sandbox);
+    assert_eq!(opencode.agents()["notes"].mode, "subagent");
     sandbox.ok("status --check");
     sandbox.ok("uninstall --yes");
-    expected["$schema"] = "https://opencode.ai/config.json".into();
+    if opencode.major == Major::V1 {
+        expected["$schema"] = "https://opencode.ai/config.json".into();
+    }
     assert_eq!(sandbox.json(CONFIG), expected);
     assert!(!sandbox.path("project/.opencode").exists());
+}
+
+#[test]
+#[ignore = "needs OpenCode"]
+fn measure_agrees_with_the_request() {
+    let size = |sandbox: &Sandbox| {
+        OpenCode::new(sandbox).chat(&["Hello"], &[])[0].to_string().len() as f64
+    };
+    let bare = size(&Sandbox::with(&[], json!({})));
+    let sandbox = Sandbox::new();
+    sandbox.configure(CONFIG, &[&sandbox.with_tools("github", 60), "notes"], json!({}));
+    let sent = size(&sandbox) - bare;
+    let measured = sandbox.report("measure")["total"]["chars"].as_f64().unwrap();
+    assert!((measured / sent - 1.0).abs() < 0.1, "{measured} measured, {sent} sent");
 }

@@ -27,7 +27,19 @@ impl Client {
         Self::capable_of(json!({ "roots": {} }), command)
     }
 
-    pub fn capable_of(capabilities: Value, mut command: Command) -> Self {
+    pub fn capable_of(capabilities: Value, command: Command) -> Self {
+        Self::greeting_as(json!({ "name": "test", "version": "1" }), capabilities, command)
+    }
+
+    pub fn as_opencode(version: &str, command: Command) -> Self {
+        Self::greeting_as(
+            json!({ "name": "opencode", "version": version }),
+            json!({ "roots": {} }),
+            command,
+        )
+    }
+
+    fn greeting_as(identity: Value, capabilities: Value, mut command: Command) -> Self {
         let mut process = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -41,7 +53,7 @@ impl Client {
         });
         let mut client =
             Self { process, greeting: Value::Null, unread: Vec::new(), lines, last_id: 100 };
-        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": { "name": "test", "version": "1" } });
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": identity });
         client.greeting = client.request("initialize", hello);
         client.send(json!({ "method": "notifications/initialized" }));
         client

@@ -154,6 +154,35 @@ pub fn scatter(sandbox: &mut Sandbox, seed: u64, newer: bool) {
     }
 }
 
+/// Like [`scatter`], with some of the rules and agents moved to the native shape of version 2.
+pub fn scatter_native(sandbox: &mut Sandbox, seed: u64) {
+    scatter(sandbox, seed, true);
+    let mut dice = Dice(!seed);
+    let rules = |dice: &mut Dice| -> Value {
+        let rule = |dice: &mut Dice| {
+            let action = if dice.one_in(8) { "subagent" } else { dice.pick(&RULE_KEYS) };
+            json!({ "action": action, "resource": "*", "effect": dice.pick(&ACTIONS) })
+        };
+        (0..dice.below(3)).map(|_| rule(dice)).collect()
+    };
+    for file in ["home/.config/opencode/opencode.jsonc", "project/opencode.json"] {
+        if sandbox.path(file).exists() && !dice.one_in(3) {
+            let (top_level, own) = (rules(&mut dice), rules(&mut dice));
+            let agent = dice.pick(&["build", "plan", "general", "my-lead"]);
+            sandbox.edit(file, |config| {
+                config["permissions"] = top_level;
+                config["agents"][agent]["permissions"] = own;
+            });
+        }
+    }
+    if dice.one_in(2) {
+        let entry =
+            json!({ "mode": dice.pick(&["primary", "all"]), "permissions": rules(&mut dice) });
+        let yaml = yaml_serde::to_string(&entry).unwrap();
+        sandbox.write("project/.opencode/agents/my-native.md", format!("---\n{yaml}---\nWork.\n"));
+    }
+}
+
 /// The description's unquoted colon makes OpenCode read any top-level line with a second colon
 /// as text, so an inline map has to start on a line of its own.
 fn forgivable(yaml: &str) -> String {

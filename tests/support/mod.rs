@@ -8,9 +8,10 @@ mod http;
 mod opencode;
 pub mod rights;
 mod sandbox;
+mod service;
 
 pub use client::{Client, text_of};
-pub use opencode::{OpenCode, tool_names};
+pub use opencode::{OpenCode, offered, tool_names};
 pub use sandbox::{
     BINARY, Listener, Run, Sandbox, assert_same_files, local, mock_server, wait_until,
 };

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mcp_triage::base::env::Env;
-use mcp_triage::opencode::{Config, Dialect, View, discover, glob, names};
-
-use mcp_triage::opencode::v1::V1;
+use mcp_triage::opencode::{Config, Major, View, discover, glob, names};
 
 use super::Sandbox;
 
@@ -16,6 +14,7 @@ const OTHER_PERMISSIONS: [&str; 7] =
 
 #[derive(Debug)]
 pub struct Agent {
+    pub major: Major,
     pub mode: String,
     /// Each is a permission, a pattern and an action.
     pub rules: Vec<[String; 3]>,
@@ -24,7 +23,13 @@ pub struct Agent {
 pub type Agents = BTreeMap<String, Agent>;
 
 impl Agent {
+    /// `permission` may be the name that version 1 has for it.
     pub fn action(&self, permission: &str, subject: &str) -> &str {
+        let permission = match (self.major, permission) {
+            (Major::V2, "task") => "subagent",
+            (Major::V2, "bash") => "shell",
+            _ => permission,
+        };
         let last = self.rules.iter().rfind(|[name, pattern, _]| {
             glob::matches(name, permission) && glob::matches(pattern, subject)
         });
@@ -43,18 +48,32 @@ fn strength(action: &str) -> usize {
 impl Sandbox {
     /// The config as our model reads it.
     pub fn model(&self) -> Config {
+        self.model_on(Major::V1)
+    }
+
+    fn model_on(&self, major: Major) -> Config {
         let env = Env::new(self.cwd.clone(), self.path("home"), self.env.clone());
-        V1.resolve(&discover(&Arc::new(env), View::Project, &mut Default::default())).unwrap()
+        major
+            .dialect()
+            .resolve(&discover(&Arc::new(env), View::Project, &mut Default::default()))
+            .unwrap()
     }
 
     pub fn agents(&self) -> Agents {
-        let agents = self.model().agents.into_values().map(|agent| {
+        self.agents_on(Major::V1)
+    }
+
+    pub fn agents_on(&self, major: Major) -> Agents {
+        let agents = self.model_on(major).agents.into_values().map(|agent| {
             let rules = agent
                 .rules
                 .0
                 .into_iter()
                 .map(|rule| [rule.permission, rule.pattern, rule.action.word().to_owned()]);
-            (agent.name, Agent { mode: agent.mode.word().to_owned(), rules: rules.collect() })
+            (
+                agent.name,
+                Agent { major, mode: agent.mode.word().to_owned(), rules: rules.collect() },
+            )
         });
         agents.collect()
     }
@@ -67,6 +86,16 @@ impl Sandbox {
 /// Panics unless every agent can do just what it could before, by itself or by delegating.
 #[track_caller]
 pub fn assert_same_rights(before: &Agents, after: &Agents, servers: &[&str], context: &str) {
+    compare(before, after, servers, context, false);
+}
+
+#[track_caller]
+pub fn assert_no_gains(before: &Agents, after: &Agents, servers: &[&str], context: &str) {
+    compare(before, after, servers, context, true);
+}
+
+#[track_caller]
+fn compare(before: &Agents, after: &Agents, servers: &[&str], context: &str, all_may_lose: bool) {
     let tools: Vec<String> = servers
         .iter()
         .flat_map(|server| VERBS.map(|verb| names::tool_name(server, verb)))
@@ -112,8 +141,8 @@ pub fn assert_same_rights(before: &Agents, after: &Agents, servers: &[&str], con
                     .fold(new.strength(tool), usize::max)
             };
             assert!(best(&ours, false) <= old.strength(tool), "{context}: {name} gains {tool}");
-            let may_lose =
-                old.mode == "subagent" && ["general", "explore"].contains(&name.as_str());
+            let may_lose = all_may_lose
+                || (old.mode == "subagent" && ["general", "explore"].contains(&name.as_str()));
             let named: Vec<_> = theirs
                 .into_iter()
                 .filter(|(other, _)| *other != "general" && *other != "explore")

@@ -124,6 +124,19 @@ impl Sandbox {
         self.write(file, format!("{rest:#}\n"));
     }
 
+    /// The words for a mock server that has this many tools.
+    pub fn with_tools(&self, server: &str, count: usize) -> String {
+        let id = serde_json::json!({ "id": { "type": "string", "description": "Which record" } });
+        let schema = serde_json::json!({ "type": "object", "properties": id });
+        let tool = |n| serde_json::json!({ "name": format!("get_{n}"), "description": "Gets a record.", "inputSchema": schema });
+        let file = format!("bin/{server}.json");
+        self.write(
+            &file,
+            serde_json::json!({ "tools": Value::from_iter((0..count).map(tool)) }).to_string(),
+        );
+        format!("{server} catalog={}", self.path(&file).display())
+    }
+
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.env.insert(name.to_owned(), value.as_ref().to_str().unwrap().to_owned());
     }

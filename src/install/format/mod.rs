@@ -104,6 +104,7 @@ fn is_one_of_ours(leaf: &Leaf) -> bool {
         && (!leaf.label.entry.is_empty() || !leaf.purpose().writes_whole_entry())
         && match &leaf.change {
             Change::Add(_) | Change::AddProse(_) => true,
+            Change::Append(_) => leaf.keys().len() == 2,
             Change::Replace { was, .. } => {
                 let was = was.trim_start_matches([' ', '\t']);
                 let word = was.trim_matches(['"', '\'']);

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::Flaw;
 use crate::document::{KeyPath, Tree, walk};
 use crate::install::{Choices, FileRecord, Mode, Origin, Receipt, ServerChoices, Version};
-use crate::opencode::v1::first_release::Listing;
+use crate::opencode::spelling::first_release::Listing;
 use crate::opencode::{Change, Scope};
 
 #[derive(Deserialize)]

@@ -119,6 +119,9 @@ struct Line {
     replaced: Option<(KeyPath, String, Json)>,
     #[serde(default, skip_serializing_if = "is_default")]
     prefixed: Option<(KeyPath, Vec<String>)>,
+    /// The items added to each list.
+    #[serde(default, skip_serializing_if = "is_default")]
+    appended: BTreeMap<String, Vec<Json>>,
 }
 
 #[derive(Clone, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
@@ -273,6 +276,11 @@ impl Line {
             self.replaced.clone().map(|(keys, was, now)| (keys, Change::Replace { was, now })),
         );
         changes.extend(self.prefixed.clone().map(|(keys, items)| (keys, Change::Prefix(items))));
+        for (list, items) in &self.appended {
+            let change =
+                |item: &Json| (vec![list.clone(), item.to_string()], Change::Append(item.clone()));
+            changes.extend(items.iter().map(change));
+        }
         changes
     }
 
@@ -291,6 +299,10 @@ impl Line {
             Change::Replace { was, now } => {
                 let replaced = (keys.to_vec(), was.clone(), now.clone());
                 *self.replaced.get_or_insert(replaced.clone()) == replaced
+            }
+            Change::Append(item) => {
+                self.appended.entry(keys[0].clone()).or_default().push(item.clone());
+                true
             }
             Change::Prefix(items) => {
                 let prefixed = (keys.to_vec(), items.clone());
@@ -346,6 +358,7 @@ fn lines(leaves: &[Leaf]) -> Vec<Line> {
                 texts: BTreeMap::new(),
                 replaced: None,
                 prefixed: None,
+                appended: BTreeMap::new(),
             };
             changes.retain(|(keys, change)| !line.take(keys, change));
             lines.push(line);

@@ -26,7 +26,7 @@ impl AgentMode {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Agent {
-    /// Its key in the config, which is what `task` takes.
+    /// Its key in the config, by which it is called.
     pub key: String,
     /// The name that OpenCode shows. It is the key unless a `name` overrides it.
     pub name: String,
@@ -41,9 +41,29 @@ pub struct Agent {
     pub varying: Vec<String>,
     /// Every entry for it, weakest first.
     pub places: Vec<Place>,
+    /// `task` or `subagent`.
+    pub delegation_tool: &'static str,
+    /// It has that tool even when it runs as a subagent.
+    pub nests: bool,
 }
 
 impl Agent {
+    pub fn new(key: &str, mode: AgentMode, rules: Rules, delegation_tool: &'static str) -> Self {
+        Self {
+            key: key.to_owned(),
+            name: key.to_owned(),
+            mode,
+            hidden: false,
+            description: None,
+            rules,
+            own: Rules::default(),
+            varying: Vec::new(),
+            places: Vec::new(),
+            delegation_tool,
+            nests: false,
+        }
+    }
+
     pub fn is_built_in(&self) -> bool {
         BUILT_IN_AGENTS.contains(&self.key.as_str())
     }
@@ -58,16 +78,11 @@ impl Agent {
         !is_housekeeper(&self.key)
     }
 
-    /// Run as a subagent, it has the `task` tool only if a rule names that tool exactly.
-    pub fn names_task(&self) -> bool {
-        self.rules.0.iter().any(|rule| rule.permission == "task")
-    }
-
     /// What happens when it calls `subagent`.
     pub fn delegation(&self, subagent: &str) -> Action {
-        let has_tool =
-            (self.mode != AgentMode::Subagent || self.names_task()) && self.rules.sends("task");
-        if has_tool { self.rules.action("task", subagent) } else { Deny }
+        let has_tool = (self.mode != AgentMode::Subagent || self.nests)
+            && self.rules.sends(self.delegation_tool);
+        if has_tool { self.rules.action(self.delegation_tool, subagent) } else { Deny }
     }
 
     pub fn may_delegate_to(&self, subagent: &str) -> bool {

@@ -1,7 +1,9 @@
 //! The merged config.
 
+use crate::base::error::Error;
 use crate::base::maps::IndexMap;
-use crate::opencode::{Agent, Rules, Server};
+use crate::opencode::v2::built_in::OWN_TOOLS;
+use crate::opencode::{Agent, Policies, Rules, Server};
 
 /// The permissions that do not belong to an MCP tool.
 #[derive(Debug, PartialEq)]
@@ -16,8 +18,13 @@ pub struct BuiltIns {
 }
 
 impl BuiltIns {
+    /// With those that the next version adds, so that no rule of ours hits them after an upgrade.
     pub fn all(&self) -> impl Iterator<Item = &'static str> {
-        [self.working, self.reading, self.plumbing, self.other].into_iter().flatten().copied()
+        [self.working, self.reading, self.plumbing, self.other]
+            .into_iter()
+            .flatten()
+            .copied()
+            .chain(OWN_TOOLS)
     }
 }
 
@@ -54,6 +61,18 @@ pub struct Config {
     pub default_agent: Agent,
     /// A `default_agent` that no file defines. A plugin may.
     pub plugin_default: Option<Agent>,
+    pub policies: Policies,
+    pub skipped: Vec<Skip>,
+}
+
+/// Something that OpenCode passes over without a word.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Skip {
+    pub source: usize,
+    pub line: usize,
+    pub cause: String,
+    /// Rules are lost with it, so its file is no safe place for ours.
+    pub holds_rules: bool,
 }
 
 impl Config {
@@ -74,4 +93,9 @@ impl Config {
     pub fn tool_users(&self) -> impl Iterator<Item = &Agent> {
         self.agents.values().filter(|agent| agent.uses_tools())
     }
+}
+
+pub fn no_primary_agent() -> Error {
+    Error::new("the config leaves OpenCode no primary agent")
+        .hint("enable `build`, or define an agent of mode `primary`")
 }

@@ -97,3 +97,17 @@ impl Rules {
         Self(relevant.cloned().collect())
     }
 }
+
+/// The `policies` of each file. Within a file the last match wins, and any file's deny stands.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policies(pub Vec<Rules>);
+
+impl Policies {
+    pub fn deny(&self, action: &str, resource: &str) -> bool {
+        self.0.iter().any(|file| file.ruling(action, resource) == Some(Action::Deny))
+    }
+
+    pub fn deny_tool(&self, name: &str) -> bool {
+        self.deny("tool.use", &format!("{name}:*"))
+    }
+}

@@ -92,6 +92,11 @@ impl Rights {
         Self(self.0.iter().map(|(glob, action)| (glob.clone(), change(*action))).collect())
     }
 
+    /// As rules, of which the first covers the whole prefix.
+    pub fn rules(&self) -> &[(String, Action)] {
+        &self.0
+    }
+
     /// These rights with a deny for each of `names`.
     #[must_use]
     pub fn without(&self, names: &[String]) -> Self {

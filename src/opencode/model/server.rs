@@ -14,6 +14,8 @@ pub struct Server {
     pub name: String,
     pub endpoint: Endpoint,
     pub enabled: bool,
+    /// Its tools are called from scripts, and only their signatures are sent.
+    pub uses_code_mode: bool,
     /// Set if its command runs mcp-triage itself.
     pub own_subcommand: Option<OwnSubcommand>,
     pub timeout: Option<Duration>,

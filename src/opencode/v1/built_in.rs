@@ -68,15 +68,6 @@ pub fn agent(key: &str, top_level: &Rules) -> Agent {
         _ if is_housekeeper(key) => (AgentMode::Primary, &[("*", "*", Deny)]),
         _ => (AgentMode::All, &[]),
     };
-    Agent {
-        key: key.to_owned(),
-        name: key.to_owned(),
-        mode,
-        hidden: is_housekeeper(key),
-        description: None,
-        rules: Rules([Rules::of(DEFAULTS).0, Rules::of(own).0, top_level.0.clone()].concat()),
-        own: Rules::default(),
-        varying: Vec::new(),
-        places: Vec::new(),
-    }
+    let rules = Rules([Rules::of(DEFAULTS).0, Rules::of(own).0, top_level.0.clone()].concat());
+    Agent { hidden: is_housekeeper(key), ..Agent::new(key, mode, rules, "task") }
 }

@@ -102,9 +102,9 @@ impl Layer {
 }
 
 fn refuse_newer_permissions(field: &Field) -> Checked<()> {
-    field
-        .get("permissions")
-        .map_or(Ok(()), |key| Err(key.fault("is not supported; the key is `permission`")))
+    field.get("permissions").map_or(Ok(()), |key| {
+        Err(key.fault("is for OpenCode 2, and version 1 cannot load it; its key is `permission`"))
+    })
 }
 
 impl AgentEntry {
@@ -115,6 +115,10 @@ impl AgentEntry {
             refuse_newer_permissions(field)?;
             field.optional("prompt", text)?;
         }
+        Self::read_old_shape(field, pasted)
+    }
+
+    pub fn read_old_shape(field: &Field, pasted: Pasted) -> Checked<Self> {
         let tools = field.optional("tools", |tools| tools.map_of(flag))?.unwrap_or_default();
         let mut permission = Block::from_tools(&tools);
         permission
@@ -126,7 +130,7 @@ impl AgentEntry {
         Ok(Self { name, permission, varying, ..Self::read_common(field, "disable", pasted)? })
     }
 
-    fn read_common(field: &Field, disable_key: &str, pasted: Pasted) -> Checked<Self> {
+    pub fn read_common(field: &Field, disable_key: &str, pasted: Pasted) -> Checked<Self> {
         crate::opencode::expect::object(field)?;
         let description = field
             .optional("description", |own| Ok(Some(text(own)?).filter(|_| !pasted(own.node))))?;

@@ -24,11 +24,14 @@ pub fn mode(text: &str, file_name: &str) -> Layer {
 pub fn command(text: &str, file_name: &str) -> Result<Layer, Fault> {
     let mut layer = Layer::default();
     if let Some(data) = data(text) {
-        let body = &text[front_matter::locate(text).map_or(0, |matter| matter.end)..];
-        let entry = CommandEntry::read(&Field::root(&data), body.to_owned())?;
+        let entry = CommandEntry::read(&Field::root(&data), body(text).to_owned())?;
         layer.commands.insert(name(&data, file_name), entry);
     }
     Ok(layer)
+}
+
+pub fn body(text: &str) -> &str {
+    &text[front_matter::locate(text).map_or(0, |matter| matter.end)..]
 }
 
 fn name(data: &Node, file_name: &str) -> String {
@@ -39,7 +42,7 @@ fn name(data: &Node, file_name: &str) -> String {
 ///
 /// YAML that does not parse is tried again with unquoted colons forgiven. If there is nothing
 /// to forgive, the file counts as having no front matter.
-fn data(text: &str) -> Option<Node> {
+pub fn data(text: &str) -> Option<Node> {
     let empty =
         || Node { range: 0..0, value: Value::Map(Map { members: Vec::new(), indented: true }) };
     let Ok(outline) = Document::new(text, Syntax::FrontMatter).outline() else {

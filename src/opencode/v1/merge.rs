@@ -1,17 +1,15 @@
 //! Lays every source over the weaker ones, as OpenCode 1 does.
 
-use std::time::Duration;
-
 use super::block::Block;
 use super::built_in;
 use super::layer::{AgentEntry, Layer};
 use super::server_entry::ServerEntry;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::maps::IndexMap;
 use crate::document::Fault;
-use crate::opencode::model::own_program::own_subcommand;
+use crate::opencode::model::config::no_primary_agent;
 use crate::opencode::{
-    Agent, AgentMode, BUILT_IN_AGENTS, Command, Config, Endpoint, Place, Rules, Server, Sources,
+    Agent, AgentMode, BUILT_IN_AGENTS, Command, Config, Place, Policies, Rules, Server, Sources,
 };
 
 pub fn resolve(sources: &Sources) -> Result<Config> {
@@ -74,6 +72,8 @@ impl Merger<'_> {
             inherited: built_in::agent("", &top_level).rules,
             custom_tools: self.sources.custom_tools(),
             primary_only: self.primary_only(),
+            policies: Policies::default(),
+            skipped: Vec::new(),
         })
     }
 
@@ -122,10 +122,7 @@ impl Merger<'_> {
                     .error(&fault)
                     .hint("OpenCode cannot start a session with it; name a primary agent")
             }),
-            None => agents.values().find(can_lead).ok_or_else(|| {
-                Error::new("the config leaves OpenCode no primary agent")
-                    .hint("enable `build`, or define an agent of mode `primary`")
-            }),
+            None => agents.values().find(can_lead).ok_or_else(no_primary_agent),
         }
     }
 
@@ -146,26 +143,9 @@ impl Merger<'_> {
         let fallback_timeout = self.layers().rev().find_map(|(_, layer)| layer.mcp_timeout_ms);
         let server =
             |(name, (entry, defined, places)): (&String, (ServerEntry, Option<Place>, _))| {
-                let endpoint = match (entry.command, entry.url) {
-                    (Some(command), _) => {
-                        let cwd = entry.cwd.map(|folder| self.sources.env.cwd.join(folder));
-                        Endpoint::Local { command, cwd, environment: entry.environment }
-                    }
-                    (None, url) => {
-                        Endpoint::Remote { url: url?, headers: entry.headers, oauth: entry.oauth }
-                    }
-                };
-                let server = Server {
-                    name: name.clone(),
-                    own_subcommand: own_subcommand(endpoint.command(), &self.sources.env),
-                    endpoint,
-                    enabled: entry.enabled != Some(false),
-                    timeout: entry.timeout_ms.or(fallback_timeout).map(Duration::from_millis),
-                    description: entry.description,
-                    defined: defined?,
-                    places,
-                };
-                Some((name.clone(), server))
+                let entry =
+                    ServerEntry { timeout_ms: entry.timeout_ms.or(fallback_timeout), ..entry };
+                Some((name.clone(), entry.into_server(name, &self.sources.env, places, defined?)?))
             };
         merged.into_iter().filter_map(server).collect()
     }
@@ -180,6 +160,8 @@ fn configured(key: &str, entry: AgentEntry, places: Vec<Place>, top_level: &Rule
         mode: entry.mode.unwrap_or(agent.mode),
         hidden: entry.hidden.unwrap_or(agent.hidden),
         description: entry.description,
+        // A glob such as `*` does not count.
+        nests: agent.rules.has_key("task"),
         own,
         varying: entry.varying,
         places,

@@ -1,74 +1,63 @@
 //! The dialect of OpenCode 1.14 and later.
 
-mod block;
-mod built_in;
-pub mod first_release;
-mod layer;
-mod markdown;
+pub(super) mod block;
+pub(super) mod built_in;
+pub(super) mod layer;
+pub(super) mod markdown;
 mod merge;
-mod places;
-mod recognise;
-mod server_entry;
+pub(super) mod server_entry;
 mod settings;
-pub mod signs;
-mod spell;
-mod subagent;
 
 pub(super) use layer::Layer;
+use serde_json::json;
 
+use super::cost::{Cost, Listed};
 use super::expect::{Checked, Field};
-use super::{
-    Config, Dialect, Format, Intent, Leaf, Recognised, Recorded, Scope, Site, Source, Sources,
-    Write,
-};
+use super::{Agent, Config, Dialect, Format, Major, Source, Sources};
 use crate::base::error::Result;
-use crate::document::{BOM, KeyPath, jsonc, key_path};
+use crate::document::{BOM, jsonc};
 
 pub struct V1;
 
 impl Dialect for V1 {
+    fn major(&self) -> Major {
+        Major::V1
+    }
+
     fn resolve(&self, sources: &Sources) -> Result<Config> {
         merge::resolve(sources)
     }
 
-    fn spell(&self, site: &Site, intent: &Intent, attempt: usize) -> Result<Option<Vec<Write>>> {
-        spell::spell(site, intent, attempt)
+    fn costs(&self, agent: &Agent, servers: &[Listed]) -> Vec<Cost> {
+        servers.iter().map(|server| server.in_full(agent)).collect()
     }
 
-    fn recognise(&self, sources: &Sources, scope: &Scope, recorded: &Recorded) -> Recognised {
-        recognise::recognise(sources, scope, recorded)
+    fn delegation_call(&self, subagent: &str, title: &str, prompt: &str) -> String {
+        format!(
+            "task({})",
+            json!({ "subagent_type": subagent, "description": title, "prompt": prompt })
+        )
     }
 
-    fn optional_setting(&self, leaf: &Leaf) -> Option<String> {
-        subagent::optional_setting(leaf.keys())
+    fn script_path(&self, _: &Config, _: &str, _: &str) -> Option<String> {
+        None
     }
 
-    fn is_marker(&self, leaf: &Leaf) -> bool {
-        leaf.keys().last().is_some_and(|key| signs::is_subagent_sign(key) || key == signs::MANAGED)
-    }
-
-    fn is_checksum(&self, leaf: &Leaf) -> bool {
-        leaf.keys().last().is_some_and(|key| signs::is_checksum(key))
-    }
-
-    fn description<'a>(&self, source: &'a Source, leaf: &Leaf) -> Option<&'a str> {
-        let root = source.outline().filter(|_| leaf.keys() == ["description"])?;
-        root.at(&leaf.path).filter(|_| leaf.is_intact(root))?.as_str()
-    }
-
-    fn adjustment(&self, sources: &Sources, source: usize, agent: &str) -> Option<KeyPath> {
-        let source = Some(&sources.list[source]).filter(|source| source.format == Format::Json)?;
-        let entry = source.outline()?.at(&["agent", agent])?;
-        entry.get("mode").or(entry.get("prompt")).is_none().then(|| key_path(&["agent", agent]))
+    fn reloads_config(&self) -> bool {
+        false
     }
 }
 
 /// What one source contributes.
 pub(super) fn read(sources: &Sources, source: &Source) -> Checked<Layer> {
-    let Some(text) = source.text() else { return Ok(Layer::default()) };
+    let Some(text) = source.text().filter(|_| source.is_read_by(Major::V1)) else {
+        return Ok(Layer::default());
+    };
     match &source.format {
         Format::Json if text.is_empty() || **text == *BOM => Ok(Layer::default()),
-        Format::Json => sources.read_json(source, Layer::read),
+        Format::Json => {
+            sources.read_json(source, None, |root, pasted, _| Layer::read(root, pasted))
+        }
         Format::Agent(name) => markdown::agent(text, name),
         Format::Mode(name) => Ok(markdown::mode(text, name)),
         Format::Command(name) => markdown::command(text, name),

@@ -1,9 +1,14 @@
 //! One file's `mcp` block, in the older and the newer shape.
 
+use std::time::Duration;
+
 use super::layer::Pasted;
+use crate::base::env::Env;
 use crate::base::maps::IndexMap;
 use crate::document::Node;
 use crate::opencode::expect::{Checked, Field, flag, positive, text, texts};
+use crate::opencode::model::own_program::own_subcommand;
+use crate::opencode::{Endpoint, Place, Server};
 
 /// What one file says about one server. Later files fill in and override earlier ones.
 #[derive(Clone, Default)]
@@ -56,7 +61,7 @@ pub fn read_block(mcp: &Field, pasted: Pasted) -> Checked<IndexMap<String, Serve
 }
 
 /// A map that is not itself a server.
-fn is_group(node: &Node) -> bool {
+pub fn is_group(node: &Node) -> bool {
     let is_setting = |key| node.get(key).is_some_and(|value| value.as_map().is_none());
     node.as_map().is_some() && !is_setting("type") && !is_setting("enabled")
 }
@@ -94,7 +99,7 @@ fn newer(field: &Field) -> Checked<ServerEntry> {
     Ok(ServerEntry { enabled, timeout_ms: timeout.flatten(), ..connection(field)? })
 }
 
-fn connection(field: &Field) -> Checked<ServerEntry> {
+pub fn connection(field: &Field) -> Checked<ServerEntry> {
     crate::opencode::expect::object(field)?;
     let strings = |key| field.optional(key, |map| map.map_of(text)).map(Option::unwrap_or_default);
     if field.required("type", |kind| kind.one_of(&["local", "remote"]))? == 0 {
@@ -119,6 +124,34 @@ fn connection(field: &Field) -> Checked<ServerEntry> {
 }
 
 impl ServerEntry {
+    /// `None` if it has neither a command nor a URL.
+    pub fn into_server(
+        self,
+        name: &str,
+        env: &Env,
+        places: Vec<Place>,
+        defined: Place,
+    ) -> Option<Server> {
+        let endpoint = match (self.command, self.url) {
+            (Some(command), _) => {
+                let cwd = self.cwd.map(|folder| env.cwd.join(folder));
+                Endpoint::Local { command, cwd, environment: self.environment }
+            }
+            (None, url) => Endpoint::Remote { url: url?, headers: self.headers, oauth: self.oauth },
+        };
+        Some(Server {
+            name: name.to_owned(),
+            own_subcommand: own_subcommand(endpoint.command(), env),
+            endpoint,
+            enabled: self.enabled != Some(false),
+            uses_code_mode: false,
+            timeout: self.timeout_ms.map(Duration::from_millis),
+            description: self.description,
+            defined,
+            places,
+        })
+    }
+
     pub fn merge(&mut self, later: &Self) {
         if later.command.is_some() || later.url.is_some() {
             (self.command, self.url) = (later.command.clone(), later.url.clone());

@@ -11,7 +11,6 @@ use crate::base::text::{listed, one_line};
 use crate::mcp::catalog::{Tool, Verbatim};
 use crate::mcp::tool_text::{loosely, no_such_tool};
 use crate::opencode::{Action, names};
-use crate::plan::proxy_policy::ProxyPolicy;
 use crate::report::{OfferedTools, ServerTools};
 use crate::serve::live::Launch;
 use crate::upstream::ServerSpec;
@@ -40,10 +39,7 @@ pub struct Item {
 
 impl ProxyTools {
     pub fn of(workspace: &Workspace, entries: &Entries, launch: &Launch) -> Self {
-        let policy =
-            ProxyPolicy::new(&workspace.baseline, &workspace.router.proxy_tool(), |agent| {
-                launch.callers.contains(&agent.key)
-            });
+        let policy = workspace.proxy_policy(|agent| launch.callers.contains(&agent.key));
         let (mut servers, mut specs, mut items) = (Vec::new(), Vec::new(), Vec::new());
         for server in workspace.servers().filter(|server| {
             workspace.is_proxied(&server.name) || launch.proxied.contains(&server.name)

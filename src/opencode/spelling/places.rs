@@ -1,8 +1,9 @@
 //! Which file an entry goes in, and where in it an agent's rules go.
 
+use super::RULE_LIST;
 use crate::base::error::{Error, Result};
 use crate::document::{Node, key_path};
-use crate::opencode::{Agent, AgentMode, Format, Place, Site};
+use crate::opencode::{Agent, AgentMode, Format, Place, Site, v2};
 
 /// A place for an agent's rules.
 #[derive(Clone, PartialEq)]
@@ -27,27 +28,43 @@ pub fn node<'a>(site: &'a Site, place: &Place, keys: &[&str]) -> Option<&'a Node
     site.sources.list[place.source].outline()?.at(&place.path)?.at(keys)
 }
 
-/// Whether a source defines `agent` under the newer `agents` key, which holds no rules and which
-/// an `agent` entry in the same file would replace.
-fn has_newer_entry(agent: &Agent, source: usize) -> bool {
-    let is_newer = |place: &Place| place.path.first().is_some_and(|key| key == "agents");
-    agent.places.iter().any(|place| place.source == source && is_newer(place))
+/// Whether the agent's entry at `place` keeps its rules in a list, and would ignore the old keys.
+pub fn is_native(site: &Site, place: &Place) -> bool {
+    match place.path.first() {
+        Some(block) => block == "agents",
+        None => node(site, place, &[]).is_some_and(v2::has_native_front_matter),
+    }
+}
+
+/// Whether a source has `agent` under the native `agents` key. Of that entry and one under
+/// `agent`, each version reads another.
+fn has_native_entry(site: &Site, agent: &Agent, source: usize) -> bool {
+    let source = &site.sources.list[source];
+    source.format == Format::Json
+        && source.outline().is_some_and(|root| root.at(&["agents", &agent.key]).is_some())
+}
+
+/// Version 1 dies on a list of rules in JSON, so only a file that has one already may get ours.
+fn takes_rules(site: &Site, agent: &Agent, place: &Place) -> bool {
+    site.editable.contains(&place.source)
+        && (!has_native_entry(site, agent, place.source)
+            || (is_native(site, place) && site.sources.list[place.source].needs_version_2()))
 }
 
 /// Where rules for `agent` may go, best first.
 pub fn for_rules(site: &Site, agent: &Agent) -> Vec<RulePlace> {
-    let defining = agent.places.iter().rev().filter(|place| {
-        site.editable.contains(&place.source) && !has_newer_entry(agent, place.source)
-    });
+    let defining = agent.places.iter().rev().filter(|place| takes_rules(site, agent, place));
     let mut places: Vec<RulePlace> =
         defining.map(|place| RulePlace { place: place.clone(), repeats_mode: false }).collect();
     // A bar must last as long as the rule that it guards, and a Markdown file is easily deleted.
     places.sort_by_key(|RulePlace { place, .. }| {
-        let rules = node(site, place, &["permission"]).or(node(site, place, &["tools"]));
+        let rules = ["permission", "tools", RULE_LIST]
+            .into_iter()
+            .find_map(|key| node(site, place, &[key]));
         !(rules.is_some() && site.sources.list[place.source].format == Format::Json)
     });
     if agent.is_built_in() || agent.mode == AgentMode::Primary {
-        let free = site.configs.iter().filter(|source| !has_newer_entry(agent, **source));
+        let free = site.configs.iter().filter(|source| !has_native_entry(site, agent, **source));
         for (rank, source) in free.enumerate() {
             let place = Place { source: *source, path: key_path(&["agent", &agent.key]) };
             if !places.iter().any(|known| known.place == place) {

@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use super::built_in::BUILT_INS;
-use super::{first_release, signs, subagent};
+use super::{RULE_LIST, first_release, rule_list, signs, subagent};
 use crate::base::maps::{HashMap, HashSet};
 use crate::document::{KeyPath, Node, key_path};
 use crate::opencode::model::own_program::has_our_name;
@@ -77,7 +76,7 @@ impl<'a> File<'a> {
 /// Each agent's entry in a source, with its name and its path.
 fn agent_entries(source: &Source) -> Vec<(&str, KeyPath, &Node)> {
     match (&source.format, source.outline()) {
-        (Format::Json, Some(root)) => (["agent", "mode"].into_iter())
+        (Format::Json, Some(root)) => (["agent", "mode", "agents"].into_iter())
             .flat_map(|block| root.entries_of(block).into_iter().map(move |entry| (block, entry)))
             .map(|(block, (name, entry))| (name, key_path(&[block, name]), entry))
             .collect(),
@@ -144,17 +143,22 @@ impl Finder<'_> {
             };
             let server = file.servers().find(|(name, ..)| names::stem(name) == stem);
             let entry = server.as_ref().map(|(.., entry)| *entry);
-            let on = entry.and_then(|entry| entry.get("enabled")?.as_bool());
-            let switch = if on == Some(true) { Purpose::SwitchOn } else { Purpose::SwitchOff };
+            let is_nested = server
+                .as_ref()
+                .is_some_and(|(_, path, entry)| path.len() == 3 && entry.get("disabled").is_some());
+            let switch_key = if is_nested { "disabled" } else { "enabled" };
+            let on = entry.and_then(|entry| entry.get(switch_key)?.as_bool());
+            let switch =
+                if on == Some(!is_nested) { Purpose::SwitchOn } else { Purpose::SwitchOff };
             let (purpose, setting, change) = match sign {
                 signs::WRAPPED => {
                     (Purpose::Wrap, "command", entry.and_then(wrap_words).map(Change::Prefix))
                 }
-                signs::ADDED_SWITCH => (switch, "enabled", on.map(|on| Change::Add(on.into()))),
+                signs::ADDED_SWITCH => (switch, switch_key, on.map(|on| Change::Add(on.into()))),
                 _ => {
                     let flip =
                         |on: bool| Change::Replace { was: (!on).to_string(), now: on.into() };
-                    (switch, "enabled", on.map(flip))
+                    (switch, switch_key, on.map(flip))
                 }
             };
             // What the lock file lists is exact, so a value that differs from it is the user's.
@@ -207,7 +211,7 @@ impl Finder<'_> {
             let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
             let denies_another = |key: &str| {
                 let other = key.strip_suffix("_*").filter(|stem| Some(*stem) != server);
-                BUILT_INS.working.contains(&key)
+                subagent::is_working_tool(key)
                     || other.is_some_and(|stem| self.stems.contains(stem))
             };
             let is_ours = match keys[..] {
@@ -243,17 +247,25 @@ impl Finder<'_> {
                 continue;
             }
             let (leaves, found_before) = (entry.leaves(), self.found.leaves.len());
-            for (keys, node) in &leaves {
-                let path = [&entry_path[..], keys].concat();
+            let in_maps = leaves.iter().filter_map(|(keys, node)| {
                 let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
-                let Some(intent) = self.intent_of(name, &keys, node) else { continue };
+                let label = Label::new(self.intent_of(name, &keys, node)?, entry_path.clone());
+                Some(Leaf::new(&label, &keys, Change::Add(node.to_json())))
+            });
+            let in_list = rule_list::rules_of(entry).filter_map(|rule| {
+                let label =
+                    Label::new(self.intent_of(name, &rule.keys, rule.effect)?, entry_path.clone());
+                Some(Leaf::appended(&label, RULE_LIST, rule.item.to_json()))
+            });
+            for found in in_maps.chain(in_list).collect::<Vec<_>>() {
+                let (path, intent) = (found.path.to_vec(), found.intent());
                 if listed.contains(&path[..]) {
                     continue;
                 }
                 // We write one wildcard for a server, so a second one is the user's.
-                let is_second = keys[1].ends_with("**")
+                let is_second = super::rule_key(&found).is_some_and(|key| key.ends_with("**"))
                     && file.listed.iter().any(|leaf| {
-                        *leaf.intent() == intent
+                        leaf.intent() == intent
                             && leaf.keys().len() == 2
                             && leaf.is_intact(file.root)
                     });
@@ -271,7 +283,7 @@ impl Finder<'_> {
                     // It may be a copy of our disable, or the user's own deny.
                     self.found.doubts.push(Doubt { source: file.source, path, stops_enable: true });
                 } else {
-                    self.note(file, intent, entry_path, &keys, Change::Add(node.to_json()));
+                    self.found.leaves.push((file.source, found));
                 }
             }
             // Beside nothing but our rules, a mode that another entry has too is one that we repeated.
@@ -290,13 +302,15 @@ impl Finder<'_> {
     fn intent_of(&self, agent: &str, keys: &[&str], node: &Node) -> Option<IntentId> {
         let denies = node.as_bool() == Some(false) || node.as_str() == Some("deny");
         let (purpose, subject) = match *keys {
-            ["permission", key, subagent] if denies && signs::BAR_KEYS.contains(&key) => {
+            ["permission", key, subagent] if denies && signs::is_bar(key) => {
                 (Purpose::Bar, *self.subagents.get(subagent)?)
             }
             ["tools" | "permission", key] => {
                 let stem = signs::disabled_server(key)
                     .filter(|stem| !key.contains('?') || self.stems.contains(*stem))?;
-                let cancels = || node.equals(&json!({})).then_some(Purpose::Unhide);
+                let restores =
+                    key.ends_with("***") && matches!(node.as_str(), Some("allow" | "ask"));
+                let cancels = || (restores || node.equals(&json!({}))).then_some(Purpose::Unhide);
                 (denies.then_some(Purpose::Hide).or_else(cancels)?, stem)
             }
             _ => return None,

@@ -9,9 +9,14 @@ use crate::opencode::{glob, names};
 /// The variable that our entry under `mcp` sets.
 pub const MANAGED: &str = "MCP_TRIAGE_MANAGED";
 
-/// Globs that match only `task`. As new keys they land last, and they do not count as naming
-/// the tool, which would let a subagent delegate.
-pub const BAR_KEYS: [&str; 4] = ["tas?", "ta?k", "t?sk", "?ask"];
+/// Globs that match only the tool that delegates, on version 1 and on version 2. As new keys they
+/// land last, and they do not count as naming the tool, which would let a subagent delegate.
+pub const BAR_KEYS: [[&str; 2]; 4] =
+    [["tas?", "subagen?"], ["ta?k", "subage?t"], ["t?sk", "subag?nt"], ["?ask", "suba?ent"]];
+
+pub fn is_bar(key: &str) -> bool {
+    BAR_KEYS.as_flattened().contains(&key)
+}
 
 const MARKER: &str = "mcp-triage:";
 const CHECKSUM: &str = "mcp-triage/sum/";

@@ -1,0 +1,58 @@
+//! What we write into a config, and how we know it again.
+//!
+//! Both versions of OpenCode read the old shape, so that is what we write. The exception is an
+//! agent that the user wrote in the native shape of version 2, whose rules are a list.
+
+pub mod first_release;
+mod places;
+mod recognise;
+mod rule_list;
+pub mod signs;
+mod spell;
+mod subagent;
+
+pub use recognise::recognise;
+pub use rule_list::KEY as RULE_LIST;
+pub(super) use spell::spell;
+
+use super::{Format, Leaf, Source};
+use crate::document::{KeyPath, key_path};
+
+/// The name of the setting that a leaf of a subagent holds, if the user may take it out for good.
+pub fn optional_setting(leaf: &Leaf) -> Option<String> {
+    subagent::optional_setting(leaf.keys())
+}
+
+/// Whether a leaf only says that its entry is ours.
+pub fn is_marker(leaf: &Leaf) -> bool {
+    leaf.keys().last().is_some_and(|key| signs::is_subagent_sign(key) || key == signs::MANAGED)
+}
+
+/// Whether a leaf only sums up its subagent. It changes with every server, so no lock file lists it.
+pub fn is_checksum(leaf: &Leaf) -> bool {
+    leaf.keys().last().is_some_and(|key| signs::is_checksum(key))
+}
+
+/// The glob of the rule that a leaf adds to an agent.
+pub fn rule_key(leaf: &Leaf) -> Option<&str> {
+    match &leaf.change {
+        super::Change::Append(rule) => rule["action"].as_str(),
+        _ => leaf.keys().get(1).map(String::as_str),
+    }
+}
+
+/// The description that this leaf of a subagent holds in the source.
+pub fn description<'a>(source: &'a Source, leaf: &Leaf) -> Option<&'a str> {
+    let root = source.outline().filter(|_| leaf.keys() == ["description"])?;
+    root.at(&leaf.path).filter(|_| leaf.is_intact(root))?.as_str()
+}
+
+/// The entry by which a source only adjusts `agent`, such as by giving it a model.
+pub fn adjustment(source: &Source, agent: &str) -> Option<KeyPath> {
+    let root = source.outline().filter(|_| source.format == Format::Json)?;
+    ["agent", "agents"].into_iter().find_map(|block| {
+        let entry = root.at(&[block, agent])?;
+        let defines = ["mode", "prompt", "system"].iter().any(|key| entry.get(key).is_some());
+        (!defines).then(|| key_path(&[block, agent]))
+    })
+}
