@@ -1,4 +1,4 @@
-//! Converts the profiles for embedding, and sets the link order where the linker accepts it.
+//! Converts the profiles and joins the plugin for embedding, and sets the link order where the linker accepts it.
 
 #![allow(clippy::disallowed_methods)]
 
@@ -15,6 +15,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         serde_json::to_string(&profiles)?,
     )?;
 
+    println!("cargo::rerun-if-changed=plugin/src");
+    std::fs::write(Path::new(&var("OUT_DIR")?).join("mcp-triage.js"), joined_plugin()?)?;
+
     println!("cargo::rerun-if-changed=link-order.ld");
     let script = Path::new(&var("CARGO_MANIFEST_DIR").unwrap_or_default()).join("link-order.ld");
     let argument = format!("-T{}", script.display());
@@ -24,6 +27,40 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
     Ok(())
+}
+
+/// Each comes after those that it imports.
+const PLUGIN_MODULES: [&str; 14] = [
+    "glob",
+    "rules",
+    "signs",
+    "guard",
+    "reach",
+    "binary",
+    "helper",
+    "v1_config",
+    "v1_proxy",
+    "v1",
+    "v2_catalog",
+    "v2_proxy",
+    "v2",
+    "index",
+];
+
+/// One file, without the imports and exports between the modules.
+fn joined_plugin() -> std::io::Result<String> {
+    let mut joined =
+        "// Written by mcp-triage. `mcp-triage enable --no-plugin` removes it.\n".to_owned();
+    for module in PLUGIN_MODULES {
+        joined.push('\n');
+        for line in std::fs::read_to_string(format!("plugin/src/{module}.js"))?.lines() {
+            if !line.contains(" from \"./") {
+                let bare = line.strip_prefix("export ").filter(|rest| !rest.starts_with("default"));
+                joined.extend([bare.unwrap_or(line), "\n"]);
+            }
+        }
+    }
+    Ok(joined)
 }
 
 /// Tries it on an empty program, since mold and gold do not read such scripts.

@@ -26,6 +26,8 @@ pub struct Env {
     pub opencode_flag: Option<VersionFlag>,
     /// The version of the OpenCode that started `serve`, once it has said hello.
     pub opencode_client: OnceLock<String>,
+    /// The OpenCode plugin started this process.
+    pub is_plugin_helper: bool,
     /// Nothing may be written, not even to the cache.
     pub is_dry_run: bool,
     vars: BTreeMap<String, String>,
@@ -58,6 +60,7 @@ impl Env {
             exe: PathBuf::new(),
             opencode_flag: None,
             opencode_client: OnceLock::new(),
+            is_plugin_helper: false,
             is_dry_run: false,
             vars,
         }

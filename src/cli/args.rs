@@ -86,6 +86,9 @@ Examples:
     /// Run the MCP server that OpenCode starts
     #[command(after_help = "`enable` adds this to your config, so you rarely run it yourself.")]
     Serve(Serve),
+    /// Answer the OpenCode plugin, which starts this itself
+    #[command(hide = true)]
+    Plugin,
     /// Stand in for an MCP server, and start it on first use
     #[command(after_help = "\
 Examples:
@@ -136,6 +139,12 @@ pub struct Enable {
     /// Write the team's servers into the team's files (the default, until --personal is given)
     #[arg(long, overrides_with = "personal", conflicts_with = "global")]
     pub shared: bool,
+    /// Leave out the OpenCode plugin, which guards each delegation
+    #[arg(long, overrides_with = "plugin")]
+    pub no_plugin: bool,
+    /// Write the plugin (the default, until --no-plugin is given)
+    #[arg(long, overrides_with = "no_plugin")]
+    pub plugin: bool,
     /// Write the subagents' descriptions and exact tool names anew
     #[arg(long)]
     pub refresh: bool,
@@ -174,6 +183,9 @@ pub struct Status {
     /// Exit with 1 if `enable` would change something
     #[arg(long)]
     pub check: bool,
+    /// Also show how often each tool was called
+    #[arg(long, short)]
+    pub verbose: bool,
 }
 
 #[derive(Args)]

@@ -46,6 +46,7 @@ pub fn enable(app: &App, args: &Enable) -> Result<ExitCode> {
     let request = Request {
         mode: args.mode,
         personal: (args.personal || args.shared).then_some(args.personal),
+        plugin: (args.plugin || args.no_plugin).then_some(args.plugin),
         refresh: args.refresh,
         ..Request::default()
     };
@@ -123,6 +124,12 @@ fn run(
     let (plan, mut summary) = (&changed.plan, PlanReport::of_all(app, &changed, !edit.dry_run));
     summary.notes.extend(before.skipped());
     summary.notes.extend(Overview::remarks_on(plan, before, &entries, true));
+    if plan.has_plugin {
+        summary.notes.extend(before.npm_wait_note());
+    }
+    let chooses_proxy =
+        request.mode.or(request.server.as_ref().map(|own| own.mode)) == Some(Mode::Proxy);
+    summary.notes.extend(before.bypassed_plugins_note().filter(|_| chooses_proxy));
     if summary.applied && scope.global {
         summary.notes.extend(unsafe_here(app));
     }
@@ -144,7 +151,7 @@ fn run(
         tokens_saved: savings.net_tokens(),
         savings,
     };
-    print(app, &report, before);
+    print(app, &report);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -168,7 +175,7 @@ impl ServerReport {
     }
 }
 
-fn print(app: &App, report: &Report, workspace: &Workspace) {
+fn print(app: &App, report: &Report) {
     let Report { plan, servers, failures, savings, .. } = report;
     app.out.report(report);
     for (name, reason) in failures {
@@ -209,5 +216,5 @@ fn print(app: &App, report: &Report, workspace: &Workspace) {
         )),
     }
     savings.caveat().iter().for_each(|caveat| app.out.say(caveat));
-    plan.print_restart(app, workspace.dialect().reloads_config());
+    plan.print_restart(app);
 }

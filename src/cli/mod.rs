@@ -57,6 +57,7 @@ pub fn run() -> ExitCode {
 fn run_command(out: Output, opencode: Option<VersionFlag>, command: Command) -> ExitCode {
     let outcome = Env::of_process().and_then(|mut env| {
         (env.opencode_flag, env.is_dry_run) = (opencode, command.is_dry_run());
+        env.is_plugin_helper = matches!(command, Command::Plugin);
         debug_log::start(&env);
         let app = App { cache: Arc::new(Cache::new(&env)), env: Arc::new(env), out };
         dispatch(&app, command)
@@ -79,6 +80,7 @@ fn dispatch(app: &App, command: Command) -> Result<ExitCode> {
         Command::Route(args) => route::run(app, &args),
         Command::Search(args) => search::run(app, &args),
         Command::Serve(args) => servers::serve(app, &args),
+        Command::Plugin => servers::plugin(app),
         Command::Wrap(args) => servers::wrap(app, args),
         Command::Completions(args) => Ok(completions::run(app, &args)),
     }

@@ -115,14 +115,9 @@ impl PlanReport {
         }
     }
 
-    /// An OpenCode that `reloads` its config still keeps the prompt of a running session.
-    pub fn print_restart(&self, app: &App, reloads: bool) {
+    pub fn print_restart(&self, app: &App) {
         if self.applied && !self.files.is_empty() {
-            app.out.say(if reloads {
-                "It applies to new OpenCode sessions."
-            } else {
-                "Restart OpenCode to apply it."
-            });
+            app.out.say("Restart OpenCode to apply it.");
         }
     }
 }

@@ -135,6 +135,6 @@ fn finish(app: &App, changed: &Changed, applied: bool, verdict: &str) -> Result<
     if applied || plan.is_empty() {
         app.out.say(verdict);
     }
-    report.print_restart(app, false);
+    report.print_restart(app);
     Ok(ExitCode::SUCCESS)
 }

@@ -1,4 +1,4 @@
-//! `serve` and `wrap`. Their stdout is the protocol alone.
+//! `serve`, `plugin` and `wrap`. Their stdout is the protocol alone.
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -12,6 +12,10 @@ use crate::upstream::ServerSpec;
 
 pub fn serve(app: &App, args: &Serve) -> Result<ExitCode> {
     block_on(crate::serve::serve(Arc::clone(&app.env), args.prefixed)).map(|()| ExitCode::SUCCESS)
+}
+
+pub fn plugin(app: &App) -> Result<ExitCode> {
+    block_on(crate::serve::help_plugin(Arc::clone(&app.env))).map(|()| ExitCode::SUCCESS)
 }
 
 pub fn wrap(app: &App, args: Wrap) -> Result<ExitCode> {

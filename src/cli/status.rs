@@ -12,6 +12,7 @@ use crate::base::error::Result;
 use crate::base::text::{listed, thousands};
 use crate::opencode::Major;
 use crate::report::{NextSync, Overview, Routes, Savings, ServerStatus};
+use crate::workspace::usage::Usage;
 use crate::workspace::{Launcher, Workspace};
 
 #[derive(Serialize)]
@@ -30,6 +31,8 @@ struct Report<'a> {
     tokens_saved: i64,
     savings: &'a Savings,
     notes: &'a [String],
+    plugin: bool,
+    calls: &'a Usage,
 }
 
 #[derive(Serialize)]
@@ -49,6 +52,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
         )
     });
     let overview = Overview::of(&workspace, &routes, &entries, &app.cache, &sync?);
+    let usage = Usage::of_project(&app.env);
     let named = |hidden: bool| {
         overview
             .servers
@@ -70,12 +74,15 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
         tokens_saved: overview.savings.net_tokens(),
         savings: &overview.savings,
         notes: &overview.remarks,
+        plugin: workspace.has_plugin(),
+        calls: &usage,
     });
     app.out.styled(BOLD, &overview.state);
     app.out.say(&workspace.running.explain());
     if !say_if_no_servers(app, &workspace) {
         print(app, &overview, &routes);
     }
+    usage.summary().iter().filter(|_| args.verbose).for_each(|calls| app.out.say(calls));
     if let Some(command) = &overview.outdated {
         app.out.say(&format!(
             "Run `{command}` to {}.",

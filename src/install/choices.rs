@@ -36,6 +36,8 @@ pub struct Choices {
     pub mode: Option<Mode>,
     /// Everything goes in personal files, and the team's are left alone.
     pub personal: bool,
+    /// `enable --no-plugin`.
+    pub no_plugin: bool,
     pub servers: BTreeMap<String, ServerChoices>,
     /// By subagent, the settings that the user took out of it, such as `tools.bash`.
     pub omitted: BTreeMap<String, BTreeSet<String>>,

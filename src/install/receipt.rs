@@ -37,8 +37,8 @@ impl Receipt {
         self.files.values().flat_map(|record| &record.leaves)
     }
 
-    pub fn has_proxied_server(&self) -> bool {
-        self.leaves().any(|leaf| leaf.purpose() == Purpose::SwitchOff)
+    pub fn has(&self, purpose: Purpose) -> bool {
+        self.leaves().any(|leaf| leaf.purpose() == purpose)
     }
 
     /// A receipt that covers the files both before and after they change from `self` to `next`.

@@ -52,6 +52,16 @@ pub fn served(prefixed: bool, with_proxy: bool) -> Vec<Tool> {
     [router, stats, proxy.filter(|_| with_proxy)].into_iter().flatten().collect()
 }
 
+/// The proxy tool as the plugin defines it. It takes the other arguments too, and its answers name them.
+pub fn for_plugin(servers: &[String]) -> Option<Tool> {
+    let properties = json!({ "search": { "type": "string" }, "tool": { "type": "string" }, "args": { "type": "object", "additionalProperties": true }, "server": { "type": "string" } });
+    let description = format!(
+        "Tools of {}. Give search to find one, then tool and args to call it.",
+        servers.join(", ")
+    );
+    tool(PROXY, &description, properties, &[])
+}
+
 /// What lite mode lists in place of `hidden` tools.
 pub fn lite(hidden: usize) -> Vec<Tool> {
     let search = tool(

@@ -48,5 +48,7 @@ pub fn access_token(env: &Env, server: &Server) -> Option<String> {
 /// we could not list may need one.
 pub fn may_be_signed_in(env: &Env, major: Major, server: &Server, is_listed: bool) -> bool {
     let may_ask = matches!(server.endpoint, Endpoint::Remote { oauth: None | Some(true), .. });
-    stored(env, server).is_some() || (major == Major::V2 && may_ask && !is_listed)
+    matches!(server.endpoint, Endpoint::Remote { oauth: Some(true), .. })
+        || stored(env, server).is_some()
+        || (major == Major::V2 && may_ask && !is_listed)
 }

@@ -22,6 +22,11 @@ pub enum Intent {
         server: String,
         on: bool,
     },
+    /// Say that the plugin is to proxy a server, or take back another install's word on that.
+    MarkForProxy {
+        server: String,
+        on: bool,
+    },
     /// Take a server's tools out of an agent's requests.
     Hide {
         agent: String,
@@ -81,6 +86,8 @@ pub enum Purpose {
     Wrap,
     SwitchOff,
     SwitchOn,
+    Proxy,
+    Unproxy,
     Subagent,
     Extend,
     /// The rules of a subagent that we add or extend.
@@ -96,7 +103,7 @@ impl Purpose {
     pub fn writes_whole_entry(self) -> bool {
         match self {
             Self::Router | Self::Subagent | Self::Extend | Self::Confine => true,
-            Self::Wrap | Self::SwitchOff | Self::SwitchOn => false,
+            Self::Wrap | Self::SwitchOff | Self::SwitchOn | Self::Proxy | Self::Unproxy => false,
             Self::Hide | Self::Unhide | Self::Bar | Self::Retire => false,
         }
     }
@@ -129,6 +136,8 @@ impl Intent {
             Self::Wrap { server, .. } => (Purpose::Wrap, &**server, None),
             Self::Switch { server, on: false } => (Purpose::SwitchOff, &**server, None),
             Self::Switch { server, on: true } => (Purpose::SwitchOn, &**server, None),
+            Self::MarkForProxy { server, on: true } => (Purpose::Proxy, &**server, None),
+            Self::MarkForProxy { server, on: false } => (Purpose::Unproxy, &**server, None),
             Self::Hide { agent, server, .. } => (Purpose::Hide, &**server, Some(agent)),
             Self::Unhide { agent, server, .. } => (Purpose::Unhide, &**server, Some(agent)),
             Self::Bar { agent, subagent } => (Purpose::Bar, &**subagent, Some(agent)),

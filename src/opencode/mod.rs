@@ -22,7 +22,7 @@ pub use intent::{Intent, IntentId, Purpose, Selection, Subagent};
 pub use leaf::{Change, Label, Leaf, Prose};
 pub use model::agent::{Agent, AgentMode, BUILT_IN_AGENTS};
 pub use model::config::{BuiltIns, Command, Config, Place, Skip};
-pub use model::own_program::{OwnSubcommand, PROGRAM};
+pub use model::own_program::{OwnSubcommand, PROGRAM, wrap_arguments};
 pub use model::permission::{Action, Policies, Rule, Rules};
 pub use model::rights::{NameSet, Rights};
 pub use model::server::{CALL_TIMEOUT, Endpoint, Server};

@@ -57,9 +57,13 @@ impl Scope {
         self.config_folder().join("commands").join("mcp-triage.md")
     }
 
+    pub fn plugin_file(&self) -> PathBuf {
+        self.config_folder().join("plugins").join("mcp-triage.js")
+    }
+
     /// The files that we write whole.
     pub fn owned_files(&self) -> Vec<PathBuf> {
-        vec![self.command_file()]
+        vec![self.command_file(), self.plugin_file()]
     }
 
     /// The folders that `enable` may have to create, the innermost first.

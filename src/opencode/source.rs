@@ -3,6 +3,7 @@
 //! A source that cannot be read or understood is no error until someone asks what it means,
 //! so that `uninstall` works beside it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -183,6 +184,34 @@ impl Sources {
         self.list.iter().enumerate().filter(|(_, source)| {
             source.exists() && source.level != Level::Environment && scope.owns(&source.path)
         })
+    }
+
+    /// The plugins that the configs name, and the files beside ours. A path gives only its last part.
+    pub fn other_plugins(&self) -> BTreeSet<String> {
+        let configs = || self.list.iter().filter(|source| source.format == Format::Json);
+        let named =
+            configs().filter_map(|source| source.outline()?.get("plugin")?.as_list()).flatten();
+        let named =
+            named.filter_map(|item| item.as_str().or_else(|| item.as_list()?.first()?.as_str()));
+        let short = |name: &str| {
+            let name = name.split(['?', '#']).next().unwrap_or_default();
+            if name.starts_with('@') { name } else { name.rsplit('/').next().unwrap_or(name) }
+                .to_owned()
+        };
+        let global = self.global_scope().root;
+        let folders = configs().filter_map(|source| source.path.parent());
+        let folders = folders.filter(|folder| folder.ends_with(".opencode") || *folder == global);
+        let files = folders
+            .flat_map(|folder| ["plugin", "plugins"].map(|name| folder.join(name).read_dir()));
+        let files = files
+            .flatten()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let files = files.filter(|name| {
+            (name.ends_with(".js") || name.ends_with(".ts")) && name != "mcp-triage.js"
+        });
+        named.map(short).chain(files).collect()
     }
 
     pub(super) fn custom_tools(&self) -> Vec<String> {

@@ -1,7 +1,7 @@
 //! Puts each of the user's choices in the lock file that it belongs to.
 
 use super::modes::{self, Access};
-use super::{Locks, Request};
+use super::{Locks, Part, Request};
 use crate::base::maps::HashSet;
 use crate::install::{Choices, ServerChoices};
 
@@ -19,11 +19,13 @@ impl SplitChoices {
 
     /// Makes everything personal, as the shared lock file is about to go.
     pub fn end_sharing(&mut self) {
-        let Choices { mode, mut servers, mut omitted, .. } = std::mem::take(&mut self.shared);
+        let Choices { mode, no_plugin, mut servers, mut omitted, .. } =
+            std::mem::take(&mut self.shared);
         servers.append(&mut self.personal.servers);
         omitted.append(&mut self.personal.omitted);
         self.personal = Choices {
             mode: self.personal.mode.or(mode),
+            no_plugin: self.personal.no_plugin || no_plugin,
             servers,
             omitted,
             ..self.personal.clone()
@@ -40,6 +42,7 @@ impl SplitChoices {
         }
         if is_new {
             shared.mode = shared.mode.or(personal.mode);
+            shared.no_plugin |= std::mem::take(&mut personal.no_plugin);
             shared
                 .servers
                 .extend(personal.servers.extract_if(.., |name, _| team_servers.contains(name)));
@@ -49,6 +52,12 @@ impl SplitChoices {
 
     /// `team_servers` are those that the shared part covers, if this run may change that part.
     pub fn apply(&mut self, request: &Request, team_servers: Option<&HashSet<&String>>) {
+        if let Some(plugin) = request.plugin {
+            self.personal.no_plugin = !plugin && team_servers.is_none();
+            if team_servers.is_some() {
+                self.shared.no_plugin = !plugin;
+            }
+        }
         if request.mode.is_some() {
             let shared = team_servers.map(|_| &mut self.shared);
             for choices in shared.into_iter().chain([&mut self.personal]) {
@@ -74,6 +83,10 @@ impl SplitChoices {
             no_resources: request.resources.map_or(choices.no_resources, |on| !on),
             ..choices.clone()
         };
+    }
+
+    pub fn wants_plugin(&self, part: Part) -> bool {
+        !self.shared.no_plugin && (part == Part::Shared || !self.personal.no_plugin)
     }
 
     /// What the personal part goes by for a server. The team's choice beats a personal default,

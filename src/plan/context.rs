@@ -29,6 +29,8 @@ pub struct Context<'a> {
     pub as_written: Option<&'a AsWritten<'a>>,
     pub editable: Vec<usize>,
     pub configs: Vec<usize>,
+    /// The plugin runs proxy mode, on live rights. Otherwise servers are switched off for `serve` to run.
+    pub plugin_proxies: bool,
     pub choices: &'a Choices,
     /// For each enabled server, this part's choices, else those that it inherits.
     pub settings: IndexMap<String, ServerChoices>,
@@ -105,7 +107,8 @@ impl Context<'_> {
     }
 
     pub fn uses_oauth(&self, server: &Server) -> bool {
-        matches!(server.endpoint, Endpoint::Remote { oauth: Some(true), .. })
+        (!self.plugin_proxies
+            && matches!(server.endpoint, Endpoint::Remote { oauth: Some(true), .. }))
             || self.settings[&server.name].signs_in
     }
 

@@ -169,12 +169,14 @@ impl Run<'_> {
                 let says_something = !receipt.files.is_empty()
                     || !receipt.choices.servers.is_empty()
                     || receipt.choices.personal
+                    || receipt.choices.no_plugin
                     || (receipt.choices.mode.is_some() && outcome.shared.is_none());
                 outcome.personal = says_something.then_some(receipt);
                 plan
             }
         };
-        owned_files::provide(&mut outcome, inputs);
+        let wants_plugin = choices.wants_plugin(Part::Personal);
+        owned_files::provide(&mut outcome, inputs, wants_plugin);
         outcome.notes.extend(npm_takeover::notes(inputs, self.everything, &last.config));
         outcome.notes.extend(self.notes(&outcome.progress, &last.unmended));
 
@@ -182,6 +184,7 @@ impl Run<'_> {
         self.check(&plan, &last, team_part)?;
         plan.after = Some(self.with_environment(&last.progress.sources, last.config)?);
         plan.placements = last.placements;
+        plan.has_plugin = wants_plugin && owned_files::has_room_for_plugin(files);
         Ok(plan)
     }
 
@@ -193,6 +196,7 @@ impl Run<'_> {
             && launcher == PROGRAM
             && others.is_empty()
             && signed_in.is_empty()
+            && self.inputs.has_plugin_proxy
             && choices.personal.servers.is_empty()
             && files
                 .install

@@ -37,6 +37,8 @@ pub struct Inputs<'a> {
     pub files: Files<'a>,
     /// The version of OpenCode that runs here.
     pub major: Major,
+    /// That release lets a plugin define the proxy tool.
+    pub has_plugin_proxy: bool,
     /// What the sources amount to on it.
     pub config: &'a Config,
     /// The sources with every install undone.
@@ -44,7 +46,7 @@ pub struct Inputs<'a> {
     /// The other installs that apply here, the outermost first.
     pub others: Vec<&'a Install>,
     pub catalogs: &'a Catalogs,
-    /// The servers for which OpenCode has stored an OAuth token.
+    /// The servers that need a sign-in which only OpenCode has.
     pub signed_in: HashSet<String>,
     /// The program that starts us on this machine.
     pub launcher: String,
@@ -71,6 +73,8 @@ pub struct Request {
     pub server: Option<ServerRequest>,
     /// `--personal` or `--shared`.
     pub personal: Option<bool>,
+    /// `--plugin` or `--no-plugin`.
+    pub plugin: Option<bool>,
     /// Write descriptions and exact names anew from the catalogs.
     pub refresh: bool,
     /// Nobody ran a command, so no tracked file may change.

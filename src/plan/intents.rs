@@ -8,7 +8,7 @@ use super::{Holder, Placement};
 use crate::base::maps::IndexSet;
 use crate::opencode::{
     Action, Agent, CALL_TIMEOUT, Config, Endpoint, Intent, IntentId, PROGRAM, Purpose, Selection,
-    Subagent, glob, names,
+    Subagent, glob, names, wrap_arguments,
 };
 
 /// In the order in which to write them: subagents come before the disables that rely on them.
@@ -63,6 +63,7 @@ pub fn holds(
         Intent::Switch { server, on } => {
             config.starts(server) == *on && (*on || config.starts(&context.router.name))
         }
+        Intent::MarkForProxy { server, on } => config.is_marked_for_proxy(server) == *on,
         Intent::Hide { agent, server, tools: Selection::All } => {
             let footprint = context.footprints.get(server);
             every(agent, &|agent| footprint.is_none_or(|own| !own.may_be_sent(&agent.rules)))
@@ -103,7 +104,8 @@ fn is_proxied(placement: &Placement) -> bool {
 fn router(context: &Context, placements: &[Placement]) -> Option<Intent> {
     let (name, launcher) = (context.router.name.clone(), context.launcher().to_owned());
     // A proxied call must get as long as the direct one had.
-    let proxied = placements.iter().filter(|placement| is_proxied(placement));
+    let proxied =
+        placements.iter().filter(|placement| is_proxied(placement) && !context.plugin_proxies);
     let timeouts =
         proxied.filter_map(|placement| context.baseline.servers[&placement.server].timeout);
     let timeout = timeouts.max().filter(|timeout| *timeout > CALL_TIMEOUT);
@@ -128,14 +130,18 @@ fn mode(context: &Context, placement: &Placement) -> Vec<Intent> {
         && !context.is_wrapped(server)
     {
         let idle_timeout = context.settings[&server.name].idle_timeout;
-        let mut words = vec![context.wrapper().to_owned(), "wrap".to_owned()];
-        words.extend(idle_timeout.map(|seconds| format!("--idle-timeout={seconds}")));
-        words.extend(environment.keys().map(|name| format!("--env={name}")));
-        words.push("--".to_owned());
+        let words =
+            [vec![context.wrapper().to_owned()], wrap_arguments(environment.keys(), idle_timeout)]
+                .concat();
         intents.push(Intent::Wrap { server: server.name.clone(), words });
     }
-    if context.base.starts(&server.name) != effects.is_on {
-        intents.push(Intent::Switch { server: server.name.clone(), on: effects.is_on });
+    let is_marked = is_proxied(placement) && context.plugin_proxies;
+    let is_on = is_marked || !is_proxied(placement);
+    if context.base.starts(&server.name) != is_on {
+        intents.push(Intent::Switch { server: server.name.clone(), on: is_on });
+    }
+    if context.base.is_marked_for_proxy(&server.name) != is_marked {
+        intents.push(Intent::MarkForProxy { server: server.name.clone(), on: is_marked });
     }
     intents
 }
@@ -146,7 +152,7 @@ fn disables(context: &Context, placements: &[Placement], agent: &Agent) -> Vec<I
         .map(|placement| placement.server.as_str())
         .collect();
     let mut intents = Vec::new();
-    for placement in placements.iter().filter(|placement| !is_proxied(placement)) {
+    for placement in placements.iter().filter(|own| !is_proxied(own) || context.plugin_proxies) {
         let (server, footprint) =
             (placement.server.clone(), &context.footprints[&placement.server]);
         let keys = keys_of_other_installs(context, agent, &server);

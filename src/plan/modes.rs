@@ -18,16 +18,14 @@ pub struct Effects {
     pub access: Access,
     /// Its command goes behind `mcp-triage wrap`.
     pub is_wrapped: bool,
-    /// OpenCode starts it.
-    pub is_on: bool,
 }
 
 pub fn effects(mode: Mode) -> Effects {
     match mode {
-        Mode::Subagent => Effects { access: Access::Subagent, is_wrapped: false, is_on: true },
-        Mode::Lazy => Effects { access: Access::Subagent, is_wrapped: true, is_on: true },
-        Mode::Proxy => Effects { access: Access::Proxy, is_wrapped: false, is_on: false },
-        Mode::Direct => Effects { access: Access::Direct, is_wrapped: false, is_on: true },
+        Mode::Subagent => Effects { access: Access::Subagent, is_wrapped: false },
+        Mode::Lazy => Effects { access: Access::Subagent, is_wrapped: true },
+        Mode::Proxy => Effects { access: Access::Proxy, is_wrapped: false },
+        Mode::Direct => Effects { access: Access::Direct, is_wrapped: false },
     }
 }
 
@@ -38,18 +36,20 @@ pub fn obstacle(
     server: &Server,
     mode: Mode,
 ) -> Option<String> {
-    let Effects { access, is_wrapped, is_on } = effects(mode);
+    let Effects { access, is_wrapped } = effects(mode);
     let has_failed = |purpose| backoff.is_exhausted(&IntentId::new(purpose, &server.name, None));
     let why = if is_wrapped && matches!(server.endpoint, Endpoint::Remote { .. }) {
         "it is remote, so there is no process to delay"
     } else if is_wrapped && has_failed(Purpose::Wrap) {
         context.why_not_editable(server.defined.source)
-    } else if !is_on && has_failed(Purpose::SwitchOff) {
-        "its entry cannot be changed from here"
     } else if access != Access::Proxy {
         return None;
+    } else if has_failed(Purpose::SwitchOff) || has_failed(Purpose::Proxy) {
+        "its entry cannot be changed from here"
     } else if context.uses_oauth(server) {
         "it signs in with OAuth, which only OpenCode can refresh"
+    } else if context.plugin_proxies {
+        return None;
     } else {
         let footprint = &context.footprints[&server.name];
         return proxy_policy::obstacle(context.baseline, footprint, &context.router.proxy_tool());

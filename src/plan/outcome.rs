@@ -30,6 +30,8 @@ pub struct Plan {
     /// The config that results from `enable`.
     pub after: Option<Config>,
     pub placements: Vec<Placement>,
+    /// The plugin will be there afterwards.
+    pub has_plugin: bool,
     /// A tracked file is out of date, and only a command may change it.
     pub awaits_enable: bool,
     pub notes: Vec<String>,
@@ -154,6 +156,7 @@ impl<'a> Outcome<'a> {
             exclude: None,
             after: None,
             placements: Vec::new(),
+            has_plugin: false,
             awaits_enable: false,
             notes: self.notes,
         })

@@ -21,7 +21,18 @@ const LAUNCHER: &str = "{launcher}";
 
 fn list(scope: &Scope) -> Vec<OwnedFile> {
     let template = include_str!("../../commands/mcp-triage.md");
-    vec![OwnedFile { path: scope.command_file(), template, outlasts_disable: true }]
+    vec![OwnedFile { path: scope.command_file(), template, outlasts_disable: true }, plugin(scope)]
+}
+
+fn plugin(scope: &Scope) -> OwnedFile {
+    let template = include_str!(concat!(env!("OUT_DIR"), "/mcp-triage.js"));
+    OwnedFile { path: scope.plugin_file(), template, outlasts_disable: false }
+}
+
+/// Whether the plugin's path is free, or has a plugin of ours.
+pub fn has_room_for_plugin(files: &Files) -> bool {
+    let file = plugin(&files.install.scope);
+    files.owned_texts.get(&file.path).is_none_or(|text| file.is_ours(files, text))
 }
 
 /// git may convert line ends on checkout, and that is no edit of the user's.
@@ -30,11 +41,14 @@ fn print_of(text: &str) -> String {
 }
 
 /// Writes each file for the team if there is a shared install, and otherwise for this person.
-pub fn provide(outcome: &mut Outcome, inputs: &Inputs) {
+pub fn provide(outcome: &mut Outcome, inputs: &Inputs, wants_plugin: bool) {
     let files = outcome.files;
-    let is_global =
-        inputs.others.iter().any(|install| install.scope.global && install.locks.are_enabled());
+    let global =
+        inputs.others.iter().find(|install| install.scope.global && install.locks.are_enabled());
     for file in list(&files.install.scope) {
+        let is_plugin = file.path == files.install.scope.plugin_file();
+        let is_global = global
+            .is_some_and(|install| !is_plugin || !install.locks.shared.receipt.choices.no_plugin);
         let owner = match (&outcome.shared, &outcome.personal) {
             (Some(_), _) if outcome.leaves_shared => continue,
             (Some(_), _) => Some(Part::Shared),
@@ -42,6 +56,12 @@ pub fn provide(outcome: &mut Outcome, inputs: &Inputs) {
             (None, Some(_)) if !is_global => Some(Part::Personal),
             (None, _) => None,
         };
+        let owner = owner.filter(|_| wants_plugin || !is_plugin);
+        if is_plugin && !wants_plugin && files.sharing.is_tracked(&file.path) {
+            outcome.notes.push(
+                "The plugin is in git, so committing this removes it for the team.".to_owned(),
+            );
+        }
         let is_for_team = owner == Some(Part::Shared) && files.sharing.has_team();
         let text =
             file.template.replace(LAUNCHER, if is_for_team { PROGRAM } else { &inputs.launcher });

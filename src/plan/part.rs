@@ -12,11 +12,15 @@ use super::rewrite::{self, Records};
 use super::solve::{Solution, solve};
 use super::trial::{AsWritten, Trial};
 use super::user_edits::UserEdits;
-use super::{Files, Footprint, Footprints, Inputs, Part, Placement, Request, Router, subtask};
+use super::{
+    Files, Footprint, Footprints, Inputs, Part, Placement, Request, Router, owned_files, subtask,
+};
 use crate::base::error::Result;
 use crate::base::maps::{HashMap, HashSet, IndexMap};
 use crate::install::{Choices, ServerChoices};
-use crate::opencode::{Config, IntentId, Leaf, Level, Purpose, Server, Sources, names, spelling};
+use crate::opencode::{
+    Config, IntentId, Leaf, Level, Major, Purpose, Server, Sources, names, spelling,
+};
 
 /// Every source, as the parts so far have left it.
 #[derive(Clone)]
@@ -141,6 +145,7 @@ impl<'a> Planner<'a> {
                 .into_iter()
                 .filter(is_read)
                 .collect(),
+            plugin_proxies: self.plugin_proxies(choices),
             choices: own_choices,
             settings,
             edits,
@@ -179,6 +184,14 @@ impl<'a> Planner<'a> {
             unmended: solution.unmended,
             is_complete: !solution.gave_up && named.is_empty(),
         })
+    }
+
+    /// The team's files cannot depend on one person's release of OpenCode.
+    fn plugin_proxies(&self, choices: &SplitChoices) -> bool {
+        let Inputs { files, has_plugin_proxy, .. } = self.inputs;
+        choices.wants_plugin(self.part)
+            && owned_files::has_room_for_plugin(files)
+            && (*has_plugin_proxy || (self.part == Part::Shared && files.sharing.has_team()))
     }
 
     fn own_files(&self) -> impl Iterator<Item = &'a InstalledFile> {
@@ -269,8 +282,15 @@ impl<'a> Planner<'a> {
                 .or_else(|| receipts.find_map(|(lock, _)| lock.receipt.choices.mode_of(name)));
             // A tracked file follows one person's sign-in only when that person chooses the mode.
             if !is_tracked || self.request.refresh || self.request.sets_mode_of(name) {
-                settings.signs_in =
-                    signed_in.contains(name) || (settings.signs_in && self.part == Part::Personal);
+                // On version 2 the plugin's calls are OpenCode's own, with its logins.
+                let has_logins = self.plugin_proxies(choices) && self.inputs.major == Major::V2;
+                // Where the team has chosen the proxy, the plugin leaves the server to OpenCode by itself.
+                let is_decided = self.part == Part::Personal
+                    && self.plugin_proxies(choices)
+                    && files.sharing.part_of(defined) == Part::Shared
+                    && !self.request.sets_mode_of(name);
+                settings.signs_in = (signed_in.contains(name) && !has_logins && !is_decided)
+                    || (settings.signs_in && self.part == Part::Personal);
             }
             (name.clone(), settings)
         };

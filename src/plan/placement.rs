@@ -61,6 +61,13 @@ pub enum Reason {
     WouldChangeRights(String),
 }
 
+impl Reason {
+    /// No file can hide the tools from this agent, but the plugin can while it is the main one.
+    pub fn is_lifted_by_plugin(&self) -> bool {
+        matches!(self, Self::AlsoSubagent)
+    }
+}
+
 impl fmt::Display for Reason {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let text = match self {

@@ -22,6 +22,10 @@ impl ProxyPolicy {
         }
     }
 
+    pub fn of_one(baseline: &Config, caller: Rules) -> Self {
+        Self { callers: vec![caller], policies: baseline.policies.clone() }
+    }
+
     /// What both allow.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {

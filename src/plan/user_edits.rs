@@ -191,7 +191,7 @@ fn note_unlisted_modes(files: &Files, part: Part, servers: &[&String], choices: 
     {
         let (mode, words) = match (leaf.purpose(), &leaf.change) {
             (Purpose::Wrap, Change::Prefix(words)) => (Mode::Lazy, &words[..]),
-            (Purpose::SwitchOff, _) => (Mode::Proxy, &[][..]),
+            (Purpose::SwitchOff | Purpose::Proxy, _) => (Mode::Proxy, &[][..]),
             _ => continue,
         };
         let server = servers.iter().find(|server| names::stem(server) == leaf.intent().subject);

@@ -44,6 +44,11 @@ impl<'a> Wording<'a> {
     fn proxy_search(&self, task: &str, server: &str) -> String {
         let (router, arguments) =
             (&self.workspace.router, json!({ "search": task, "server": server }));
+        if self.is_prefixed
+            && self.workspace.proxied_by_plugin(&self.workspace.config).next().is_some()
+        {
+            return format!("triage_mcp_proxy({arguments})");
+        }
         match self.script_path(&router.name, own_tools::PROXY) {
             Some(path) => format!("{path}({arguments}) inside execute"),
             None if self.is_prefixed => format!("{}({arguments})", router.proxy_tool()),

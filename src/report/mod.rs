@@ -2,12 +2,14 @@
 
 mod answer;
 mod offered_tools;
+mod plugin_texts;
 mod routes;
 mod savings;
 mod status;
 
 pub use answer::Wording;
 pub use offered_tools::{OfferedTools, ServerTools};
+pub use plugin_texts::{hint, plugin_tool};
 pub use routes::{Routes, Way};
 pub use savings::{Costs, Savings, costs};
 pub use status::{NextSync, Overview, ServerStatus};

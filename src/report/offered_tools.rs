@@ -77,10 +77,14 @@ impl OfferedTools {
             self.index().search(query, server, limit)
         };
         let with_tool = |hit: ToolHit| {
-            let tool = self.server(&hit.server)?.tools.iter().find(|tool| tool.name == hit.name)?;
+            let tool = self.tool(&hit)?;
             Some((hit, tool))
         };
         Ok(hits.into_iter().filter_map(with_tool).collect())
+    }
+
+    pub fn tool(&self, hit: &ToolHit) -> Option<&Tool> {
+        self.server(&hit.server)?.tools.iter().find(|tool| tool.name == hit.name)
     }
 
     pub fn server(&self, server: &str) -> Option<&ServerTools> {

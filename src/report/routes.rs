@@ -107,7 +107,7 @@ impl Routes {
                 callers.map(|agent| agent.rules.within(&names::prefix(&server.name))).collect();
             let entry = entries.get(&server.name).map(AsRef::as_ref);
             Some(ServerTools::new(server, entry, |tool| match way {
-                Way::Proxy => policy.tool(tool) == Action::Allow,
+                Way::Proxy if !config.starts(&server.name) => policy.tool(tool) == Action::Allow,
                 _ => {
                     !config.policies.deny_tool(tool)
                         && rules.iter().all(|rules| rules.call(tool) != Action::Deny)

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use super::plugin_tool;
 use crate::base::maps::IndexMap;
 use crate::base::text::thousands;
 use crate::mcp::catalog::Catalog;
 use crate::mcp::own_tools;
-use crate::mcp::tokens::{Counter, Size};
+use crate::mcp::tokens::{Counter, Size, tool_on_the_wire};
 use crate::opencode::cost::{Cost, Listed, Sizes, subagent_on_the_wire};
 use crate::opencode::{Agent, AgentMode, Config};
 use crate::upstream::cache::Cache;
@@ -35,7 +36,7 @@ fn costs_of<'a>(workspace: &Workspace, agent: &Agent, servers: &[Listed<'a>]) ->
 }
 
 fn listed<'a>(workspace: &'a Workspace, config: &Config, entries: &'a Entries) -> Vec<Listed<'a>> {
-    let running = workspace.servers().filter(|server| config.starts(&server.name));
+    let running = workspace.servers().filter(|server| !workspace.is_proxied_in(config, server));
     let listed = running.filter_map(|server| {
         let entry = entries.get(&server.name)?;
         let estimate = || Cow::Owned(Sizes::of(&server.name, &entry.catalog, &Counter::Estimate));
@@ -99,11 +100,15 @@ impl Savings {
         let lines = generated.map(|agent| {
             subagent_on_the_wire(&agent.name, agent.description.as_deref().unwrap_or_default())
         });
+        let proxy_tool = plugin_tool(workspace, after, entries)
+            .map(|tool| tool_on_the_wire("triage_mcp_proxy", &tool));
         let names = || workspace.servers().map(|server| &server.name);
         Self {
             before: total(costs(workspace, baseline, baseline.main_agent(), entries)),
             remaining,
-            overhead: [tools, count(&lines.collect::<String>())].into_iter().sum(),
+            overhead: [tools, count(&lines.chain(proxy_tool).collect::<String>())]
+                .into_iter()
+                .sum(),
             unmeasured: names().filter(|name| !entries.contains_key(*name)).cloned().collect(),
             in_code_mode: names()
                 .any(|name| workspace.dialect().script_path(baseline, name, "").is_some()),

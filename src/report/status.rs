@@ -1,5 +1,7 @@
 //! Each server's state and the reason for it, for `status` and `mcp_stats`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{Costs, Routes, Savings, Way, costs};
@@ -13,6 +15,9 @@ use crate::plan::promise::Breach;
 use crate::plan::{Holder, Install, Placement, Plan, Reason, Request, proxy_policy};
 use crate::upstream::cache::Cache;
 use crate::workspace::{Entries, Launcher, Workspace};
+
+const UNGUARDED: &str = "Without the plugin, subagents are not guarded against other plugins' tools and rules, \
+    or against servers and rules that came after `enable`.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -103,6 +108,11 @@ impl Overview {
             Err(error) => vec![format!("`enable` would fail: {}", error.with_hint())],
         };
         remarks.extend(workspace.skipped());
+        if workspace.has_plugin() {
+            remarks.extend(workspace.npm_wait_note());
+        } else if enabled && routes.subagents().next().is_some() {
+            remarks.push(UNGUARDED.to_owned());
+        }
         let breaches = broken_promises(workspace, routes);
         let needs_project = scope.global
             && (!breaches.is_empty()
@@ -144,7 +154,7 @@ impl Overview {
         entries: &Entries,
         with_lead: bool,
     ) -> Vec<String> {
-        let mut remarks = Vec::new();
+        let (mut remarks, mut relieved) = (Vec::new(), BTreeSet::new());
         let (lead, mut costs_by_agent) =
             (&workspace.baseline.default_agent.key, HashMap::default());
         for Placement { server, refused_mode, holder, subagent, barred, kept_by, .. } in
@@ -165,6 +175,10 @@ impl Overview {
             for (agent, reason) in
                 unmoved.into_iter().chain(kept_by.iter().map(|(agent, reason)| (agent, reason)))
             {
+                if plan.has_plugin && reason.is_lifted_by_plugin() {
+                    relieved.insert(agent);
+                    continue;
+                }
                 let own = costs_by_agent.entry(agent).or_insert_with(|| {
                     let after = plan.after.as_ref()?;
                     Some(costs(workspace, after, after.agents.get(agent)?, entries))
@@ -182,6 +196,12 @@ impl Overview {
                 ));
             }
         }
+        remarks.extend((!relieved.is_empty()).then(|| {
+            format!(
+                "The plugin hides the tools from {} at run time, wherever delegation works.",
+                listed(relieved)
+            )
+        }));
         remarks
     }
 
@@ -251,9 +271,20 @@ fn server_status(
     });
     let is_sent = way != Some(Way::Proxy)
         && routes.footprints[name].is_sent(&workspace.config.main_agent().rules);
+    let is_marked = workspace.config.is_marked_for_proxy(name);
     let why = match (way, reason) {
+        _ if let Some(why) =
+            workspace.why_plugin_leaves(&workspace.config, server).filter(|_| is_marked) =>
+        {
+            format!("not proxied, as {why}")
+        }
         _ if let Some(agent) = workspace.config.plugin_default.as_ref().filter(|_| is_sent) => {
-            format!("no file defines the default agent {}", agent.name)
+            let then = if workspace.has_plugin() {
+                "; the plugin hides it if that agent can delegate"
+            } else {
+                ""
+            };
+            format!("no file defines the default agent {}{then}", agent.name)
         }
         (Some(Way::Direct), _)
             if workspace.sources.list[server.defined.source].level == Level::Environment =>
@@ -297,7 +328,7 @@ fn server_status(
 
 /// Where the config as it is departs from the user's own rules.
 fn broken_promises(workspace: &Workspace, routes: &Routes) -> Vec<String> {
-    let proxied = routes.footprints.iter().filter(|(name, _)| workspace.is_proxied(name));
+    let proxied = routes.footprints.iter().filter(|(name, _)| !workspace.config.starts(name));
     let strained = proxied.filter_map(|(name, footprint)| {
         let why =
             proxy_policy::obstacle(&workspace.baseline, footprint, &workspace.router.proxy_tool())?;

@@ -26,6 +26,12 @@ pub fn marks_as_subject(query: &Query, at: usize) -> bool {
     follows(query, at, &["about", "regarding"])
 }
 
+/// Whether a name is only a comparison or a topic: `shortcuts like Linear has`.
+pub fn marks_as_example(query: &Query, at: usize) -> bool {
+    marks_as_subject(query, at)
+        || follows(query, at, &["like", "than", "vs", "versus", "unlike", "or"])
+}
+
 fn is_addressed(query: &Query, at: usize) -> bool {
     const KINDS: [&str; 5] = ["mcp", "server", "subagent", "agent", "tool"];
     let written = query.words[at].written;

@@ -38,6 +38,9 @@ const SERVER_SATURATION: f64 = 3.0;
 /// How much of its server's score a tool gets.
 const SERVER_SHARE: f64 = 0.7;
 
+/// Each further tool of one server counts this much less, so that its look-alikes do not crowd others out.
+const SPREAD: f64 = 0.9;
+
 /// Added for an exact name, which no sum of word matches reaches.
 const EXACT_NAME: f64 = 100.0;
 
@@ -164,6 +167,14 @@ impl Index {
         self.best_tools(&evidence, (0..self.servers.len()).filter(wanted), limit)
     }
 
+    pub(super) fn server_count(&self) -> usize {
+        self.servers.len()
+    }
+
+    pub(super) fn server_names(&self) -> impl Iterator<Item = &str> {
+        self.servers.iter().map(|server| server.name.as_str())
+    }
+
     pub(super) fn position(&self, server: &str) -> Option<usize> {
         self.positions.get(server).copied()
     }
@@ -249,12 +260,21 @@ impl Index {
         limit: usize,
     ) -> Vec<ToolHit> {
         let mut scored = Vec::new();
-        for at in servers.flat_map(|server| self.servers[server].tools.clone()) {
-            let tool = &self.tools[at];
-            let own = evidence.tools[at] + EXACT_NAME * f64::from(evidence.exact_tools[at]);
-            let score = own + SERVER_SHARE * evidence.servers[tool.server];
-            if score > 0.0 {
-                scored.push((score, (&self.servers[tool.server].name, &tool.name)));
+        for server in servers {
+            let share = SERVER_SHARE * evidence.servers[server];
+            let tools = self.servers[server].tools.clone();
+            let mut own: Vec<(f64, usize)> =
+                tools.map(|at| (evidence.tools[at] + share, at)).collect();
+            own.sort_unstable_by(|a, b| {
+                b.0.total_cmp(&a.0).then_with(|| self.tools[a.1].name.cmp(&self.tools[b.1].name))
+            });
+            for ((score, at), rank) in own.into_iter().zip(0..) {
+                let score =
+                    score * SPREAD.powi(rank) + EXACT_NAME * f64::from(evidence.exact_tools[at]);
+                scored.extend(
+                    (score > 0.0)
+                        .then_some((score, (&self.servers[server].name, &self.tools[at].name))),
+                );
             }
         }
         let best_first =

@@ -3,13 +3,15 @@
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use super::proxy::ProxyTools;
+use rmcp::model::InitializeRequestParams;
+
+use super::proxy::{Caller, ProxyTools};
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::fs::Watch;
 use crate::base::maps::{HashMap, HashSet};
 use crate::install::Receipt;
-use crate::opencode::{Action, View};
+use crate::opencode::{Action, Purpose, View};
 use crate::plan::Request;
 use crate::report::{OfferedTools, Routes};
 use crate::upstream::cache::Cache;
@@ -19,11 +21,14 @@ use crate::workspace::{self, Entries, Launcher, Workspace};
 /// How long we wait, on the way out, for the first sync. Cutting it short loses nothing.
 pub const SYNC_PATIENCE: Duration = Duration::from_secs(2);
 
+/// Each set of rights has an index of its own.
+const MOST_CALLERS: usize = 4;
+
 pub struct Live {
     pub gateway: Arc<Gateway>,
     pub prefixed: bool,
     /// Some servers take their folders from the roots, so we offer them only if our client would.
-    pub client_has_roots: OnceLock<bool>,
+    client_has_roots: OnceLock<bool>,
     /// Why the sync at start failed, if it did.
     pub sync_problem: OnceLock<String>,
     launch: OnceLock<Launch>,
@@ -55,7 +60,7 @@ pub struct Snapshot {
     cache_revision: u64,
     routes: OnceLock<Routes>,
     offered: OnceLock<OfferedTools>,
-    proxied: OnceLock<ProxyTools>,
+    proxied: Mutex<Vec<(Caller, Arc<ProxyTools>)>>,
     awaits_enable: OnceLock<bool>,
 }
 
@@ -82,13 +87,19 @@ impl Snapshot {
         })
     }
 
-    pub fn proxy_tools(&self, live: &Live) -> &ProxyTools {
-        self.proxied.get_or_init(|| {
-            let proxied = ProxyTools::of(&self.workspace, &self.entries, live.launch());
-            // A server that has left the config stops as soon as its last call ends.
-            live.pool().retain(|name, _| proxied.specs.iter().any(|spec| spec.name == *name));
-            proxied
-        })
+    pub fn proxy_tools(&self, live: &Live, caller: &Caller) -> Arc<ProxyTools> {
+        let caller = caller.narrowed_to(&self.workspace);
+        let mut known = self.proxied.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, tools)) = known.iter().find(|(own, _)| *own == caller) {
+            return Arc::clone(tools);
+        }
+        let tools =
+            Arc::new(ProxyTools::of(&self.workspace, &self.entries, live.launch(), &caller));
+        // A server that has left the config stops as soon as its last call ends.
+        live.pool().retain(|name, _| tools.specs.iter().any(|spec| spec.name == *name));
+        known.truncate(MOST_CALLERS - 1);
+        known.insert(0, (caller, Arc::clone(&tools)));
+        tools
     }
 }
 
@@ -106,6 +117,13 @@ impl Live {
         })
     }
 
+    pub fn meet(&self, hello: &InitializeRequestParams) {
+        self.client_has_roots.get_or_init(|| hello.capabilities.roots.is_some());
+        if hello.client_info.name == "opencode" {
+            self.gateway.env.opencode_client.get_or_init(|| hello.client_info.version.clone());
+        }
+    }
+
     pub fn sync_at_start(&self) {
         self.launch();
         if let Err(error) = workspace::sync(&self.gateway.env, &self.gateway.cache) {
@@ -118,7 +136,7 @@ impl Live {
         self.launch.get_or_init(|| {
             let Ok(snapshot) = self.snapshot() else { return Launch::default() };
             let workspace = &snapshot.workspace;
-            if workspace.dialect().reloads_config() {
+            if workspace.dialect().reloads_config() && !workspace.env.is_plugin_helper {
                 return Launch { is_current: true, ..Launch::default() };
             }
             let proxy_tool = workspace.router.proxy_tool();
@@ -133,6 +151,7 @@ impl Live {
                     .servers()
                     .map(|server| server.name.clone())
                     .filter(|name| workspace.is_proxied(name))
+                    .filter(|name| workspace.env.is_plugin_helper || !workspace.config.starts(name))
                     .collect(),
                 callers: callers.map(|agent| agent.key.clone()).collect(),
             }
@@ -145,7 +164,12 @@ impl Live {
         let mut locks = scopes
             .iter()
             .filter_map(|scope| workspace::read_locks(scope, &mut Watch::default()).ok());
-        locks.any(|locks| locks.receipts().any(Receipt::has_proxied_server))
+        // In OpenCode, the plugin's tool stands in for ours, or else those servers are direct.
+        let is_other_client = self.gateway.env.opencode_client.get().is_none();
+        let needs_it = |receipt: &Receipt| {
+            receipt.has(Purpose::SwitchOff) || (is_other_client && receipt.has(Purpose::Proxy))
+        };
+        locks.any(|locks| locks.receipts().any(needs_it))
             || self.launch.get().is_some_and(|launch| !launch.proxied.is_empty())
     }
 
@@ -168,7 +192,7 @@ impl Live {
             cache_revision,
             routes: OnceLock::new(),
             offered: OnceLock::new(),
-            proxied: OnceLock::new(),
+            proxied: Mutex::default(),
             awaits_enable: OnceLock::new(),
         };
         Ok(Arc::clone(slot.insert(Arc::new(snapshot))))

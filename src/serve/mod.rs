@@ -2,6 +2,7 @@
 
 mod input;
 mod live;
+mod plugin;
 mod proxy;
 mod router;
 pub mod wrap;
@@ -45,6 +46,23 @@ pub async fn serve(env: Arc<Env>, prefixed: bool) {
         tokio::join!(live.gateway.shut_down(), tokio::time::timeout(live::SYNC_PATIENCE, syncing));
 }
 
+/// Answers the OpenCode plugin on stdin and stdout.
+pub async fn help_plugin(env: Arc<Env>) {
+    let (live, terminated) = (Live::new(env, true), termination());
+    let session = async {
+        let (stdin, stdout) = rmcp::transport::stdio_pipes();
+        let helper = plugin::PluginHelper::new(Arc::clone(&live));
+        if let Ok(running) = helper.serve((input::mended(stdin), stdout)).await {
+            let _ = running.waiting().await;
+        }
+    };
+    tokio::select! {
+        () = session => {}
+        () = terminated => {}
+    }
+    live.gateway.shut_down().await;
+}
+
 /// All but tool calls.
 struct Basics(Arc<Live>);
 
@@ -83,11 +101,7 @@ impl Service<RoleServer> for Front {
             }
             other => {
                 if let ClientRequest::InitializeRequest(hello) = &other {
-                    let (live, client) = (&self.0.0, &hello.params.client_info);
-                    live.client_has_roots.get_or_init(|| hello.params.capabilities.roots.is_some());
-                    if client.name == "opencode" {
-                        live.gateway.env.opencode_client.get_or_init(|| client.version.clone());
-                    }
+                    self.0.0.meet(&hello.params);
                 }
                 return self.0.handle_request(other, context).await;
             }

@@ -8,11 +8,13 @@ use rmcp::service::RequestContext;
 use serde_json::Value;
 
 use super::live::Live;
+use super::proxy::Caller;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
 use crate::mcp::tool_text::Arguments;
 use crate::report::{NextSync, Overview, Way, Wording};
 use crate::upstream::ServerSpec;
+use crate::workspace::usage::Usage;
 use crate::workspace::{self, Launcher};
 
 /// A reload must finish within the time that OpenCode gives a call.
@@ -93,7 +95,7 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     );
     let synced = live.snapshot()?;
     // This stops the proxied servers that are gone.
-    synced.proxy_tools(live);
+    synced.proxy_tools(live, &Caller::Unknown);
     let is_stale =
         synced.workspace.config.agents.keys().any(|agent| !live.launch().has_agent(agent));
     let is_due = plans.iter().any(|plan| plan.awaits_enable);
@@ -145,6 +147,7 @@ pub fn stats(live: &Live) -> Result<String> {
         }
     }
     lines.extend(overview.remarks);
+    lines.extend(Usage::of_project(&workspace.env).summary());
     lines.extend(
         live.sync_problem.get().map(|problem| format!("The sync at start failed: {problem}")),
     );

@@ -29,6 +29,14 @@ pub struct Entry {
 }
 
 impl Entry {
+    fn masked(catalog: Arc<Catalog>, sizes: Option<Sizes>, secrets: &Secrets) -> Self {
+        let scrubbed = secrets.scrub_catalog(&catalog);
+        let redacted = scrubbed.is_some();
+        let catalog =
+            scrubbed.map_or(catalog, |json| serde_json::from_str(&json).unwrap_or_default());
+        Self { catalog, sizes, redacted, listed_at: SystemTime::now() }
+    }
+
     pub fn age(&self) -> Duration {
         self.listed_at.elapsed().unwrap_or_default()
     }
@@ -149,12 +157,21 @@ impl Cache {
             // Release 0.1 masked less, so its catalogs may hold passwords.
             let _ = std::fs::remove_dir_all(self.root.join("catalogs"));
         }
-        let scrubbed = secrets.scrub_catalog(&catalog);
-        let redacted = scrubbed.is_some();
-        let catalog =
-            scrubbed.map_or(catalog, |json| serde_json::from_str(&json).unwrap_or_default());
-        let entry = Entry { catalog, sizes, redacted, listed_at: SystemTime::now() };
+        let entry = Entry::masked(catalog, sizes, secrets);
         self.save(&self.path(key), &serde_json::to_vec(&entry).unwrap_or_default());
+        self.hold(key, entry);
+    }
+
+    /// Keeps a catalog that someone else has listed, for this process only.
+    pub fn lend(&self, key: &str, catalog: Arc<Catalog>, secrets: &Secrets) {
+        self.hold(key, Entry::masked(catalog, None, secrets));
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.path(key).exists()
+    }
+
+    fn hold(&self, key: &str, entry: Entry) {
         self.memory().insert(key.to_owned(), (Stamp::of(&self.path(key)), Arc::new(entry)));
         self.stores.fetch_add(1, Ordering::Relaxed);
     }

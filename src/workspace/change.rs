@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::git::{self, Repository};
 use super::planning::ScopeFiles;
-use super::{Launcher, Workspace, installs, running};
+use super::{Launcher, Workspace, installs, running, usage};
 use crate::apply::{self, Consent, WriteLock, launcher};
 use crate::base::env::{Env, VersionFlag};
 use crate::base::error::Result;
@@ -97,6 +97,9 @@ pub fn withdraw(
         .any(|change| change.after.as_ref().is_some_and(|text| text.contains(&copy)));
     if removal == Removal::Uninstall {
         running::remember(env, scope, VersionFlag::Auto)?;
+        if !scope.global {
+            usage::forget(env);
+        }
     }
     if removal == Removal::Uninstall && !names_copy {
         launcher::release(env, scope);

@@ -5,7 +5,9 @@ mod exclude;
 mod git;
 mod installs;
 mod planning;
+mod plugin;
 mod running;
+pub mod usage;
 
 use std::sync::Arc;
 
@@ -138,9 +140,9 @@ impl Workspace {
         })
     }
 
-    /// The user has it on, and our edit has it off.
     pub fn is_proxied(&self, server: &str) -> bool {
-        self.baseline.starts(server) && !self.config.starts(server)
+        let server = self.baseline.servers.get(server);
+        server.is_some_and(|server| server.enabled && self.is_proxied_in(&self.config, server))
     }
 
     pub fn entries(&self, cache: &Cache) -> Entries {

@@ -52,6 +52,7 @@ impl Workspace {
         let inputs = Inputs {
             files: files(&self.sources, install, request.personal == Some(true))?,
             major: self.running.major(),
+            has_plugin_proxy: self.running.has_plugin_proxy(),
             config: &self.config,
             baseline: &self.baseline_sources,
             others: self.installs.iter().filter(|install| install.scope != *scope).collect(),

@@ -57,6 +57,11 @@ impl Running {
         self.known().unwrap_or(Major::V1)
     }
 
+    /// Releases before 1.15 ignore the schema that a plugin gives its tool.
+    pub fn has_plugin_proxy(&self) -> bool {
+        !matches!(self, Self::Client(release) | Self::OnPath(release) if release.major == Major::V1 && release.minor < 15)
+    }
+
     pub fn explain(&self) -> String {
         match self {
             Self::Told(major) => {

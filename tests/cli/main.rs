@@ -16,6 +16,7 @@ mod lock_file;
 mod measure;
 mod messages;
 mod modes;
+mod plugin;
 mod proxy;
 mod released;
 mod reports;

@@ -107,7 +107,7 @@ fn a_server_that_cannot_take_a_mode_stays_a_subagent_and_says_why() {
 fn a_server_that_the_user_switched_off_stays_off() {
     let sandbox = Sandbox::with(&["on", "off"], json!({}));
     sandbox.edit(CONFIG, |config| config["mcp"]["off"]["enabled"] = false.into());
-    sandbox.ok("enable --mode proxy");
+    sandbox.ok("enable --no-plugin --mode proxy");
     let listing = Client::start(sandbox.command(&["serve"])).ask("mcp_proxy", json!({}));
     assert_eq!(listing.lines().count(), 1, "{listing}");
     sandbox.ok("uninstall --yes");

@@ -9,7 +9,7 @@ use crate::{CONFIG, assert_has, assert_lacks};
 
 fn proxied(servers: &[&str], rest: Value) -> (Sandbox, Client) {
     let sandbox = Sandbox::with(servers, rest);
-    sandbox.ok("enable --mode proxy");
+    sandbox.ok("enable --no-plugin --mode proxy");
     sandbox.forget_events();
     let client = Client::start(sandbox.command(&["serve"]));
     (sandbox, client)
@@ -80,7 +80,7 @@ fn the_exact_name_wins_over_a_loose_one() {
     let sandbox = Sandbox::new();
     sandbox.write("tools.json", json!({ "tools": [{ "name": "a-b", "inputSchema": {} }, { "name": "a_b", "inputSchema": {} }] }).to_string());
     sandbox.configure(CONFIG, &["s catalog=../tools.json"], json!({ "tools": { "s_a_b": false } }));
-    sandbox.ok("enable --mode proxy");
+    sandbox.ok("enable --no-plugin --mode proxy");
     let mut client = Client::start(sandbox.command(&["serve"]));
     assert_eq!(proxy(&mut client, json!({ "tool": "s_a-b" })), "called s/a-b");
     assert_has(&proxy(&mut client, json!({ "tool": "s_a_b" })), "deny");
@@ -174,7 +174,7 @@ fn a_setting_in_a_tools_name_is_not_taken_for_a_secret() {
     sandbox.edit(CONFIG, |config| {
         config["mcp"]["notes"]["environment"] = json!({ "SORT_KEY": "write_item" })
     });
-    sandbox.ok("enable --mode proxy");
+    sandbox.ok("enable --no-plugin --mode proxy");
     let mut client = Client::start(sandbox.command(&["serve"]));
     assert_eq!(proxy(&mut client, json!({ "tool": "write_item" })), "called notes/write_item");
 }
@@ -226,7 +226,7 @@ fn a_hung_or_failing_server_delays_nobody_and_is_backed_off() {
 fn a_call_that_times_out_is_cancelled_and_not_sent_again() {
     let sandbox = Sandbox::with(&["shop rich"], json!({}));
     sandbox.edit(CONFIG, |config| config["mcp"]["shop"]["timeout"] = 3000.into());
-    sandbox.ok("enable --mode proxy");
+    sandbox.ok("enable --no-plugin --mode proxy");
     let mut client = Client::start(sandbox.command(&["serve"]));
     assert_has(&proxy(&mut client, json!({ "tool": "wait_forever" })), "no answer within 3 s");
     wait_until("the cancellation arrives", || {

@@ -174,7 +174,7 @@ fn the_proxy_obeys_policies_and_a_nested_server_is_switched_off() {
         json!({ "action": "tool.use", "resource": "notes_write_item:*", "effect": "deny" });
     let rest = json!({ "mcp": { "servers": { "notes": local("notes") } }, "policies": [policy] });
     let sandbox = Sandbox::with(&[], rest);
-    sandbox.ok("enable --mode proxy");
+    sandbox.ok("enable --no-plugin --mode proxy");
     assert_eq!(sandbox.json(CONFIG)["mcp"]["servers"]["notes"]["disabled"], true);
     let mut client = Client::as_opencode("2.2.5", sandbox.command(&["serve"]));
     assert_has(&client.ask("mcp_proxy", json!({ "tool": "notes_write_item" })), "rules deny it");

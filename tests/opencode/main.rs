@@ -5,6 +5,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod plugin;
+
 use mcp_triage::opencode::Major;
 use serde_json::{Value, json};
 use support::generate::{SERVERS, enable_somehow, scatter, scatter_native};
@@ -153,7 +155,7 @@ fn the_model_routes_delegates_and_calls() {
 fn the_model_calls_through_the_proxy_and_a_deny_holds() {
     let sandbox =
         Sandbox::with(&["notes"], json!({ "permission": { "notes_delete_item": "deny" } }));
-    sandbox.ok("enable --mode proxy");
+    sandbox.ok("enable --mode proxy --no-plugin");
     let call = |tool: &str| ("triage_mcp_proxy", json!({ "tool": tool, "args": { "id": "1" } }));
     let requests = OpenCode::new(&sandbox)
         .chat(&["Hello"], &[call("notes_delete_item"), call("notes_read_item")]);

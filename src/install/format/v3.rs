@@ -26,6 +26,8 @@ pub struct Lock {
     #[serde(default, skip_serializing_if = "is_default")]
     personal: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    no_plugin: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     mode: Option<Mode>,
     #[serde(default, skip_serializing_if = "is_default")]
     servers: BTreeMap<String, Server>,
@@ -87,6 +89,8 @@ enum PurposeName {
     Wrap,
     SwitchOff,
     SwitchOn,
+    Proxy,
+    Unproxy,
     Subagent,
     Extend,
     Confine,
@@ -135,13 +139,14 @@ enum Place {
 
 impl Lock {
     pub fn of(receipt: &Receipt) -> Self {
-        let Choices { mode, personal, servers, omitted } = receipt.choices.clone();
+        let Choices { mode, personal, no_plugin, servers, omitted } = receipt.choices.clone();
         let files = receipt.files.iter().filter(|(_, record)| !record.is_empty());
         Self {
             version: VERSION,
             enabled: receipt.enabled,
             pending: receipt.pending,
             personal,
+            no_plugin,
             mode,
             servers: servers.into_iter().map(|(name, server)| (name, server.into())).collect(),
             omitted,
@@ -166,6 +171,7 @@ impl Lock {
             choices: Choices {
                 mode: self.mode,
                 personal: self.personal,
+                no_plugin: self.no_plugin,
                 servers: servers.collect(),
                 omitted: self.omitted,
             },

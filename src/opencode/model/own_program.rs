@@ -51,3 +51,15 @@ fn is_our_path(program: &str, env: &Env) -> bool {
             || path == env.binary_copy()
             || std::env::split_paths(search).any(|folder| path.parent() == Some(&folder)))
 }
+
+/// Our arguments that go before a server's command. Its `variables` tell its catalog from others.
+pub fn wrap_arguments<'a>(
+    variables: impl Iterator<Item = &'a String>,
+    idle_seconds: Option<u64>,
+) -> Vec<String> {
+    let mut words = vec!["wrap".to_owned()];
+    words.extend(idle_seconds.map(|seconds| format!("--idle-timeout={seconds}")));
+    words.extend(variables.map(|name| format!("--env={name}")));
+    words.push("--".to_owned());
+    words
+}

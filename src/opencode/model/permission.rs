@@ -1,11 +1,11 @@
 //! Permission rules: one ordered list, in which the last match wins.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::glob;
 
 /// Ordered from the strictest to the loosest.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     Deny,
@@ -23,7 +23,7 @@ impl Action {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 pub struct Rule {
     /// A glob over tool names and other permissions.
     pub permission: String,
@@ -39,7 +39,7 @@ impl Rule {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 pub struct Rules(pub Vec<Rule>);
 
 impl Rules {

@@ -15,7 +15,7 @@ pub use recognise::recognise;
 pub use rule_list::KEY as RULE_LIST;
 pub(super) use spell::spell;
 
-use super::{Format, Leaf, Source};
+use super::{Config, Format, Leaf, Rule, Source, names};
 use crate::document::{KeyPath, key_path};
 
 /// The name of the setting that a leaf of a subagent holds, if the user may take it out for good.
@@ -55,4 +55,12 @@ pub fn adjustment(source: &Source, agent: &str) -> Option<KeyPath> {
         let defines = ["mode", "prompt", "system"].iter().any(|key| entry.get(key).is_some());
         (!defines).then(|| key_path(&[block, agent]))
     })
+}
+
+impl Config {
+    pub fn is_marked_for_proxy(&self, server: &str) -> bool {
+        let stem = names::stem(server);
+        let is_for_it = |rule: &&Rule| rule.permission.strip_prefix(signs::PROXIED) == Some(&stem);
+        self.inherited.0.iter().rfind(is_for_it).is_some_and(Rule::hides)
+    }
 }

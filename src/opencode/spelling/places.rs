@@ -16,11 +16,16 @@ pub struct RulePlace {
 
 /// The entry `block.name` in the config that takes new entries.
 pub fn new_entry(site: &Site, block: &str, name: &str) -> Result<Place> {
+    Ok(Place { path: key_path(&[block, name]), ..top_level(site)? })
+}
+
+/// The root of that config.
+pub fn top_level(site: &Site) -> Result<Place> {
     let source = *site.configs.first().ok_or_else(|| {
         Error::new("no config here can take your personal settings, as git tracks them all")
             .hint("stop tracking .opencode/opencode.jsonc, or use --global")
     })?;
-    Ok(Place { source, path: key_path(&[block, name]) })
+    Ok(Place { source, path: Vec::new() })
 }
 
 /// What stands at these keys of an entry, as written.

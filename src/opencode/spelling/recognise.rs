@@ -134,7 +134,21 @@ impl Finder<'_> {
                 self.router(file, name, &path, entry);
             }
         }
-        for key in tool_keys(file.root) {
+        for (key, value) in file.root.entries_of("tools") {
+            if let Some((stem, is_taken_back)) =
+                key.strip_prefix(signs::PROXIED).zip(value.as_bool())
+            {
+                let purpose = if is_taken_back { Purpose::Unproxy } else { Purpose::Proxy };
+                if !file.lists(&key_path(&["tools", key])) {
+                    self.note(
+                        file,
+                        IntentId::new(purpose, stem, None),
+                        &[],
+                        &["tools", key],
+                        Change::Add(is_taken_back.into()),
+                    );
+                }
+            }
             let mut known =
                 [signs::WRAPPED, signs::ADDED_SWITCH, signs::FLIPPED_SWITCH].into_iter();
             let Some((sign, stem)) = known.find_map(|sign| Some((sign, key.strip_prefix(sign)?)))

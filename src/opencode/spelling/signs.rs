@@ -26,6 +26,9 @@ pub const WRAPPED: &str = "mcp-triage/wrapped/";
 pub const ADDED_SWITCH: &str = "mcp-triage/switched/";
 pub const FLIPPED_SWITCH: &str = "mcp-triage/flipped/";
 
+/// A top-level key that has the plugin proxy a server. A later `true` takes that back.
+pub const PROXIED: &str = "mcp-triage/proxied/";
+
 /// The key that says a subagent is ours, and for which server.
 pub fn marker(server: &str) -> String {
     format!("{MARKER}{}", names::stem(server))

@@ -40,6 +40,11 @@ pub fn spell(
             site.editable.contains(&entry.source).then(|| entry.signed(signs::WRAPPED))
         }
         Intent::Switch { server, on } => Some(speller.switch(server, *on)?),
+        Intent::MarkForProxy { server, on } => {
+            let mut entry = Entry::new(intent, &places::top_level(site)?);
+            entry.add(&["tools", &format!("{}{}", signs::PROXIED, names::stem(server))], !on);
+            Some(entry.writes)
+        }
         Intent::AddSubagent(own) | Intent::ExtendSubagent(own) => {
             Some(subagent::spell(site, intent, own)?)
         }

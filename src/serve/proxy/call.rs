@@ -12,7 +12,7 @@ use super::tools::Item;
 use crate::base::error::{Error, Result};
 use crate::mcp::catalog::Verbatim;
 use crate::mcp::results::explain_failure;
-use crate::mcp::tool_text::{expected_parameters, read_arguments};
+use crate::mcp::tool_text::{Arguments, expected_parameters};
 use crate::upstream::{Event, Failure, LazyServer, Reply, error_text};
 
 pub fn unavailable(server: &str, failure: &Failure) -> Error {
@@ -22,7 +22,7 @@ pub fn unavailable(server: &str, failure: &Failure) -> Error {
 pub async fn call(
     server: &Arc<LazyServer>,
     item: &Item,
-    arguments: Option<Value>,
+    arguments: Arguments,
     context: &RequestContext<RoleServer>,
 ) -> Result<Value> {
     let failed = |problem: &str| {
@@ -34,10 +34,7 @@ pub async fn call(
         "resources/read"
     } else {
         params.insert("name".to_owned(), item.tool.name.clone().into());
-        params.insert(
-            "arguments".to_owned(),
-            read_arguments(arguments).map_err(|problem| failed(&problem))?.into(),
-        );
+        params.insert("arguments".to_owned(), arguments.into());
         "tools/call"
     };
     // Dropping the exchange tells the server to cancel.

@@ -13,9 +13,17 @@ use crate::base::text::{ago, counted, listed, one_line};
 use crate::mcp::results::answer;
 use crate::mcp::tool_text::{self, Arguments};
 use crate::opencode::names::tool_name;
-use crate::upstream::{List, Status};
-use call::{call, unavailable};
-pub use tools::ProxyTools;
+use crate::upstream::{List, ServerSpec, Status};
+pub use call::call;
+use call::unavailable;
+use tools::Item;
+pub use tools::{Caller, ProxyTools};
+
+/// What the arguments of the proxy tool come to.
+pub enum Step {
+    Answer(String),
+    Call { spec: Box<ServerSpec>, item: Item, arguments: Arguments },
+}
 
 enum Request {
     Servers,
@@ -67,9 +75,18 @@ pub async fn handle(
     arguments: Arguments,
     context: &RequestContext<RoleServer>,
 ) -> Result<Value> {
+    match step(live, &Caller::Unknown, arguments).await? {
+        Step::Answer(text) => Ok(answer(text)),
+        Step::Call { spec, item, arguments } => {
+            call(&live.server(&spec), &item, arguments, context).await
+        }
+    }
+}
+
+pub async fn step(live: &Live, caller: &Caller, arguments: Arguments) -> Result<Step> {
     let (request, server) = read(arguments);
     let mut snapshot = live.snapshot()?;
-    let proxied = snapshot.proxy_tools(live);
+    let proxied = &*snapshot.proxy_tools(live, caller);
     if proxied.specs.is_empty() {
         return Err(Error::new("No server is in proxy mode."));
     }
@@ -83,17 +100,24 @@ pub async fn handle(
                 snapshot = refresh(live, proxied, owner).await?;
             }
             // Looked up again, since a refresh reads the config anew.
-            let proxied = snapshot.proxy_tools(live);
+            let proxied = snapshot.proxy_tools(live, caller);
             let item = proxied
                 .find(&tool, server.as_deref().map(|name| proxied.server(name)).transpose()?)?;
-            return call(&live.server(&proxied.specs[item.server]), item, arguments, context).await;
+            let arguments = tool_text::read_arguments(arguments).map_err(|problem| {
+                Error::new(format!(
+                    "{problem}\n{}",
+                    tool_text::expected_parameters(&item.full_name, &item.tool)
+                ))
+            })?;
+            let spec = Box::new(proxied.specs[item.server].clone());
+            return Ok(Step::Call { spec, item: item.clone(), arguments });
         }
         (Request::Connect, Some(position)) => {
             let spec = &proxied.specs[position];
             live.server(spec).end_back_off();
             let fresh = refresh(live, proxied, position).await?;
             let tools = fresh
-                .proxy_tools(live)
+                .proxy_tools(live, caller)
                 .offered
                 .server(&spec.name)
                 .map_or(0, |proxied| proxied.tools.len());
@@ -107,9 +131,9 @@ pub async fn handle(
             search(proxied, &query, regex, schemas, limit, position)?
         }
         (Request::Tools, Some(position)) => tools(proxied, position),
-        (Request::Servers | Request::Tools, _) => servers(live, &snapshot),
+        (Request::Servers | Request::Tools, _) => servers(live, &snapshot, proxied),
     };
-    Ok(answer(text))
+    Ok(Step::Answer(text))
 }
 
 async fn refresh(
@@ -125,9 +149,8 @@ async fn refresh(
     live.snapshot()
 }
 
-fn servers(live: &Live, snapshot: &Snapshot) -> String {
-    let proxied = snapshot.proxy_tools(live);
-    let line = |(spec, proxied): (&crate::upstream::ServerSpec, &crate::report::ServerTools)| {
+fn servers(live: &Live, snapshot: &Snapshot, proxied: &ProxyTools) -> String {
+    let line = |(spec, proxied): (&ServerSpec, &crate::report::ServerTools)| {
         let state = match (live.server(spec).status(), snapshot.entries.get(&spec.name)) {
             (Status::Connected, _) => "connected".to_owned(),
             (Status::Failed { ago: elapsed, failure }, _) => {

@@ -10,12 +10,36 @@ use crate::base::maps::{HashMap, HashSet};
 use crate::base::text::{listed, one_line};
 use crate::mcp::catalog::{Tool, Verbatim};
 use crate::mcp::tool_text::{loosely, no_such_tool};
-use crate::opencode::{Action, names};
+use crate::opencode::{Action, Major, Rule, Rules, glob, names};
+use crate::plan::proxy_policy::ProxyPolicy;
 use crate::report::{OfferedTools, ServerTools};
 use crate::serve::live::Launch;
 use crate::upstream::ServerSpec;
 use crate::upstream::cache::Entry;
 use crate::workspace::{Entries, Workspace};
+
+/// Whose rights a request is judged by.
+#[derive(Clone, PartialEq)]
+pub enum Caller {
+    /// An MCP call does not say which agent made it.
+    Unknown,
+    /// The plugin knows the agent's rules, and can ask the user.
+    Agent(Rules),
+}
+
+impl Caller {
+    /// Without the rules that decide nothing here, so that agents with the same rights are equal.
+    pub fn narrowed_to(&self, workspace: &Workspace) -> Self {
+        let Self::Agent(rules) = self else { return Self::Unknown };
+        let prefixes: Vec<String> =
+            workspace.servers().map(|server| names::prefix(&server.name)).collect();
+        let matters = |rule: &&Rule| {
+            glob::matches(&rule.permission, "read")
+                || prefixes.iter().any(|prefix| glob::may_start_with(&rule.permission, prefix))
+        };
+        Self::Agent(Rules(rules.0.iter().filter(matters).cloned().collect()))
+    }
+}
 
 pub struct ProxyTools {
     pub offered: OfferedTools,
@@ -27,6 +51,7 @@ pub struct ProxyTools {
     by_name: HashMap<String, Vec<usize>>,
 }
 
+#[derive(Clone)]
 pub struct Item {
     pub server: usize,
     /// `server_tool`, as OpenCode would name it.
@@ -38,8 +63,13 @@ pub struct Item {
 }
 
 impl ProxyTools {
-    pub fn of(workspace: &Workspace, entries: &Entries, launch: &Launch) -> Self {
-        let policy = workspace.proxy_policy(|agent| launch.callers.contains(&agent.key));
+    pub fn of(workspace: &Workspace, entries: &Entries, launch: &Launch, caller: &Caller) -> Self {
+        let policy = match caller {
+            Caller::Unknown => workspace.proxy_policy(|agent| launch.callers.contains(&agent.key)),
+            Caller::Agent(rules) => ProxyPolicy::of_one(&workspace.baseline, rules.clone()),
+        };
+        // On version 2 OpenCode makes the plugin's calls, and has tools of its own for resources.
+        let offers_resources = *caller == Caller::Unknown || workspace.running.major() == Major::V1;
         let (mut servers, mut specs, mut items) = (Vec::new(), Vec::new(), Vec::new());
         for server in workspace.servers().filter(|server| {
             workspace.is_proxied(&server.name) || launch.proxied.contains(&server.name)
@@ -51,7 +81,7 @@ impl ProxyTools {
                 .flat_map(|entry| &entry.catalog.tools)
                 .map(|tool| (tool.clone(), None));
             let resources = entry
-                .filter(|_| !settings.iter().any(|record| record.no_resources))
+                .filter(|_| offers_resources && !settings.iter().any(|record| record.no_resources))
                 .map(resource_tools)
                 .unwrap_or_default();
             let mut proxied = ServerTools::new(server, entry, |_| false);
@@ -60,7 +90,10 @@ impl ProxyTools {
                 let reading = resource
                     .as_ref()
                     .map_or(Action::Allow, |uri| policy.resource(&server.name, uri));
-                let verdict = policy.tool(&full_name).min(reading);
+                let verdict = match policy.tool(&full_name).min(reading) {
+                    Action::Ask if *caller != Caller::Unknown => Action::Allow,
+                    verdict => verdict,
+                };
                 proxied.tools.extend((verdict == Action::Allow).then(|| tool.clone()));
                 items.push(Item { server: specs.len(), full_name, tool, resource, verdict });
             }

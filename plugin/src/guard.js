@@ -1,0 +1,102 @@
+// The rules of a child session. They come after its agent's, so OpenCode itself hides, refuses and asks.
+import { actionOf, isSame, narrowed, onSubjects, onTools, rule, stricter } from "./rules.js";
+import { disabledPrefix, markedPrefixes, prefixOf, rightsIn } from "./signs.js";
+/** @import { Agent, Rule } from "./rules.js" */
+
+const START_OF_OURS = rule("mcp-triage/session", "deny");
+const NEEDED = ["read", "external_directory", "doom_loop", "execute", "invalid"];
+/** The config denies these to a subagent, unless the user has changed that. */
+const WORKING = ["bash", "shell", "edit", "glob", "grep", "list", "lsp", "skill", "webfetch", "websearch"];
+
+/**
+ * A session's rules: those that it had before ours, and our latest.
+ * @type {(rules: Rule[]) => { earlier: Rule[], ours: Rule[] }}
+ */
+export const splitSession = (rules) => {
+  const starts = rules.flatMap((own, at) => (own.permission === START_OF_OURS.permission ? [at] : []));
+  return { earlier: rules.slice(0, starts[0]), ours: starts.length ? rules.slice(starts.at(-1)) : [] };
+};
+
+/**
+ * Its own servers and nothing else, with what both it and its caller may do.
+ * @type {(subagent: Rule[], caller: Rule[], servers: string[]) => Rule[]}
+ */
+export const guardRules = (subagent, caller, servers) => {
+  const marked = markedPrefixes(subagent);
+  const own = subagent.filter((one) => one.action !== "deny" && !caller.some((other) => isSame(one, other)));
+  const isNamedIn = (/** @type {Rule[]} */ rules, /** @type {string} */ prefix) =>
+    rules.some((one) => one.permission.startsWith(prefix));
+  const live = servers.map(prefixOf).filter((prefix) => !marked.includes(prefix));
+  const prefixes = [...marked, ...live.filter((prefix) => isNamedIn(own, prefix))];
+  const nested = live.filter((other) => prefixes.some((prefix) => other.startsWith(prefix)) && !isNamedIn(subagent, other));
+  const builtIn = [...NEEDED, ...WORKING.filter((name) => actionOf(subagent, name) !== "deny")];
+  return [
+    START_OF_OURS,
+    rule("*", "deny"),
+    ...prefixes.flatMap((prefix) =>
+      stricter(onTools(caller, prefix), onTools(subagent, prefix)).map(([glob, action]) => rule(glob, action)),
+    ),
+    ...nested.map((prefix) => rule(`${prefix}*`, "deny")),
+    ...builtIn.flatMap((name) =>
+      stricter(onSubjects(caller, name), onSubjects(subagent, name)).map(([glob, action]) => rule(name, action, glob)),
+    ),
+  ];
+};
+
+/**
+ * A child cannot delegate, so an agent that runs in one gets back what our disables took.
+ * @type {(agent: Agent, earlier: Rule[], ours: string[]) => Rule[]}
+ */
+export const restoringRules = (agent, earlier, ours) => {
+  if (agent.name === "general" || agent.name === "explore") return [];
+  const hidden = ours.filter((prefix) => agent.rules.some((own) => disabledPrefix(own.permission) === prefix));
+  const rights = rightsIn([...agent.rules, ...earlier], ours);
+  const restored = hidden.flatMap((prefix) => narrowed(rights, `${prefix}*`));
+  return restored.length ? [START_OF_OURS, ...restored] : [];
+};
+
+/**
+ * @typedef {{ parent?: string, agent?: string, rules: Rule[] }} Session
+ * @typedef {object} Host What either version of OpenCode tells and lets us do.
+ * @property {() => Promise<Agent[]>} agents
+ * @property {() => Promise<string[]>} servers
+ * @property {(id: string) => Promise<Session>} session
+ * @property {(id: string) => Promise<string | undefined>} lastAgent
+ * @property {(id: string, earlier: Rule[], ours: Rule[]) => Promise<unknown>} write
+ */
+
+/**
+ * The prefixes that our disables may have.
+ * @type {(agents: Agent[]) => string[]}
+ */
+export const ourPrefixes = (agents) => [...new Set(agents.flatMap((agent) => markedPrefixes(agent.rules)))];
+
+/**
+ * Gives a child session its rules. `added` are denies that came with the message.
+ * Returns whether it has any of ours.
+ * @type {(host: Host, id: string, session: Session, agents: Agent[], added?: Rule[]) => Promise<boolean>}
+ */
+export const ruleChild = async (host, id, session, agents, added = []) => {
+  const named = (/** @type {string | undefined} */ name) => agents.find((agent) => agent.name === name);
+  const agent = named(session.agent);
+  if (!agent || !session.parent) throw new Error(`the agent ${session.agent} is unknown`);
+  const { earlier, ours } = splitSession(session.rules);
+  const prefixes = ourPrefixes(agents);
+  let wanted = restoringRules(agent, earlier, prefixes);
+  if (markedPrefixes(agent.rules).length) {
+    const { parent } = session;
+    const [above, name, servers] = await Promise.all([host.session(parent), host.lastAgent(parent), host.servers()]);
+    const caller = named(name ?? above.agent);
+    if (!caller) throw new Error("its caller is unknown");
+    const rights = rightsIn([...caller.rules, ...above.rules], prefixes);
+    wanted = guardRules([...agent.rules, ...rightsIn(earlier, prefixes)], rights, servers);
+  }
+  if (!wanted.length) return false;
+  wanted.push(...added);
+  if (!isSame(wanted, ours)) await host.write(id, earlier, wanted);
+  return true;
+};
+
+/** @type {(cause: unknown) => Error} */
+export const failureToGuard = (cause) =>
+  new Error(`mcp-triage did not start this subagent, as it could not limit it to your rights: ${cause}`);

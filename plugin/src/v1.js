@@ -1,0 +1,107 @@
+// The hooks of OpenCode 1.
+import { failureToGuard, ruleChild } from "./guard.js";
+import { Helper, PLUGIN_VARIABLE, quietly, remember } from "./helper.js";
+import { rule } from "./rules.js";
+import { PROXY_TOOL } from "./signs.js";
+import { keepInReach } from "./v1_config.js";
+import { proxyTool } from "./v1_proxy.js";
+/** @import { Host } from "./guard.js" */
+/** @import { Config } from "./v1_config.js" */
+
+/**
+ * @typedef {{ id: string, type: string, text?: string, synthetic?: boolean }} Part
+ * @typedef {{ id: string, sessionID: string, agent: string, tools?: Record<string, boolean> }} Message
+ */
+
+/**
+ * `client` is OpenCode's SDK, whose types are in a package that we do not import.
+ * @type {(client: any, lastAgents: Map<string, string>) => Host}
+ */
+const hostOfV1 = (client, lastAgents) => {
+  const data = async (/** @type {Promise<{ data: any, error?: unknown }>} */ request) => {
+    const answer = await request;
+    if (answer.error || !answer.data) throw new Error(`OpenCode answered ${JSON.stringify(answer.error)}`);
+    return answer.data;
+  };
+  return {
+    agents: async () =>
+      (await data(client.app.agents())).map((/** @type {any} */ own) => ({ name: own.name, mode: own.mode, rules: own.permission })),
+    servers: async () => Object.keys(await data(client.mcp.status())),
+    session: async (id) => {
+      const { parentID, agent, permission } = await data(client.session.get({ path: { id } }));
+      const rules = (permission ?? []).map((/** @type {any} */ own) => rule(own.permission, own.action, own.pattern));
+      return { parent: parentID, agent, rules };
+    },
+    lastAgent: async (id) => lastAgents.get(id),
+    // It appends, and each set of ours overrules the one before.
+    write: (id, _, ours) => data(client.session.update({ path: { id }, body: { permission: ours } })),
+  };
+};
+
+/** @type {(input: { client: any, directory: string }) => Promise<object>} */
+export const hooksOfV1 = async ({ client, directory }) => {
+  const health = await quietly(() => client["_client"].get({ url: "/global/health" }));
+  const helper = new Helper(directory, health?.data?.version ?? "1.14.0");
+  await helper.load();
+  /** @type {Map<string, string>} */
+  const lastAgents = new Map();
+  const host = hostOfV1(client, lastAgents);
+  const proxied = helper.offer.servers.map(({ name }) => name);
+  /** @type {Config} */
+  let config = {};
+
+  /** @type {(context: { sessionID: string, agent: string }) => ReturnType<Parameters<typeof proxyTool>[1]>} */
+  const rightsOf = async ({ sessionID, agent }) => {
+    const [agents, session] = await Promise.all([host.agents(), host.session(sessionID)]);
+    return [...(agents.find(({ name }) => name === agent)?.rules ?? [rule("*", "deny")]), ...session.rules];
+  };
+
+  /** @param {Message} message */
+  const guard = async (message) => {
+    const id = message.sessionID;
+    try {
+      const session = { ...(await host.session(id)), agent: message.agent };
+      helper.noteSession(id, session.parent);
+      if (!session.parent) return;
+      // Release 1.14 sends these with the message, and would put them in place of the session's rules.
+      const tools = message.tools ?? {};
+      const denied = Object.keys(tools).filter((name) => !tools[name]);
+      const added = denied.map((name) => rule(name, "deny"));
+      if (await ruleChild(host, id, session, await host.agents(), added)) Object.keys(tools).forEach((name) => delete tools[name]);
+    } catch (cause) {
+      const keys = Object.keys(config.agent?.[message.agent]?.permission ?? {});
+      if (keys.some((key) => key.startsWith("mcp-triage:"))) throw failureToGuard(cause);
+    }
+  };
+
+  /** @param {Message} message @param {Part[]} parts */
+  const addHint = async ({ id, sessionID, agent }, parts) => {
+    const typed = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text);
+    const text = await helper.hint(sessionID, await rightsOf({ sessionID, agent }), typed.join("\n"));
+    const last = parts.map((part) => part.id).toSorted().at(-1);
+    const hint = { id: `${last}z`, messageID: id, sessionID, type: "text", text, synthetic: true };
+    if (text) parts.push(hint);
+  };
+
+  return {
+    config: (/** @type {Config} */ loaded) =>
+      quietly(() => {
+        keepInReach((config = loaded), proxied);
+        for (const [name, entry] of Object.entries(proxied.length ? (loaded.mcp ?? {}) : {})) {
+          if (proxied.includes(name)) entry.enabled = false;
+          else if (entry.command?.[1] === "serve") entry.environment = { ...entry.environment, [PLUGIN_VARIABLE]: "1" };
+        }
+      }),
+    tool: proxied.length ? { [PROXY_TOOL]: proxyTool(helper, rightsOf, (name) => client.mcp.connect({ path: { name } })) } : {},
+    "tool.definition": async (/** @type {{ toolID: string }} */ { toolID }, /** @type {{ jsonSchema?: object }} */ definition) => {
+      if (toolID === PROXY_TOOL && proxied.length) definition.jsonSchema = helper.offer.inputSchema;
+    },
+    "chat.message": async (/** @type {unknown} */ _, /** @type {{ message: Message, parts: Part[] }} */ { message, parts }) => {
+      remember(lastAgents, message.sessionID, message.agent);
+      await guard(message);
+      if (proxied.length) await quietly(() => addHint(message, parts));
+    },
+    "tool.execute.after": async (/** @type {{ tool: string, sessionID: string }} */ { tool, sessionID }) => helper.count(sessionID, tool),
+    dispose: () => helper.binary.stop(),
+  };
+};

@@ -1,0 +1,69 @@
+//! Reads a chat message to a coding agent: what in it is prose, and what is talk about the code.
+
+use super::words;
+
+/// Parts of a program, and what a programmer does to them.
+const CODE_WORDS: &str = "function method class variable parameter argument constructor interface enum \
+    struct type module package import export component hook handler middleware wrapper adapter client \
+    helper util parser generator regex loop callback goroutine thread code codebase syntax compile \
+    compiler lint linter refactor implement rename extract scaffold rewrite inline validate mock stub \
+    unit test indentation comment docstring readme css html button form modal endpoint route schema \
+    migration script bot sdk library dependency bug fix explain hardcode typo diff";
+
+const FILE_ENDINGS: &str = "ts tsx js jsx mjs py rs go rb java kt swift c h cpp cs php sh sql css scss \
+    html vue svelte json jsonc yaml yml toml md env example lock tf";
+
+/// The sentences of a message, without fenced code and what else looks pasted.
+pub fn sentences(message: &str) -> Vec<&str> {
+    let prose =
+        message.split("```").step_by(2).flat_map(str::lines).filter(|line| !looks_pasted(line));
+    let parts =
+        prose.flat_map(|line| line.split_inclusive(['?', '!'])).flat_map(|part| part.split(". "));
+    parts.map(str::trim).filter(|part| !part.is_empty()).collect()
+}
+
+pub fn has_pasted_code(message: &str) -> bool {
+    message.contains("```") || message.lines().any(looks_pasted)
+}
+
+fn looks_pasted(line: &str) -> bool {
+    let marks = line.chars().filter(|c| "{}[]<>=;|\\$".contains(*c)).count();
+    let has_link = line.contains("://");
+    line.starts_with([' ', '\t'])
+        && !line.trim_start().starts_with(['-', '*'])
+        && !line.trim().is_empty()
+        || (marks > 2 && !has_link)
+        || line.contains("   ")
+}
+
+pub fn is_code_word(word: &str) -> bool {
+    let stem = words::stem(&words::fold(word));
+    CODE_WORDS
+        .split_whitespace()
+        .any(|own| own.as_bytes().first() == stem.as_bytes().first() && words::stem(own) == stem)
+}
+
+/// Whether a text names a source file, a path in the project or something in a program.
+pub fn names_code(text: &str) -> bool {
+    text.split_whitespace().filter(|word| !word.contains("://")).any(|word| {
+        let is_call = word.contains("()");
+        let word = word.trim_matches(|c: char| !c.is_alphanumeric());
+        let ending = word.rsplit_once('.').map(|(_, ending)| ending);
+        let is_camel_case = word.starts_with(char::is_lowercase)
+            && word.len() > 6
+            && word.contains(char::is_uppercase);
+        is_call
+            || (is_camel_case && word.chars().all(char::is_alphanumeric))
+            || ["src/", "lib/", "tests/", "test/", "app/"]
+                .iter()
+                .any(|folder| word.starts_with(folder))
+            || (ending
+                .is_some_and(|ending| FILE_ENDINGS.split_whitespace().any(|own| own == ending))
+                && !(word.starts_with(char::is_uppercase) && ending == Some("js")))
+    })
+}
+
+/// Whether a text is about the program at hand.
+pub fn is_about_code(text: &str) -> bool {
+    names_code(text) || words::split(text).any(|token| is_code_word(token.text))
+}
