@@ -2,7 +2,7 @@
    most of the binary. Setting apart what an idle `wrap` or `serve` never runs keeps them small. */
 SECTIONS {
   .text.remote : {
-    *(.text.*rustls* .text.*webpki* .text.*aws_lc* .text.*reqwest* .text.*hyper* .text.*4http* .text.*idna* .text.*icu_*)
+    *(.text.*rustls* .text.*webpki* .text.*aws_lc* .text.*oauth2* .text.*rmcp*auth* .text.*reqwest* .text.*hyper* .text.*4http* .text.*idna* .text.*icu_*)
     *libaws_lc_sys*(.text .text.*)
   }
   .text.rare : {

@@ -83,6 +83,14 @@ Examples:
   mcp-triage mode playwright lazy --idle-timeout 600
   mcp-triage mode context7 direct")]
     Mode(SetMode),
+    /// Sign in to a remote server, so that it can be measured and proxied
+    #[command(
+        after_help = "Examples:\n  mcp-triage login linear\n  mcp-triage login --url https://mcp.example.com/mcp"
+    )]
+    Login(Login),
+    /// Delete the token that `login` stored
+    #[command(after_help = "Example:\n  mcp-triage logout linear")]
+    Logout(Login),
     /// Run the MCP server that OpenCode starts
     #[command(after_help = "`enable` adds this to your config, so you rarely run it yourself.")]
     Serve(Serve),
@@ -258,6 +266,16 @@ pub struct Wrap {
     /// The server's command, after `--`
     #[arg(last = true, required_unless_present = "url")]
     pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Login {
+    /// The server's name in the config
+    #[arg(required_unless_present = "url")]
+    pub server: Option<String>,
+    /// The address of a server that `wrap --url` stands in for
+    #[arg(long, conflicts_with = "server")]
+    pub url: Option<String>,
 }
 
 #[derive(Args)]

@@ -116,7 +116,13 @@ fn run(
     };
     let entries = before.entries(&app.cache);
     let changed = if edit.dry_run {
-        let plan = before.plan(scope, request, &entries, &before.launcher(Launcher::Choose))?;
+        let plan = before.plan(
+            scope,
+            request,
+            &entries,
+            &app.cache,
+            &before.launcher(Launcher::Choose),
+        )?;
         Changed { plan, followers: Vec::new() }
     } else {
         workspace::enable(&app.env, &app.cache, scope, request)?

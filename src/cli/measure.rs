@@ -56,7 +56,13 @@ pub fn run(app: &App, args: &Measure) -> Result<ExitCode> {
     let projected = (!is_on)
         .then(|| {
             workspace
-                .plan(&project, &Request::default(), &entries, &workspace.launcher(Launcher::Keep))
+                .plan(
+                    &project,
+                    &Request::default(),
+                    &entries,
+                    &app.cache,
+                    &workspace.launcher(Launcher::Keep),
+                )
                 .ok()?
                 .after
         })

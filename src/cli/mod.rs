@@ -5,6 +5,7 @@ mod completions;
 mod debug_log;
 mod enable;
 mod list;
+mod login;
 mod measure;
 mod output;
 mod plan_report;
@@ -80,6 +81,8 @@ fn dispatch(app: &App, command: Command) -> Result<ExitCode> {
         Command::Route(args) => route::run(app, &args),
         Command::Search(args) => search::run(app, &args),
         Command::Serve(args) => servers::serve(app, &args),
+        Command::Login(args) => login::login(app, &args),
+        Command::Logout(args) => login::logout(app, &args),
         Command::Plugin => servers::plugin(app),
         Command::Wrap(args) => servers::wrap(app, args),
         Command::Completions(args) => Ok(completions::run(app, &args)),

@@ -71,7 +71,10 @@ pub fn list_all(app: &App, servers: &[&Server], timeout: Duration) -> Result<Opt
                         Some(Sizes::of(&spec.name, &catalog, &counter)),
                         &spec.secrets,
                     ),
-                    Err(failure) => failures.push((spec.name, failure)),
+                    Err(failure) => {
+                        cache.note_failure(&spec.key, &failure);
+                        failures.push((spec.name, failure));
+                    }
                 }
             }
             failures.sort_by(|a, b| a.0.cmp(&b.0));

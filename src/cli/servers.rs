@@ -35,7 +35,7 @@ pub fn wrap(app: &App, args: Wrap) -> Result<ExitCode> {
         Some(url) => Endpoint::Remote {
             url,
             headers: args.header.iter().map(header).collect::<Result<_>>()?,
-            oauth: Some(false),
+            oauth: None,
         },
         None => {
             let environment = args

@@ -141,9 +141,10 @@ impl<H: ServerHandler> Lite<H> {
         context: RequestContext<RoleServer>,
     ) -> Result<ServerResult, ErrorData> {
         let view = self.view(&context).await?;
-        let (tool, arguments) = match view
-            .step(&request.params.name, request.params.arguments.clone().unwrap_or_default())
-        {
+        let (tool, arguments) = match view.step(
+            &request.params.name,
+            &Verbatim::of(&request.params.arguments).parse().unwrap_or_default(),
+        ) {
             Step::Answer(result) => return Ok(result_for(&context, result)),
             Step::Direct => {
                 return self
@@ -154,7 +155,7 @@ impl<H: ServerHandler> Lite<H> {
             Step::Execute(tool, arguments) => (tool, arguments),
         };
         (request.params.name, request.params.arguments) =
-            (tool.name.clone().into(), Some(arguments));
+            (tool.name.clone().into(), arguments.parse());
         match self
             .handler
             .handle_request(ClientRequest::CallToolRequest(request), context.clone())

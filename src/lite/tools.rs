@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use crate::base::text::listed;
-use crate::mcp::catalog::Tool;
+use crate::mcp::catalog::{Tool, Verbatim};
+use crate::mcp::fields::Fields;
 use crate::mcp::own_tools::{self, EXECUTE, SEARCH};
 use crate::mcp::results::{answer, refusal};
-use crate::mcp::tool_text::{self, Arguments, loosely};
+use crate::mcp::tool_text::{self, loosely};
 use crate::route::{Index, ServerDoc};
 
 /// How many names a search that finds nothing lists instead.
@@ -27,7 +28,7 @@ pub enum Step<'a> {
 
     /// Pass the call on as it is.
     Direct,
-    Execute(&'a Tool, Arguments),
+    Execute(&'a Tool, Verbatim),
 }
 
 impl LiteTools {
@@ -64,29 +65,35 @@ impl LiteTools {
     }
 
     /// Whether a call is for a tool that is not here.
-    pub fn lacks(&self, name: &str, arguments: &Arguments) -> bool {
+    pub fn lacks(&self, name: &str, fields: &Fields) -> bool {
         let wanted = if name == EXECUTE {
-            arguments.get("tool").and_then(Value::as_str)
+            fields.text("tool").unwrap_or_default()
         } else {
-            Some(name)
+            Some(name.to_owned())
         };
         name != SEARCH && wanted.is_some_and(|wanted| self.find(wanted.trim()).is_none())
     }
 
-    pub fn step(&self, name: &str, mut arguments: Arguments) -> Step<'_> {
-        let text = |key: &str| {
-            arguments.get(key).and_then(Value::as_str).unwrap_or_default().trim().to_owned()
-        };
+    pub fn step(&self, name: &str, fields: &Fields) -> Step<'_> {
+        let text = |key: &str| fields.text(key).unwrap_or_default().unwrap_or_default();
         match name {
-            SEARCH => Step::Answer(answer(
-                self.search(&text("query"), tool_text::read_limit(arguments.get("limit"))),
-            )),
+            SEARCH => {
+                Step::Answer(match (fields.text("query"), fields.strays(&["query", "limit"])) {
+                    (Err(problem), _) => refusal(problem),
+                    (Ok(None), Some(strays)) => {
+                        refusal(format!("These are not known: {strays}. Give query."))
+                    }
+                    (Ok(query), _) => {
+                        answer(self.search(&query.unwrap_or_default(), fields.limit()))
+                    }
+                })
+            }
             EXECUTE => {
                 let wanted = text("tool");
                 let Some(tool) = self.find(&wanted) else {
                     return Step::Answer(self.unknown(&wanted));
                 };
-                match tool_text::read_arguments(arguments.shift_remove("arguments")) {
+                match fields.call_arguments(&["tool"]) {
                     Ok(arguments) => Step::Execute(tool, arguments),
                     Err(problem) => Step::Answer(failed(tool, &problem)),
                 }

@@ -7,6 +7,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
+use super::parameters::{self, Parameter};
+
 /// Everything that a server says about itself when asked.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -42,7 +44,7 @@ impl Catalog {
 pub struct Verbatim(Arc<RawValue>);
 
 impl Verbatim {
-    pub fn of(value: &impl Serialize) -> Self {
+    pub fn of<T: Serialize + ?Sized>(value: &T) -> Self {
         let raw = serde_json::value::to_raw_value(value);
         Self(raw.unwrap_or_else(|_| RawValue::NULL.to_owned()).into())
     }
@@ -131,25 +133,7 @@ impl Tool {
 
     /// The top-level parameters, in the schema's order.
     pub fn parameters(&self) -> Vec<Parameter> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Schema<'a> {
-            #[serde(borrow)]
-            properties: IndexMap<String, &'a RawValue>,
-            required: Vec<String>,
-        }
-        let schema: Schema = serde_json::from_str(self.input_schema()).unwrap_or_default();
-        let describe = |(name, raw): (String, &RawValue)| {
-            let shape: Shape = serde_json::from_str(raw.get()).unwrap_or_default();
-            Parameter {
-                required: schema.required.contains(&name),
-                name,
-                kind: shape.kind(),
-                choices: shape.choices(),
-                description: shape.description.unwrap_or_default(),
-            }
-        };
-        schema.properties.into_iter().map(describe).collect()
+        parameters::of(self.input_schema())
     }
 }
 
@@ -163,69 +147,5 @@ impl<'de> Deserialize<'de> for Tool {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::read(Verbatim::deserialize(deserializer)?)
             .ok_or_else(|| de::Error::custom("a tool needs a name and an input schema"))
-    }
-}
-
-/// One argument of a tool.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Parameter {
-    pub name: String,
-    /// A short type, such as `string`, `number|null` or `{path,content}[]`.
-    pub kind: String,
-    pub required: bool,
-    pub description: String,
-    /// The allowed values, where the schema lists them.
-    pub choices: Vec<String>,
-}
-
-/// The parts of a JSON Schema that say what kind of value it takes.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Shape {
-    #[serde(rename = "type")]
-    types: Option<Types>,
-    description: Option<String>,
-    #[serde(rename = "enum")]
-    values: Vec<serde_json::Value>,
-    items: Option<Box<Shape>>,
-    properties: IndexMap<String, de::IgnoredAny>,
-    #[serde(rename = "anyOf", alias = "oneOf")]
-    variants: Vec<Shape>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Types {
-    One(String),
-    Several(Vec<String>),
-}
-
-impl Shape {
-    fn kind(&self) -> String {
-        if let Some(items) = &self.items {
-            return format!("{}[]", items.kind());
-        }
-        if !self.properties.is_empty() {
-            let fields: Vec<&str> = self.properties.keys().map(String::as_str).collect();
-            return format!("{{{}}}", fields.join(","));
-        }
-        match &self.types {
-            Some(Types::One(name)) => name.clone(),
-            Some(Types::Several(names)) => names.join("|"),
-            None if self.variants.is_empty() => "any".to_owned(),
-            None => {
-                let mut kinds: Vec<String> = self.variants.iter().map(Self::kind).collect();
-                kinds.dedup();
-                kinds.join("|")
-            }
-        }
-    }
-
-    fn choices(&self) -> Vec<String> {
-        let own = self.values.iter().map(|value| match value.as_str() {
-            Some(text) => text.to_owned(),
-            None => value.to_string(),
-        });
-        own.chain(self.variants.iter().flat_map(Self::choices)).collect()
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::document::jsonc::mend_surrogates;
 use crate::mcp::catalog::Verbatim;
 
-pub const METHOD_NOT_FOUND: i64 = -32601;
+const METHOD_NOT_FOUND: i64 = -32601;
 const INTERNAL_ERROR: i64 = -32603;
 
 /// A request's result, or its JSON-RPC error.
@@ -25,6 +25,9 @@ pub struct Message {
     result: Option<Verbatim>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Verbatim>,
+    /// What HTTP is to carry beside a request of the stateless protocol.
+    #[serde(skip)]
+    pub headers: Vec<(String, String)>,
 }
 
 /// Required, which tells a message from a log line that happens to be JSON.
@@ -62,6 +65,15 @@ impl Message {
 
     pub fn error(code: i64, text: &str) -> Reply {
         Err(Verbatim::of(&json!({ "code": code, "message": text })))
+    }
+
+    pub fn unknown_method() -> Reply {
+        Self::error(METHOD_NOT_FOUND, "method not found")
+    }
+
+    #[must_use]
+    pub fn with_headers(self, headers: Vec<(String, String)>) -> Self {
+        Self { headers, ..self }
     }
 
     pub fn internal_error(text: &str) -> Reply {

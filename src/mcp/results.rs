@@ -5,7 +5,7 @@ use rmcp::model::{CustomResult, ProtocolVersion, ServerResult};
 use rmcp::service::RequestContext;
 use serde_json::{Value, json};
 
-use super::catalog::Tool;
+use super::catalog::{Tool, Verbatim};
 use super::tool_text::expected_parameters;
 
 /// A tool result that is one text.
@@ -25,6 +25,15 @@ pub fn explain_failure(result: &mut Value, name: &str, tool: &Tool) {
     {
         content.push(json!({ "type": "text", "text": expected_parameters(name, tool) }));
     }
+}
+
+/// Likewise for a result that stays text unless it failed.
+pub fn explained(result: Verbatim, name: &str, tool: &Tool) -> Verbatim {
+    let has_failed = result.text().contains("isError")
+        && result.member("isError").is_some_and(|flag| flag.text() == "true");
+    let Some(mut failed) = has_failed.then(|| result.parse()).flatten() else { return result };
+    explain_failure(&mut failed, name, tool);
+    Verbatim::of(&failed)
 }
 
 /// A tool result as it is. rmcp's own type would drop or refuse content that it does not know.

@@ -1,19 +1,15 @@
-//! Tools described for a model, and the arguments and results that pass between it and them.
+//! Tools described for a model.
 
 use serde_json::{Map, Value};
 
 use crate::base::text::{first_sentence, listed, near_matches, one_line};
-use crate::mcp::catalog::{Parameter, Tool};
-
-/// How many tools a search gives unless it is told otherwise, and the most it gives.
-pub const USUAL_HITS: usize = 5;
-pub const MOST_HITS: usize = 50;
+use crate::mcp::catalog::Tool;
+use crate::mcp::parameters::{MOST_CHOICES, Parameter};
 
 /// json5 recurses, so text that is nested deeper than this is refused first.
 const MAX_ARGUMENT_DEPTH: usize = 100;
-const MOST_CHOICES: usize = 12;
 
-pub type Arguments = Map<String, Value>;
+type Arguments = Map<String, Value>;
 
 /// `name: First sentence.`
 pub fn summary(name: &str, tool: &Tool) -> String {
@@ -92,23 +88,7 @@ pub fn loosely(name: &str) -> String {
     name.replace('-', "_")
 }
 
-/// The arguments that a model gave: an object, or text that nearly is one.
-pub fn read_arguments(given: Option<Value>) -> Result<Arguments, String> {
-    let value = match given {
-        None | Some(Value::Null) => return Ok(Map::new()),
-        Some(Value::String(text)) if text.trim().is_empty() => return Ok(Map::new()),
-        Some(Value::String(text)) => {
-            serde_json::from_str(&text).or_else(|_| read_leniently(&text))?
-        }
-        Some(value) => value,
-    };
-    match value {
-        Value::Object(arguments) => Ok(arguments),
-        _ => Err("The arguments must be an object, such as {\"id\": \"1\"}.".to_owned()),
-    }
-}
-
-fn read_leniently(text: &str) -> Result<Value, String> {
+pub(super) fn read_leniently(text: &str) -> Result<Value, String> {
     if nesting(text) > MAX_ARGUMENT_DEPTH {
         return Err(format!("The arguments are nested deeper than {MAX_ARGUMENT_DEPTH}."));
     }
@@ -147,15 +127,6 @@ fn nesting(mut text: &str) -> usize {
     deepest
 }
 
-/// A number that a model may have sent as text.
-pub fn read_limit(given: Option<&Value>) -> usize {
-    let number =
-        given.and_then(|value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()));
-    number
-        .filter(|number| *number >= 1.0)
-        .map_or(USUAL_HITS, |number| (number as usize).min(MOST_HITS))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -164,14 +135,13 @@ mod tests {
 
     #[test]
     fn text_arguments_are_read_leniently() {
-        let arguments = read_arguments(Some("{id: 'a]', /* c */ n: 2,}".into())).unwrap();
-        assert_eq!(Value::from(arguments), json!({ "id": "a]", "n": 2 }));
-        assert!(read_arguments(Some("[1]".into())).is_err());
+        let arguments = read_leniently("{id: 'a]', /* c */ n: 2,}").unwrap();
+        assert_eq!(arguments, json!({ "id": "a]", "n": 2 }));
     }
 
     #[test]
     fn closers_in_strings_cannot_hide_deep_nesting() {
-        let refused = read_arguments(Some("[']',/*]*/".repeat(100_000).into())).unwrap_err();
+        let refused = read_leniently(&"[']',/*]*/".repeat(100_000)).unwrap_err();
         assert!(refused.contains("nested deeper"), "{refused}");
     }
 }

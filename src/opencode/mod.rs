@@ -25,7 +25,7 @@ pub use model::config::{BuiltIns, Command, Config, Place, Skip};
 pub use model::own_program::{OwnSubcommand, PROGRAM, wrap_arguments};
 pub use model::permission::{Action, Policies, Rule, Rules};
 pub use model::rights::{NameSet, Rights};
-pub use model::server::{CALL_TIMEOUT, Endpoint, Server};
+pub use model::server::{CALL_TIMEOUT, Endpoint, OAuthSettings, Server};
 pub use model::{glob, names};
 pub use scope::Scope;
 pub use source::{Format, Level, Source, Sources};

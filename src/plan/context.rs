@@ -10,7 +10,7 @@ use crate::base::maps::IndexMap;
 use crate::install::{Choices, ServerChoices};
 use crate::mcp::catalog::Catalog;
 use crate::opencode::{
-    Agent, Config, Dialect, Endpoint, OwnSubcommand, PROGRAM, Server, Site, Sources, names,
+    Agent, Config, Dialect, OwnSubcommand, PROGRAM, Server, Site, Sources, names,
 };
 use crate::route::{Clues, Profile, describe, is_placeholder_description};
 
@@ -104,12 +104,6 @@ impl Context<'_> {
     pub fn is_wrapped(&self, server: &Server) -> bool {
         server.own_subcommand == Some(OwnSubcommand::Wrap)
             || self.base.servers[&server.name].endpoint != server.endpoint
-    }
-
-    pub fn uses_oauth(&self, server: &Server) -> bool {
-        (!self.plugin_proxies
-            && matches!(server.endpoint, Endpoint::Remote { oauth: Some(true), .. }))
-            || self.settings[&server.name].signs_in
     }
 
     pub fn why_not_editable(&self, source: usize) -> &'static str {

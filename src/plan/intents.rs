@@ -7,8 +7,8 @@ use super::modes::{self, Access};
 use super::{Holder, Placement};
 use crate::base::maps::IndexSet;
 use crate::opencode::{
-    Action, Agent, CALL_TIMEOUT, Config, Endpoint, Intent, IntentId, PROGRAM, Purpose, Selection,
-    Subagent, glob, names, wrap_arguments,
+    Action, Agent, CALL_TIMEOUT, Config, Intent, IntentId, PROGRAM, Purpose, Selection, Subagent,
+    glob, names, wrap_arguments,
 };
 
 /// In the order in which to write them: subagents come before the disables that rely on them.
@@ -125,14 +125,11 @@ fn mode(context: &Context, placement: &Placement) -> Vec<Intent> {
     let (server, effects) =
         (&context.baseline.servers[&placement.server], modes::effects(placement.mode));
     let mut intents = Vec::new();
-    if let Endpoint::Local { environment, .. } = &server.endpoint
-        && effects.is_wrapped
+    if effects.is_wrapped
         && !context.is_wrapped(server)
+        && let Some(arguments) = wrap_arguments(server, context.settings[&server.name].idle_timeout)
     {
-        let idle_timeout = context.settings[&server.name].idle_timeout;
-        let words =
-            [vec![context.wrapper().to_owned()], wrap_arguments(environment.keys(), idle_timeout)]
-                .concat();
+        let words = [vec![context.wrapper().to_owned()], arguments].concat();
         intents.push(Intent::Wrap { server: server.name.clone(), words });
     }
     let is_marked = is_proxied(placement) && context.plugin_proxies;

@@ -46,8 +46,8 @@ pub fn obstacle(
         return None;
     } else if has_failed(Purpose::SwitchOff) || has_failed(Purpose::Proxy) {
         "its entry cannot be changed from here"
-    } else if context.uses_oauth(server) {
-        "it signs in with OAuth, which only OpenCode can refresh"
+    } else if context.settings[&server.name].signs_in {
+        "it signs in with OAuth; run `mcp-triage login` for it first"
     } else if context.plugin_proxies {
         return None;
     } else {

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use crate::base::maps::HashSet;
 use crate::mcp::catalog::Tool;
 use crate::opencode::{Server, names};
 use crate::plan::profile_of;
@@ -42,11 +43,13 @@ impl ServerTools {
 pub struct OfferedTools {
     pub servers: Vec<ServerTools>,
     index: OnceLock<Index>,
+    /// The full names that more than one tool has.
+    shared_names: OnceLock<HashSet<String>>,
 }
 
 impl OfferedTools {
     pub fn new(servers: Vec<ServerTools>) -> Self {
-        Self { servers, index: OnceLock::new() }
+        Self { servers, index: OnceLock::new(), shared_names: OnceLock::new() }
     }
 
     fn docs(&self) -> Vec<ServerDoc<'_>> {
@@ -81,6 +84,19 @@ impl OfferedTools {
             Some((hit, tool))
         };
         Ok(hits.into_iter().filter_map(with_tool).collect())
+    }
+
+    /// A name that calls this very tool through the proxy.
+    pub fn shown_name(&self, server: &str, tool: &str) -> String {
+        let shared = self.shared_names.get_or_init(|| {
+            let all = self.servers.iter().flat_map(|own| {
+                own.tools.iter().map(|tool| names::tool_name(&own.server, &tool.name))
+            });
+            let mut seen = HashSet::default();
+            all.filter(|name| !seen.insert(name.clone())).collect()
+        });
+        let usual = names::tool_name(server, tool);
+        if shared.contains(&usual) { names::exact_name(server, tool) } else { usual }
     }
 
     pub fn tool(&self, hit: &ToolHit) -> Option<&Tool> {

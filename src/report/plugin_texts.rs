@@ -18,7 +18,7 @@ pub fn hint(offered: &OfferedTools, message: &str) -> Option<String> {
     let hits = offered.index().hint(message);
     let signatures = hits.iter().filter_map(|hit| {
         let signature =
-            tool_text::signature(&names::tool_name(&hit.server, &hit.name), offered.tool(hit)?);
+            tool_text::signature(&offered.shown_name(&hit.server, &hit.name), offered.tool(hit)?);
         // A server's words must not be able to close the tag.
         Some(signature.replace('<', "‹").replace('>', "›"))
     });

@@ -72,6 +72,7 @@ impl NextSync {
             &scope,
             &Request::default(),
             global_entries.as_ref().unwrap_or(entries),
+            cache,
             &planner.launcher(launcher),
         );
         Ok(Self { scope, global_view, plan })

@@ -16,6 +16,9 @@ const FEWEST_WORDS: usize = 3;
 
 impl Index {
     pub fn hint(&self, text: &str) -> Vec<ToolHit> {
+        if message::asks_for_advice(text) {
+            return Vec::new();
+        }
         let mut sentences = message::sentences(text);
         sentences.truncate(MOST_SENTENCES);
         let prose = sentences.join(". ");
@@ -77,11 +80,11 @@ impl Index {
                     && !word.is_everyday()
                     && !cues::marks_as_example(&query, *at)
             };
+            let is_in_code = following.any(|own| message::is_code_word(&own.folded))
+                || message::names_code(sentence)
+                || (word.is_everyday() && message::is_about_code(sentence));
             token.contains("://")
-                || (!following.any(|own| message::is_code_word(&own.folded))
-                    && !message::names_code(sentence)
-                    && !(word.is_everyday() && message::is_about_code(sentence))
-                    && (cues::marks_as_destination(&query, *at) || is_plain_talk()))
+                || (!is_in_code && (cues::marks_as_destination(&query, *at) || is_plain_talk()))
         };
         let scores = keywords::score(&query, &targets, self).into_iter().enumerate();
         scores

@@ -63,6 +63,13 @@ pub struct ToolHit {
     pub score: f64,
 }
 
+impl ToolHit {
+    /// The query gave its very name.
+    pub fn is_exact(&self) -> bool {
+        self.score >= EXACT_NAME
+    }
+}
+
 pub struct Index {
     vocabulary: Vocabulary,
     servers: Vec<IndexedServer>,
@@ -234,16 +241,26 @@ impl Index {
     }
 
     fn exact_tools(&self, query: &str) -> Vec<bool> {
-        let wanted = comparable(query);
-        let is_exact = |tool: &IndexedTool| {
-            let server = wanted.strip_suffix(&tool.comparable_name);
-            server.is_some_and(|server| {
-                let own = self.servers[tool.server].comparable_name.as_str();
-                server.is_empty() || server.strip_suffix('_') == Some(own)
+        // Among several words, one without a separator is a name only if all the others are too.
+        let words: Vec<String> = query
+            .split([' ', ',', '\n'])
+            .filter(|word| !word.is_empty())
+            .take(50)
+            .map(comparable)
+            .collect();
+        let names_it = |wanted: &str, tool: &IndexedTool| {
+            wanted.strip_suffix(&tool.comparable_name).is_some_and(|server| {
+                server.is_empty()
+                    || server.strip_suffix('_') == Some(&self.servers[tool.server].comparable_name)
             })
         };
-        let usable = wanted.contains(char::is_alphanumeric);
-        self.tools.iter().map(|tool| usable && is_exact(tool)).collect()
+        let is_name = |word: &String| self.tools.iter().any(|tool| names_it(word, tool));
+        let is_list = words.iter().any(|word| word.contains('_')) && words.iter().all(is_name);
+        let mut wanted: Vec<String> =
+            words.into_iter().filter(|word| is_list || word.contains('_')).collect();
+        wanted.push(comparable(query));
+        wanted.retain(|name| name.contains(char::is_alphanumeric));
+        self.tools.iter().map(|tool| wanted.iter().any(|name| names_it(name, tool))).collect()
     }
 
     /// A server's catalog evidence: that of its best tool and of the server as a whole.

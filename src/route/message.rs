@@ -8,7 +8,7 @@ const CODE_WORDS: &str = "function method class variable parameter argument cons
     helper util parser generator regex loop callback goroutine thread code codebase syntax compile \
     compiler lint linter refactor implement rename extract scaffold rewrite inline validate mock stub \
     unit test indentation comment docstring readme css html button form modal endpoint route schema \
-    migration script bot sdk library dependency bug fix explain hardcode typo diff";
+    migration script bot sdk library dependency bug fix explain hardcode typo diff widget configurable traversal algorithm";
 
 const FILE_ENDINGS: &str = "ts tsx js jsx mjs py rs go rb java kt swift c h cpp cs php sh sql css scss \
     html vue svelte json jsonc yaml yml toml md env example lock tf";
@@ -61,6 +61,22 @@ pub fn names_code(text: &str) -> bool {
                 .is_some_and(|ending| FILE_ENDINGS.split_whitespace().any(|own| own == ending))
                 && !(word.starts_with(char::is_uppercase) && ending == Some("js")))
     })
+}
+
+/// Whether a message asks for the model's own words or judgement.
+pub fn asks_for_advice(message: &str) -> bool {
+    const SIGNS: [&str; 8] = [
+        "should we",
+        "should i ",
+        "your opinion",
+        "help me word",
+        "how would you",
+        "what's wrong with",
+        "better fit",
+        "pros and cons",
+    ];
+    let message = message.to_lowercase();
+    SIGNS.iter().any(|sign| message.contains(sign))
 }
 
 /// Whether a text is about the program at hand.

@@ -3,7 +3,8 @@
 use regex::{Regex, RegexBuilder};
 
 use super::index::{ServerDoc, ToolHit};
-use crate::mcp::catalog::{Parameter, Tool};
+use crate::mcp::catalog::Tool;
+use crate::mcp::parameters::Parameter;
 
 const LONGEST_PATTERN_BYTES: usize = 1000;
 const LARGEST_PROGRAM_BYTES: usize = 1 << 20;

@@ -3,19 +3,22 @@
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use rmcp::model::InitializeRequestParams;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
+use super::connection::{CANCELLED, Client};
 use super::proxy::{Caller, ProxyTools};
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::fs::Watch;
 use crate::base::maps::{HashMap, HashSet};
 use crate::install::Receipt;
+use crate::mcp::catalog::Verbatim;
 use crate::opencode::{Action, Purpose, View};
 use crate::plan::Request;
 use crate::report::{OfferedTools, Routes};
 use crate::upstream::cache::Cache;
-use crate::upstream::{Gateway, LazyServer, ServerSpec, opencode_hello};
+use crate::upstream::{Gateway, LazyServer, Message, NEWEST_PROTOCOL, ServerSpec, opencode_hello};
 use crate::workspace::{self, Entries, Launcher, Workspace};
 
 /// How long we wait, on the way out, for the first sync. Cutting it short loses nothing.
@@ -24,11 +27,20 @@ pub const SYNC_PATIENCE: Duration = Duration::from_secs(2);
 /// Each set of rights has an index of its own.
 const MOST_CALLERS: usize = 4;
 
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Hello {
+    protocol_version: Option<String>,
+    capabilities: Map<String, Value>,
+    client_info: Value,
+}
+
 pub struct Live {
     pub gateway: Arc<Gateway>,
     pub prefixed: bool,
-    /// Some servers take their folders from the roots, so we offer them only if our client would.
-    client_has_roots: OnceLock<bool>,
+    pub client: Client,
+    /// What we tell servers: our client's name, and what it can be asked.
+    hello: OnceLock<Verbatim>,
     /// Why the sync at start failed, if it did.
     pub sync_problem: OnceLock<String>,
     launch: OnceLock<Launch>,
@@ -74,7 +86,7 @@ impl Snapshot {
     }
 
     /// Whether the project's tracked files are out of date, which no sync may mend.
-    pub fn awaits_enable(&self) -> bool {
+    pub fn awaits_enable(&self, cache: &Cache) -> bool {
         *self.awaits_enable.get_or_init(|| {
             let (workspace, request) = (&self.workspace, Request::automatic());
             let (scope, launcher) =
@@ -82,7 +94,7 @@ impl Snapshot {
             !scope.global
                 && workspace.is_enabled(&scope)
                 && workspace
-                    .plan(&scope, &request, &self.entries, &launcher)
+                    .plan(&scope, &request, &self.entries, cache, &launcher)
                     .is_ok_and(|plan| plan.awaits_enable)
         })
     }
@@ -106,10 +118,12 @@ impl Snapshot {
 impl Live {
     pub fn new(env: Arc<Env>, prefixed: bool) -> Arc<Self> {
         let cache = Arc::new(Cache::new(&env));
+        let gateway = Gateway::new(env, cache);
         Arc::new(Self {
-            gateway: Gateway::new(env, cache),
+            client: Client::new(gateway.backlog.clone()),
+            gateway,
             prefixed,
-            client_has_roots: OnceLock::new(),
+            hello: OnceLock::new(),
             sync_problem: OnceLock::new(),
             launch: OnceLock::new(),
             snapshot: Mutex::default(),
@@ -117,11 +131,31 @@ impl Live {
         })
     }
 
-    pub fn meet(&self, hello: &InitializeRequestParams) {
-        self.client_has_roots.get_or_init(|| hello.capabilities.roots.is_some());
-        if hello.client_info.name == "opencode" {
-            self.gateway.env.opencode_client.get_or_init(|| hello.client_info.version.clone());
+    /// Takes the client's `initialize`, and gives the answer of a server with this name.
+    pub fn meet(&self, hello: Option<Verbatim>, name: &str) -> Verbatim {
+        let mut hello: Hello = hello.and_then(|own| own.parse()).unwrap_or_default();
+        if hello.client_info["name"] == "opencode" {
+            let version = hello.client_info["version"].as_str().unwrap_or_default();
+            self.gateway.env.opencode_client.get_or_init(|| version.to_owned());
         }
+        // Revisions are dates, so they compare as text.
+        let agreed = hello.protocol_version.take().filter(|own| own.as_str() < NEWEST_PROTOCOL);
+        hello
+            .capabilities
+            .retain(|key, _| matches!(key.as_str(), "roots" | "elicitation" | "sampling"));
+        hello.protocol_version = Some(NEWEST_PROTOCOL.to_owned());
+        if hello.client_info.is_object() {
+            self.hello.get_or_init(|| Verbatim::of(&hello));
+        }
+        Verbatim::of(&json!({
+            "protocolVersion": agreed.as_deref().unwrap_or(NEWEST_PROTOCOL),
+            "capabilities": { "tools": { "listChanged": true } },
+            "serverInfo": { "name": name, "version": env!("CARGO_PKG_VERSION") },
+        }))
+    }
+
+    pub fn tell_servers(&self, notification: &Message) {
+        self.pool().values().for_each(|server| server.tell(None, notification.clone()));
     }
 
     pub fn sync_at_start(&self) {
@@ -208,8 +242,20 @@ impl Live {
         if let Some(server) = pool.get(&spec.name).filter(|server| server.spec.is_like(spec)) {
             return Arc::clone(server);
         }
-        let server = LazyServer::new(Arc::clone(&self.gateway), spec.clone(), None);
-        server.greet_with(opencode_hello(self.client_has_roots.get() == Some(&true)));
+        let client = self.client.clone();
+        // Its lists and logs are not those of our own server.
+        let pass_on = Box::new(move |server: &_, session, message: Message| {
+            let method = message.method.as_deref().unwrap_or_default();
+            if message.id.is_some()
+                || [CANCELLED, "notifications/elicitation/complete"].contains(&method)
+            {
+                client.relay(server, session, message);
+            }
+        });
+        // OpenCode 1 offers only its folder as a root, so the plugin need not be asked for that.
+        let hearer = (!self.gateway.env.is_plugin_helper).then_some(pass_on as _);
+        let server = LazyServer::new(Arc::clone(&self.gateway), spec.clone(), hearer);
+        server.greet_with(self.hello.get().cloned().unwrap_or_else(opencode_hello));
         pool.insert(spec.name.clone(), Arc::clone(&server));
         server
     }

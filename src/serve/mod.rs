@@ -1,132 +1,101 @@
-//! Our MCP servers: `serve`, with the router and the proxy, and `wrap`.
+//! Our MCP servers: `serve`, with the router and the proxy; the plugin's helper; and `wrap`.
 
-mod input;
+mod connection;
 mod live;
 mod plugin;
 mod proxy;
 mod router;
 pub mod wrap;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use rmcp::model::{
-    ClientNotification, ClientRequest, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, ServerResult,
-};
-use rmcp::service::{NotificationContext, RequestContext};
-use rmcp::{ErrorData, RoleServer, ServerHandler, Service, ServiceExt};
+use connection::Handler;
+use live::Live;
+use serde_json::json;
+use tokio::task::JoinHandle;
 
 use crate::base::env::Env;
+use crate::mcp::catalog::Verbatim;
+use crate::mcp::fields::ToolCall;
 use crate::mcp::own_tools;
-use crate::mcp::results::{answer, refusal, result_for};
-use crate::upstream::{Failure, termination};
-use live::Live;
+use crate::mcp::results::{answer, refusal};
+use crate::upstream::{Message, Reply};
+
+const INVALID_PARAMS: i64 = -32602;
 
 /// Serves on stdin and stdout until the client leaves or we are told to stop.
 pub async fn serve(env: Arc<Env>, prefixed: bool) {
     let live = Live::new(env, prefixed);
-    let terminated = termination();
-    let mut syncing = None;
-    let session = async {
-        let (stdin, stdout) = rmcp::transport::stdio_pipes();
-        let running = Front(Basics(Arc::clone(&live))).serve((input::mended(stdin), stdout)).await;
-        // Only now has the client said which version of OpenCode it is.
-        let live = Arc::clone(&live);
-        syncing = Some(tokio::task::spawn_blocking(move || live.sync_at_start()));
-        if let Ok(running) = running {
-            let _ = running.waiting().await;
-        }
-    };
-    tokio::select! {
-        () = session => {}
-        () = terminated => {}
-    }
-    let syncing = futures::future::OptionFuture::from(syncing);
+    let front = Arc::new(Front { live: Arc::clone(&live), syncing: Mutex::default() });
+    connection::run(&live.client, Arc::clone(&front)).await;
+    let syncing = front.syncing.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let syncing = syncing.unwrap_or_else(|| front.start_sync());
     let _ =
         tokio::join!(live.gateway.shut_down(), tokio::time::timeout(live::SYNC_PATIENCE, syncing));
 }
 
 /// Answers the OpenCode plugin on stdin and stdout.
 pub async fn help_plugin(env: Arc<Env>) {
-    let (live, terminated) = (Live::new(env, true), termination());
-    let session = async {
-        let (stdin, stdout) = rmcp::transport::stdio_pipes();
-        let helper = plugin::PluginHelper::new(Arc::clone(&live));
-        if let Ok(running) = helper.serve((input::mended(stdin), stdout)).await {
-            let _ = running.waiting().await;
-        }
-    };
-    tokio::select! {
-        () = session => {}
-        () = terminated => {}
-    }
+    let live = Live::new(env, true);
+    connection::run(&live.client, Arc::new(plugin::PluginHelper::new(Arc::clone(&live)))).await;
     live.gateway.shut_down().await;
 }
 
-/// All but tool calls.
-struct Basics(Arc<Live>);
+struct Front {
+    live: Arc<Live>,
+    syncing: Mutex<Option<JoinHandle<()>>>,
+}
 
-impl ServerHandler for Basics {
-    fn get_info(&self) -> ServerConfig {
-        let capabilities =
-            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
-        ServerConfig::new(capabilities)
-            .with_server_info(Implementation::new("mcp-triage", env!("CARGO_PKG_VERSION")))
+impl Front {
+    fn start_sync(&self) -> JoinHandle<()> {
+        let live = Arc::clone(&self.live);
+        tokio::task::spawn_blocking(move || live.sync_at_start())
     }
 
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        let tools = own_tools::served(self.0.prefixed, self.0.has_proxy());
-        Ok(ListToolsResult::with_all_items(
-            tools.iter().filter_map(|tool| tool.definition().parse()).collect(),
-        ))
+    async fn call(&self, ToolCall { name, arguments, meta }: ToolCall) -> Reply {
+        let (live, fields) = (&self.live, arguments.unwrap_or_default());
+        let as_result = |text| Verbatim::of(&answer(text));
+        let outcome = match name.as_str() {
+            own_tools::PROXY => proxy::handle(live, &fields, meta).await,
+            own_tools::STATS => router::stats(live).map(as_result),
+            name if name == own_tools::router_name(live.prefixed) => {
+                Box::pin(router::triage(live, &fields)).await.map(as_result)
+            }
+            _ => return Message::error(INVALID_PARAMS, "there is no such tool"),
+        };
+        Ok(outcome.unwrap_or_else(|error| Verbatim::of(&refusal(error.with_hint()))))
     }
 }
 
-struct Front(Basics);
-
-impl Service<RoleServer> for Front {
-    async fn handle_request(
-        &self,
-        request: ClientRequest,
-        context: RequestContext<RoleServer>,
-    ) -> Result<ServerResult, ErrorData> {
-        let call = match request {
-            ClientRequest::CallToolRequest(call) => call,
-            ClientRequest::CustomRequest(custom) if custom.method == input::TOO_LARGE => {
-                return Err(ErrorData::invalid_request(Failure::too_large().reason, None));
+impl Handler for Front {
+    async fn answer(&self, method: &str, params: Option<Verbatim>) -> Reply {
+        match method {
+            "initialize" => {
+                let greeting = self.live.meet(params, "mcp-triage");
+                // Only now has the client said which version of OpenCode it is.
+                self.syncing
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .get_or_insert_with(|| self.start_sync());
+                Ok(greeting)
             }
-            other => {
-                if let ClientRequest::InitializeRequest(hello) = &other {
-                    self.0.0.meet(&hello.params);
-                }
-                return self.0.handle_request(other, context).await;
-            }
-        };
-        let (live, arguments) = (&self.0.0, call.params.arguments.unwrap_or_default());
-        let outcome = match &*call.params.name {
-            own_tools::PROXY => proxy::handle(live, arguments, &context).await,
-            own_tools::STATS => router::stats(live).map(answer),
-            name if name == own_tools::router_name(live.prefixed) => {
-                router::triage(live, &arguments, &context).await.map(answer)
-            }
-            _ => return Err(ErrorData::invalid_params("there is no such tool", None)),
-        };
-        Ok(result_for(&context, outcome.unwrap_or_else(|error| refusal(error.with_hint()))))
+            "tools/list" => Ok(Verbatim::of(
+                &json!({ "tools": own_tools::served(self.live.prefixed, self.live.has_proxy()) }),
+            )),
+            "tools/call" => match params.and_then(|params| params.parse()) {
+                Some(call) => self.call(call).await,
+                None => Message::error(
+                    INVALID_PARAMS,
+                    "a call needs a name, and its arguments as an object",
+                ),
+            },
+            _ => Message::unknown_method(),
+        }
     }
 
-    async fn handle_notification(
-        &self,
-        notification: ClientNotification,
-        context: NotificationContext<RoleServer>,
-    ) -> Result<(), ErrorData> {
-        self.0.handle_notification(notification, context).await
-    }
-
-    fn get_info(&self) -> ServerConfig {
-        ServerHandler::get_info(&self.0)
+    fn hear(&self, notification: Message) {
+        if notification.method.as_deref() == Some("notifications/roots/list_changed") {
+            self.live.tell_servers(&notification);
+        }
     }
 }

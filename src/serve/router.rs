@@ -3,17 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::RoleServer;
-use rmcp::service::RequestContext;
-use serde_json::Value;
-
 use super::live::Live;
 use super::proxy::Caller;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
-use crate::mcp::tool_text::Arguments;
+use crate::mcp::fields::Fields;
 use crate::report::{NextSync, Overview, Way, Wording};
-use crate::upstream::ServerSpec;
+use crate::upstream::{List, Message, ServerSpec};
 use crate::workspace::usage::Usage;
 use crate::workspace::{self, Launcher};
 
@@ -25,24 +21,20 @@ const RESTART: &str = "OpenCode reads its config only at start, so ask the user 
 const ENABLE_IS_DUE: &str =
     "The set-up in git is out of date. The user can run `mcp-triage enable` and commit the result.";
 
-pub async fn triage(
-    live: &Arc<Live>,
-    arguments: &Arguments,
-    context: &RequestContext<RoleServer>,
-) -> Result<String> {
-    let query = arguments.get("query").and_then(Value::as_str).unwrap_or_default();
+pub async fn triage(live: &Arc<Live>, fields: &Fields) -> Result<String> {
+    let query = &fields.text("query").map_err(Error::new)?.unwrap_or_default();
     if query.trim().eq_ignore_ascii_case("reload") {
         let had_proxy = live.has_proxy();
         let report = reload(live).await;
         if live.has_proxy() != had_proxy {
-            let _ = context.peer.notify_tool_list_changed().await;
+            live.client.send(Message::notification(&List::Tools.changed_notification(), None));
         }
         return report;
     }
     let (at_launch, snapshot) = (live.launch(), live.snapshot()?);
     let answer = snapshot.routes().answer(snapshot.offered_tools(), query);
     let mut text = answer.text(&Wording::of(&snapshot.workspace, live.prefixed));
-    if snapshot.awaits_enable() {
+    if snapshot.awaits_enable(&live.gateway.cache) {
         text = format!("{text}\n{ENABLE_IS_DUE}");
     }
     let offered = answer
@@ -79,6 +71,7 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
         match gateway.list_once(&spec).await {
             Ok(catalog) => gateway.cache.store(&spec.key, Arc::new(catalog), None, &spec.secrets),
             Err(failure) => {
+                gateway.cache.note_failure(&spec.key, &failure);
                 return Some(format!("{} could not be listed: {}.", server.name, failure.reason));
             }
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::Message;
 use super::inbox::Listener;
-use super::{METHOD_NOT_FOUND, Message};
 use crate::base::env::Env;
 use crate::mcp::catalog::Verbatim;
 
@@ -13,10 +13,9 @@ use crate::mcp::catalog::Verbatim;
 pub const NEWEST_PROTOCOL: &str = "2025-11-25";
 
 /// The `initialize` parameters that get the same tools from a server as OpenCode's do.
-/// Its older releases offer no `roots`.
-pub fn opencode_hello(roots: bool) -> Verbatim {
+pub fn opencode_hello() -> Verbatim {
     let client = json!({ "name": "mcp-triage", "version": env!("CARGO_PKG_VERSION") });
-    let capabilities = if roots { json!({ "roots": {} }) } else { json!({}) };
+    let capabilities = json!({ "roots": {} });
     Verbatim::of(
         &json!({ "protocolVersion": NEWEST_PROTOCOL, "capabilities": capabilities, "clientInfo": client }),
     )
@@ -29,7 +28,7 @@ pub fn opencode_listener(env: &Env) -> Listener {
         let reply = match message.method.as_deref() {
             Some("ping") => Message::empty_result(),
             Some("roots/list") => Ok(Verbatim::of(&roots)),
-            _ => Message::error(METHOD_NOT_FOUND, "method not found"),
+            _ => Message::unknown_method(),
         };
         Some(Message::response(message.id?, reply))
     })

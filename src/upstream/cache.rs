@@ -15,6 +15,7 @@ use crate::mcp::catalog::Catalog;
 use crate::opencode::Endpoint;
 use crate::opencode::cost::Sizes;
 use crate::upstream::secrets::Secrets;
+use crate::upstream::{Cause, Failure};
 
 const MAX_ENTRY_BYTES: u64 = 128 << 20;
 
@@ -42,6 +43,12 @@ impl Entry {
     }
 }
 
+#[derive(Clone, Deserialize, Serialize)]
+pub struct NotedFailure {
+    pub reason: String,
+    pub needs_login: bool,
+}
+
 /// An entry, and the state of its file when it was read.
 type Remembered = (Option<Stamp>, Arc<Entry>);
 
@@ -49,6 +56,8 @@ pub struct Cache {
     root: PathBuf,
     /// Entries already read, and those that could not be written.
     memory: Mutex<HashMap<String, Remembered>>,
+    /// Those that could not be written.
+    failures: Mutex<HashMap<String, NotedFailure>>,
     stores: AtomicU64,
     /// What is stored lasts only as long as this process.
     is_read_only: bool,
@@ -105,6 +114,7 @@ impl Cache {
         Self {
             root: env.cache_folder(),
             memory: Mutex::default(),
+            failures: Mutex::default(),
             stores: AtomicU64::new(0),
             is_read_only: env.is_dry_run,
         }
@@ -157,6 +167,7 @@ impl Cache {
             // Release 0.1 masked less, so its catalogs may hold passwords.
             let _ = std::fs::remove_dir_all(self.root.join("catalogs"));
         }
+        self.forget_failure(key);
         let entry = Entry::masked(catalog, sizes, secrets);
         self.save(&self.path(key), &serde_json::to_vec(&entry).unwrap_or_default());
         self.hold(key, entry);
@@ -167,8 +178,39 @@ impl Cache {
         self.hold(key, Entry::masked(catalog, None, secrets));
     }
 
+    /// Keeps why a server could not be listed, until it can.
+    pub fn note_failure(&self, key: &str, failure: &Failure) {
+        let noted = NotedFailure {
+            reason: failure.reason.clone(),
+            needs_login: failure.cause == Cause::NeedsLogin,
+        };
+        self.save(&self.failure_path(key), &serde_json::to_vec(&noted).unwrap_or_default());
+        self.failures
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(self.is_read_only.then(|| (key.to_owned(), noted)));
+    }
+
+    pub fn failure(&self, key: &str) -> Option<NotedFailure> {
+        let unsaved =
+            self.failures.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned();
+        unsaved.or_else(|| {
+            serde_json::from_slice(&fs::read_bytes(&self.failure_path(key), 1 << 16).ok()??).ok()
+        })
+    }
+
+    pub fn forget_failure(&self, key: &str) {
+        if !self.is_read_only {
+            let _ = std::fs::remove_file(self.failure_path(key));
+        }
+    }
+
+    fn failure_path(&self, key: &str) -> PathBuf {
+        self.root.join("failures").join(key)
+    }
+
     pub fn has(&self, key: &str) -> bool {
-        self.path(key).exists()
+        self.path(key).exists() || self.memory().contains_key(key)
     }
 
     fn hold(&self, key: &str, entry: Entry) {

@@ -10,11 +10,30 @@ pub struct Failure {
     pub stderr: Vec<String>,
     /// Another transport would fail in the same way.
     pub(super) conclusive: bool,
+    pub cause: Cause,
+}
+
+/// What a failure tells about the next step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// The request may have run.
+    Unknown,
+    /// It never reached a live session, so it is safe to send again.
+    NotRun,
+    /// HTTP 400, which is how some stateless servers refuse `initialize`.
+    BadRequest,
+    NeedsLogin,
 }
 
 impl Failure {
     pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), details: Vec::new(), stderr: Vec::new(), conclusive: false }
+        Self {
+            reason: reason.into(),
+            details: Vec::new(),
+            stderr: Vec::new(),
+            conclusive: false,
+            cause: Cause::Unknown,
+        }
     }
 
     pub(super) fn detail(mut self, detail: impl Into<String>) -> Self {
@@ -26,6 +45,10 @@ impl Failure {
         Self { conclusive: true, ..self }
     }
 
+    pub(super) fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
+    }
+
     pub fn too_large() -> Self {
         Self::new(format!("a message was over the limit of {} MiB", super::MAX_MESSAGE_BYTES >> 20))
     }
@@ -33,7 +56,8 @@ impl Failure {
     /// The reason with the most telling of its details.
     pub fn explained(&self) -> String {
         let complaint = self.stderr.iter().rfind(|line| line.to_lowercase().contains("error"));
-        match complaint.or(self.stderr.last()).or(self.details.first()) {
+        let detail = self.details.first().filter(|detail| !self.reason.contains(*detail));
+        match complaint.or(self.stderr.last()).or(detail) {
             Some(detail) => format!("{} ({detail})", self.reason),
             None => self.reason.clone(),
         }

@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::transport::stdio::StderrTail;
-use super::{Failure, Line, Message, Reply, ServerSpec};
+use super::{Backlog, Cause, Failure, Held, Line, Message, Reply, ServerSpec};
 use crate::base::maps::HashMap;
 use crate::mcp::catalog::Verbatim;
 
@@ -16,7 +17,7 @@ pub type Listener = Arc<dyn Fn(Message) -> Option<Message> + Send + Sync>;
 
 pub enum Event {
     /// The parameters of a progress notification.
-    Progress(Verbatim),
+    Progress(Verbatim, Held),
     Done(Result<Reply, Failure>),
 }
 
@@ -32,6 +33,9 @@ pub(super) struct Inbox {
     pub stderr: StderrTail,
     /// Known once the handshake is done.
     pub protocol_version: OnceLock<String>,
+    pub backlog: Backlog,
+    /// How many of the server's requests await our client's answer. `None` before its first one.
+    open_questions: watch::Sender<Option<usize>>,
     outgoing: UnboundedSender<Message>,
     listener: Listener,
     state: Mutex<State>,
@@ -42,6 +46,8 @@ struct State {
     last_id: u64,
     waiting: HashMap<u64, Waiter>,
     closed: Option<Failure>,
+    /// The questions that came in a result, and that we put to the client ourselves.
+    asked: HashMap<Verbatim, oneshot::Sender<Reply>>,
 }
 
 struct Waiter {
@@ -57,12 +63,18 @@ fn number(id: &Verbatim) -> Option<u64> {
 
 impl Inbox {
     /// With the receiver from which a transport takes what is to be sent.
-    pub fn new(spec: ServerSpec, listener: Listener) -> (Arc<Self>, UnboundedReceiver<Message>) {
+    pub fn new(
+        spec: ServerSpec,
+        listener: Listener,
+        backlog: Backlog,
+    ) -> (Arc<Self>, UnboundedReceiver<Message>) {
         let (outgoing, receiver) = unbounded_channel();
         let inbox = Self {
             spec,
             stderr: StderrTail::default(),
             protocol_version: OnceLock::new(),
+            backlog,
+            open_questions: watch::Sender::new(None),
             outgoing,
             listener,
             state: Mutex::default(),
@@ -71,31 +83,76 @@ impl Inbox {
     }
 
     pub fn send(&self, message: Message) {
+        if let Some(id) = message.id.as_ref().filter(|_| message.method.is_none()) {
+            let asker = self.state().asked.remove(id);
+            if let Some(asker) = asker {
+                return drop(asker.send(message.into_reply()));
+            }
+            self.open_questions
+                .send_modify(|open| *open = open.map(|count| count.saturating_sub(1)));
+        }
         let _ = self.outgoing.send(message);
+    }
+
+    pub fn has_asked(&self) -> bool {
+        self.open_questions.borrow().is_some()
+    }
+
+    pub async fn all_answered(&self) {
+        let _ = self.open_questions.subscribe().wait_for(|open| open.unwrap_or(0) == 0).await;
+    }
+
+    pub async fn ask_client(&self, method: &str, params: Option<Verbatim>) -> Reply {
+        let (sender, answer) = oneshot::channel();
+        let id = {
+            let mut state = self.state();
+            state.last_id += 1;
+            let id = state.last_id;
+            state.asked.insert(Verbatim::of(&id), sender);
+            id
+        };
+        (self.listener)(Message::request(id, method, params))
+            .into_iter()
+            .for_each(|own| self.send(own));
+        answer.await.unwrap_or_else(|_| Message::internal_error("the client gave no answer"))
+    }
+
+    /// Resolves once nobody waits for the answer to a request any more.
+    pub async fn abandoned(&self, id: &Verbatim) {
+        let events = number(id).and_then(|id| Some(self.state().waiting.get(&id)?.events.clone()));
+        if let Some(events) = events {
+            events.closed().await;
+        }
+    }
+
+    /// Takes no more requests. Those under way may still be answered.
+    pub fn retire(&self, failure: Failure) {
+        self.state().closed.get_or_insert(failure);
     }
 
     pub fn is_open(&self) -> bool {
         self.state().closed.is_none()
     }
 
-    /// Sends a request. `params` is given its ID.
+    /// Sends the request that `request` makes for an ID.
     pub fn register(
         self: &Arc<Self>,
-        method: &str,
         takes_progress: bool,
-        params: impl FnOnce(u64) -> Option<Verbatim>,
+        request: impl FnOnce(u64) -> Message,
     ) -> Call {
         let (sender, events) = unbounded_channel();
         let mut state = self.state();
         state.last_id += 1;
         let id = state.last_id;
+        let request = request(id);
+        let cancellable = request.method.as_deref() != Some("initialize");
         if let Some(failure) = &state.closed {
-            let _ = sender.send(Event::Done(Err(failure.clone())));
+            let _ = sender.send(Event::Done(Err(failure.clone().because(Cause::NotRun))));
         } else {
             state.waiting.insert(id, Waiter { events: sender, takes_progress });
-            self.send(Message::request(id, method, params(id)));
+            let _ = self.outgoing.send(request);
         }
-        Call { id, events, inbox: Arc::clone(self), cancellable: method != "initialize" }
+        Call { id, events, inbox: Arc::clone(self), cancellable }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -126,10 +183,11 @@ impl Inbox {
             if let Some(id) = message.id.clone() {
                 self.finish(&id, Ok(message.into_reply()));
             }
-        } else if !self.deliver_progress(&message)
-            && let Some(response) = (self.listener)(message)
-        {
-            self.send(response);
+        } else if !self.deliver_progress(&message) {
+            if message.id.is_some() {
+                self.open_questions.send_modify(|open| *open = Some(open.unwrap_or(0) + 1));
+            }
+            (self.listener)(message).into_iter().for_each(|response| self.send(response));
         }
     }
 
@@ -142,9 +200,12 @@ impl Inbox {
         let state = self.state();
         let waiter =
             params.member("progressToken").and_then(|token| state.waiting.get(&number(&token)?));
-        waiter
-            .filter(|waiter| waiter.takes_progress)
-            .is_some_and(|waiter| waiter.events.send(Event::Progress(params.clone())).is_ok())
+        waiter.filter(|waiter| waiter.takes_progress).is_some_and(|waiter| {
+            waiter
+                .events
+                .send(Event::Progress(params.clone(), self.backlog.hold(params.text().len())))
+                .is_ok()
+        })
     }
 
     pub fn is_waiting_for(&self, id: &Verbatim) -> bool {
@@ -163,7 +224,10 @@ impl Inbox {
 
     /// Fails every call under way, and all later ones.
     pub fn close(&self, failure: Failure) {
-        let failure = self.with_stderr(failure);
+        let mut failure = self.with_stderr(failure);
+        if failure.cause == Cause::NotRun {
+            failure.cause = Cause::Unknown;
+        }
         let mut state = self.state();
         for (_, waiter) in state.waiting.drain() {
             let _ = waiter.events.send(Event::Done(Err(failure.clone())));

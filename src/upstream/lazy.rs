@@ -10,15 +10,18 @@ use tokio::time::Instant;
 
 use super::as_opencode::{opencode_hello, opencode_listener};
 use super::inbox::Listener;
-use super::{Failure, Gateway, List, Message, ServerSpec, Session, listing};
+use super::{Cause, Failure, Gateway, List, Message, Reply, Request, ServerSpec, Session, listing};
 use crate::base::text::{ago, fingerprint, listed};
 use crate::mcp::catalog::{Catalog, Verbatim};
 
 /// After a failed start, calls get the same reason for this long.
 const BACK_OFF: Duration = Duration::from_secs(60);
 
+/// Notices of a changed list often come in a burst, which this gathers into one listing.
+const BURST_TIME: Duration = Duration::from_millis(20);
+
 /// Takes what a server says unasked. It also gets the number of the session that said it.
-pub type Client = Box<dyn Fn(u64, Message) + Send + Sync>;
+pub type Client = Box<dyn Fn(&Arc<LazyServer>, u64, Message) + Send + Sync>;
 
 pub struct LazyServer {
     pub spec: ServerSpec,
@@ -41,6 +44,8 @@ struct State {
     sessions_started: u64,
     failure: Option<(Instant, Failure)>,
     catalog: Option<Arc<Catalog>>,
+    /// The lists that have changed, and that no listing has begun on yet.
+    stale: Vec<List>,
     calls_under_way: usize,
     last_used: Instant,
 }
@@ -77,13 +82,14 @@ impl LazyServer {
     /// Without a `client`, the server's own requests are answered as OpenCode would answer them.
     pub fn new(gateway: Arc<Gateway>, spec: ServerSpec, client: Option<Client>) -> Arc<Self> {
         let state = State {
-            hello: opencode_hello(true),
+            hello: opencode_hello(),
             key: spec.key.clone(),
             set_up: Vec::new(),
             session: None,
             sessions_started: 0,
             failure: None,
             catalog: None,
+            stale: Vec::new(),
             calls_under_way: 0,
             last_used: Instant::now(),
         };
@@ -106,7 +112,7 @@ impl LazyServer {
     /// A server's tools can depend on what its client is capable of. So a wrapper whose client
     /// is unlike OpenCode caches its own copy, and starts from whichever copy is newer.
     pub fn greet_with(&self, hello: Verbatim) {
-        let own_copy = self.client.is_some() && kind_of(&hello) != kind_of(&opencode_hello(true));
+        let own_copy = !self.spec.configured && kind_of(&hello) != kind_of(&opencode_hello());
         let key = if own_copy {
             fingerprint(&(self.spec.key.clone() + &kind_of(&hello)))
         } else {
@@ -116,7 +122,7 @@ impl LazyServer {
             [&key, &self.spec.key].into_iter().filter_map(|key| self.gateway.cache.get(key));
         // A client must see the server's very words, so a redacted catalog will not do for it.
         let newest = copies
-            .filter(|entry| self.client.is_none() || !entry.redacted)
+            .filter(|entry| self.spec.configured || !entry.redacted)
             .min_by_key(|entry| entry.age());
         let mut state = self.state();
         (state.hello, state.key, state.catalog) =
@@ -186,6 +192,7 @@ impl LazyServer {
         }
         if let Status::Failed { ago: elapsed, failure } = self.status()
             && elapsed < BACK_OFF
+            && failure.cause != Cause::NeedsLogin
         {
             let wait = (BACK_OFF - elapsed).as_secs() + 1;
             let reason = format!(
@@ -205,8 +212,8 @@ impl LazyServer {
         let mut state = self.state();
         state.failure = opened.as_ref().err().map(|failure| (Instant::now(), failure.clone()));
         let session = Arc::new(opened?);
-        for (method, params) in &state.set_up {
-            tokio::spawn(session.begin(method, params.clone()).finish());
+        for (method, params) in state.set_up.iter().filter(|_| !session.is_stateless()) {
+            tokio::spawn(session.begin(method, params.clone(), None).finish());
         }
         state.session = Some(Arc::clone(&session));
         state.calls_under_way += 1;
@@ -227,13 +234,14 @@ impl LazyServer {
                 .into_iter()
                 .filter(|list| message.method == Some(list.changed_notification()))
                 .collect();
-            if let Some(lease) = server.lease().filter(|_| !changed.is_empty()) {
-                tokio::spawn(async move { lease.server.relist(&lease, &changed).await });
+            if !changed.is_empty() {
+                server.note_stale(changed);
+                return None;
             }
             match &server.client {
                 // The server cannot be told anything until its handshake is done, so we answer pings.
                 Some(client) if message.method.as_deref() != Some("ping") => {
-                    client(number, message)
+                    client(&server, number, message)
                 }
                 _ => return fallback(message),
             }
@@ -241,9 +249,80 @@ impl LazyServer {
         })
     }
 
+    fn note_stale(self: Arc<Self>, lists: Vec<List>) {
+        let mut state = self.state();
+        let is_first = state.stale.is_empty();
+        state.stale = List::ALL
+            .into_iter()
+            .filter(|list| lists.contains(list) || state.stale.contains(list))
+            .collect();
+        drop(state);
+        if is_first {
+            tokio::spawn(async move {
+                tokio::time::sleep(BURST_TIME).await;
+                drop(self.listing.lock().await);
+                let stale = std::mem::take(&mut self.state().stale);
+                // This is no use of the server, so it takes no lease.
+                let session = self.state().session.clone();
+                if let Some(session) = session {
+                    let _ = self.relist(&session, &stale).await;
+                }
+                self.announce(stale.into_iter());
+            });
+        }
+    }
+
+    fn announce(self: &Arc<Self>, changed: impl Iterator<Item = List>) {
+        let mut notifications: Vec<String> = changed.map(List::changed_notification).collect();
+        notifications.dedup();
+        for (client, method) in self.client.iter().cycle().zip(notifications) {
+            client(self, 0, Message::notification(&method, None));
+        }
+    }
+
+    /// Starts the server if need be, and sends it a request. That is repeated, on a new session,
+    /// only where the first attempt provably did not run.
+    pub async fn request(self: &Arc<Self>, request: &Request<'_>) -> Result<Reply, Failure> {
+        let attempt = async |session: Lease| {
+            session.hand_over_roots().await;
+            // Its headers have to mirror some of the arguments, which only the tool's schema says.
+            let catalog = match self.catalog() {
+                _ if !session.is_stateless() || request.method != "tools/call" => None,
+                None => self.relist(&session, &List::ALL).await.ok(),
+                known => known,
+            };
+            let tool = catalog.as_ref().and_then(|catalog| {
+                let name: String = request.params.as_ref()?.member("name")?.parse()?;
+                catalog.tools.iter().find(|tool| tool.name == name)
+            });
+            session.exchange(request, tool).await
+        };
+        let connect = async || {
+            let not_run = |failure: Failure| {
+                if failure.cause == Cause::NeedsLogin {
+                    failure
+                } else {
+                    failure.because(Cause::NotRun)
+                }
+            };
+            self.connect().await.map_err(not_run)
+        };
+        match attempt(connect().await?).await {
+            Err(failure) if failure.cause == Cause::NotRun => {
+                Box::pin(attempt(connect().await?)).await
+            }
+            outcome => outcome,
+        }
+    }
+
     /// Starts the server if need be, and fetches `lists` again.
     pub async fn refresh(self: &Arc<Self>, lists: &[List]) -> Result<Arc<Catalog>, Failure> {
-        self.relist(&*self.connect().await?, lists).await
+        match self.relist(&*self.connect().await?, lists).await {
+            Err(failure) if failure.cause == Cause::NotRun => {
+                self.relist(&*self.connect().await?, lists).await
+            }
+            outcome => outcome,
+        }
     }
 
     async fn relist(&self, session: &Session, lists: &[List]) -> Result<Arc<Catalog>, Failure> {
@@ -269,14 +348,11 @@ impl LazyServer {
     /// Compares the live lists with those that the client was given, and tells it of any change.
     async fn check_catalog(self: Arc<Self>) {
         let (Some(known), Some(lease)) = (self.catalog(), self.lease()) else { return };
-        let (Ok(fresh), Some(client)) = (self.relist(&lease, &List::ALL).await, &self.client)
-        else {
-            return;
-        };
-        let changed = List::ALL.into_iter().filter(|list| list.items(&known) != list.items(&fresh));
-        let mut notifications: Vec<String> = changed.map(List::changed_notification).collect();
-        notifications.dedup();
-        notifications.iter().for_each(|method| client(0, Message::notification(method, None)));
+        if let Ok(fresh) = self.relist(&lease, &List::ALL).await {
+            self.announce(
+                List::ALL.into_iter().filter(|list| list.items(&known) != list.items(&fresh)),
+            );
+        }
     }
 }
 

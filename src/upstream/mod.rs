@@ -4,29 +4,34 @@
 //! know, and refuse a whole list for one odd tool, which a direct connection would not do.
 
 mod as_opencode;
+pub mod auth;
+mod backlog;
 pub mod cache;
 mod failure;
 mod inbox;
 mod lazy;
 mod lines;
 mod listing;
+mod protocol;
 pub mod secrets;
 mod server_spec;
 mod session;
 mod transport;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use crate::mcp::message::{METHOD_NOT_FOUND, Message, Reply, error_text};
+pub use crate::mcp::message::{Message, Reply, error_text};
 pub use as_opencode::{NEWEST_PROTOCOL, opencode_hello};
-pub use failure::Failure;
-pub use inbox::Event;
+pub use backlog::{Backlog, Held};
+pub use failure::{Cause, Failure};
+use inbox::Event;
 pub use lazy::{LazyServer, Status};
 pub use lines::{Line, Lines, MAX_MESSAGE_BYTES};
 pub use listing::List;
 pub use server_spec::ServerSpec;
-pub use session::Session;
+pub use session::{Progress, Request, Session};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -41,6 +46,10 @@ const LISTED_EXIT_GRACE: Duration = Duration::from_millis(200);
 pub struct Gateway {
     pub env: Arc<Env>,
     pub cache: Arc<Cache>,
+    pub backlog: Backlog,
+    http_client: OnceLock<Result<reqwest::Client, Failure>>,
+    /// One for each local server that may be listed at a time.
+    listing_slots: Arc<Semaphore>,
     connections: TaskTracker,
     stopping: CancellationToken,
 }
@@ -50,6 +59,9 @@ impl Gateway {
         Arc::new(Self {
             env,
             cache,
+            backlog: Backlog::default(),
+            http_client: OnceLock::new(),
+            listing_slots: Arc::new(Semaphore::new(transport::process::most_at_once())),
             connections: TaskTracker::new(),
             stopping: CancellationToken::new(),
         })
@@ -58,16 +70,21 @@ impl Gateway {
     /// Connects as OpenCode would, lists everything, and disconnects.
     pub async fn list_once(&self, spec: &ServerSpec) -> Result<Catalog, Failure> {
         tracing::debug!(server = ?spec.name, "listing");
+        let slot = Arc::clone(&self.listing_slots).acquire_owned().await.ok().map(Arc::new);
         let deadline = tokio::time::Instant::now() + spec.start_timeout;
-        let hurried = ServerSpec { exit_grace: LISTED_EXIT_GRACE, ..spec.clone() };
+        let hurried = ServerSpec { exit_grace: LISTED_EXIT_GRACE, _slot: slot, ..spec.clone() };
         let session = Session::open(
             self,
             &hurried,
-            opencode_hello(true),
+            opencode_hello(),
             as_opencode::opencode_listener(&self.env),
         )
         .await?;
         listing::fetch(&session, &List::ALL, Catalog::default(), deadline).await
+    }
+
+    fn http_client(&self) -> Result<reqwest::Client, Failure> {
+        self.http_client.get_or_init(|| transport::network::client(&self.env)).clone()
     }
 
     /// Stops every server, and waits until its processes are gone.

@@ -1,6 +1,9 @@
 //! A server to connect to.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::base::env::Env;
 use crate::opencode::{CALL_TIMEOUT, Endpoint, Server, auth};
@@ -23,7 +26,10 @@ pub struct ServerSpec {
     pub idle_timeout: Option<Duration>,
     /// How long it has to exit by itself once its stdin closes, before SIGTERM.
     pub(super) exit_grace: Duration,
+    /// The one that OpenCode has stored.
     pub(super) token: Option<String>,
+    /// Held until the server's processes are gone.
+    pub(super) _slot: Option<Arc<OwnedSemaphorePermit>>,
     /// It comes from OpenCode's config, and is started the way OpenCode would start it.
     /// Otherwise we stand in for it towards some client, and its stderr is passed on.
     pub(super) configured: bool,
@@ -54,12 +60,15 @@ impl ServerSpec {
             idle_timeout: None,
             exit_grace: EXIT_GRACE,
             token: None,
+            _slot: None,
             configured: false,
         }
     }
 
     /// Whether a connection made for `self` will do for `other`.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.endpoint == other.endpoint && self.idle_timeout == other.idle_timeout
+        self.endpoint == other.endpoint
+            && (self.idle_timeout, self.start_timeout, &self.token)
+                == (other.idle_timeout, other.start_timeout, &other.token)
     }
 }

@@ -3,25 +3,48 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::DropGuard;
 
 use super::inbox::{Call, Inbox, Link, Listener};
+use super::protocol::{self, InputRequired};
 use super::transport::{legacy_sse, stdio, streamable};
-use super::{Failure, Gateway, Message, Reply, ServerSpec, error_text};
+use super::{Cause, Failure, Gateway, Message, Reply, ServerSpec, error_text};
 use crate::base::text::one_line;
-use crate::mcp::catalog::{Catalog, Verbatim};
+use crate::mcp::catalog::{Catalog, Tool, Verbatim};
+use crate::mcp::stateless::{self, Members};
 use crate::opencode::Endpoint;
 
 /// The oldest revision of MCP that OpenCode accepts. Revisions are dates, so they compare as text.
 const OLDEST_PROTOCOL: &str = "2024-10-07";
 
+/// A server that knows neither greeting may never answer the second.
+const DISCOVERY_TIME: Duration = Duration::from_secs(5);
+const PING_TIME: Duration = Duration::from_millis(250);
+const ROOTS_TIME: Duration = Duration::from_secs(2);
+/// server-filesystem checks its roots on disk before it uses them.
+const ROOTS_CHECK_TIME: Duration = Duration::from_millis(25);
+const MOST_ROUNDS: usize = 32;
+
 /// Dropping it stops the server.
 pub struct Session {
     /// What the server said about itself in the handshake, without any lists.
     pub greeting: Catalog,
+    /// What each request's `_meta` must hold, if the server is stateless.
+    stamp: Option<Members>,
+    offers_roots: bool,
+    has_roots: OnceCell<()>,
     inbox: Arc<Inbox>,
+    _list_changes: Option<Call>,
     _stop: DropGuard,
+}
+
+#[derive(Clone, Copy)]
+enum Transport {
+    Stdio,
+    Http,
+    Sse,
 }
 
 impl Session {
@@ -31,7 +54,7 @@ impl Session {
         hello: Verbatim,
         listener: Listener,
     ) -> Result<Self, Failure> {
-        let deadline = tokio::time::Instant::now() + spec.start_timeout;
+        let deadline = Instant::now() + spec.start_timeout;
         let attempt = async |transport: Transport| {
             let session = Self::over(transport, gateway, spec, Arc::clone(&listener))?;
             session.greet(hello.clone(), deadline).await
@@ -57,29 +80,39 @@ impl Session {
         if gateway.stopping.is_cancelled() {
             return Err(Failure::new("mcp-triage is stopping").conclusive());
         }
-        let (inbox, outgoing) = Inbox::new(spec.clone(), listener);
+        let (inbox, outgoing) = Inbox::new(spec.clone(), listener, gateway.backlog.clone());
         let stop = gateway.stopping.child_token();
         let link = Link { outgoing, inbox: Arc::clone(&inbox), stop: stop.clone() };
         match transport {
             Transport::Stdio => gateway.connections.spawn(stdio::start(link, &gateway.env)?),
-            Transport::Http => gateway.connections.spawn(streamable::start(link)?),
-            Transport::Sse => gateway.connections.spawn(legacy_sse::start(link)?),
+            Transport::Http => gateway.connections.spawn(streamable::start(link, gateway)?),
+            Transport::Sse => gateway.connections.spawn(legacy_sse::start(link, gateway)?),
         };
-        Ok(Self { greeting: Catalog::default(), inbox, _stop: stop.drop_guard() })
+        Ok(Self {
+            greeting: Catalog::default(),
+            stamp: None,
+            offers_roots: false,
+            has_roots: OnceCell::new(),
+            inbox,
+            _list_changes: None,
+            _stop: stop.drop_guard(),
+        })
     }
 
-    async fn greet(
-        mut self,
-        hello: Verbatim,
-        deadline: tokio::time::Instant,
-    ) -> Result<Self, Failure> {
-        let result = self
-            .ask("initialize", Some(hello), deadline)
-            .await?
-            .map_err(|error| self.refusal("initialize", &error))?;
-        self.greeting = result
-            .parse()
-            .ok_or_else(|| Failure::new("its answer to initialize cannot be read"))?;
+    /// `initialize` comes first, so that older servers see no change.
+    async fn greet(mut self, hello: Verbatim, deadline: Instant) -> Result<Self, Failure> {
+        let result = match self.ask("initialize", Some(hello.clone()), deadline).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(error)) => {
+                let refusal = self.refusal("initialize", &error);
+                return self.discover(&hello, deadline).await.ok_or(refusal);
+            }
+            Err(failure) if failure.cause == Cause::BadRequest => {
+                return self.discover(&hello, deadline).await.ok_or(failure);
+            }
+            Err(failure) => return Err(failure),
+        };
+        self.greeting = protocol::greeting(&result);
         let version = self
             .greeting
             .protocol_version
@@ -87,18 +120,105 @@ impl Session {
             .filter(|version| version.as_str() >= OLDEST_PROTOCOL);
         let version = version.ok_or_else(|| Failure::new("it speaks no known version of MCP"))?;
         self.inbox.protocol_version.get_or_init(|| version);
+        self.offers_roots =
+            hello.member("capabilities").is_some_and(|all| all.member("roots").is_some());
         self.send(Message::notification("notifications/initialized", None));
         Ok(self)
+    }
+
+    async fn discover(mut self, hello: &Verbatim, deadline: Instant) -> Option<Self> {
+        self.stamp = Some(protocol::stamp(hello));
+        let found =
+            self.ask("server/discover", None, deadline.min(Instant::now() + DISCOVERY_TIME)).await;
+        self.greeting = protocol::greeting(&found.ok()?.ok()?);
+        self.greeting.protocol_version.as_ref()?;
+        self._list_changes = protocol::list_subscription(&self.greeting)
+            .map(|params| self.begin("subscriptions/listen", Some(params), None));
+        Some(self)
+    }
+
+    pub fn is_stateless(&self) -> bool {
+        self.stamp.is_some()
+    }
+
+    /// Many servers ask for the roots once initialized, and must have them before the first call.
+    /// By the time that a ping comes back, such a question has arrived.
+    pub(super) async fn hand_over_roots(&self) {
+        let ping = async || drop(timeout(PING_TIME, self.begin("ping", None, None).finish()).await);
+        let hand_over = async || {
+            ping().await;
+            if self.inbox.has_asked() {
+                let _ = timeout(ROOTS_TIME, self.inbox.all_answered()).await;
+                ping().await;
+                tokio::time::sleep(ROOTS_CHECK_TIME).await;
+            }
+        };
+        if self.offers_roots {
+            self.has_roots.get_or_init(hand_over).await;
+        }
     }
 
     pub(super) async fn ask(
         &self,
         method: &str,
         params: Option<Verbatim>,
-        deadline: tokio::time::Instant,
+        deadline: Instant,
     ) -> Result<Reply, Failure> {
-        let answer = tokio::time::timeout_at(deadline, self.begin(method, params).finish()).await;
+        let answer = timeout_at(deadline, self.begin(method, params, None).finish()).await;
         answer.unwrap_or_else(|_| Err(self.timed_out(self.inbox.spec.start_timeout)))
+    }
+
+    /// Sends a request, and sees it through the questions that a stateless server has.
+    pub(super) async fn exchange(
+        &self,
+        request: &Request<'_>,
+        tool: Option<&Tool>,
+    ) -> Result<Reply, Failure> {
+        let mut params = request.params.clone();
+        for _ in 0..MOST_ROUNDS {
+            let reply = self.one_round(request, params, tool).await?;
+            let asked =
+                reply.as_ref().ok().filter(|_| self.is_stateless()).and_then(InputRequired::of);
+            let Some(asked) = asked else { return Ok(reply) };
+            let mut answers = Members::new();
+            for (key, question) in &asked.input_requests {
+                match self.inbox.ask_client(&question.method, question.params.clone()).await {
+                    Ok(answer) => answers.insert(key.clone(), answer),
+                    refusal => return Ok(refusal),
+                };
+            }
+            params = Some(asked.retry(request.params.as_ref(), &answers));
+        }
+        Err(Failure::new(format!("it still asked for input after {MOST_ROUNDS} rounds")))
+    }
+
+    async fn one_round(
+        &self,
+        request: &Request<'_>,
+        params: Option<Verbatim>,
+        tool: Option<&Tool>,
+    ) -> Result<Reply, Failure> {
+        let Some(Progress { limit, report }) = &request.progress else {
+            return self.begin(request.method, params, tool).finish().await;
+        };
+        let mut call = self.inbox.register(true, |id| {
+            let token = |meta: &mut Members| {
+                drop(meta.insert("progressToken".to_owned(), Verbatim::of(&id)))
+            };
+            self.message(
+                id,
+                request.method,
+                Some(stateless::with_meta(params.as_ref(), token)),
+                tool,
+            )
+        });
+        loop {
+            // As in OpenCode, progress starts the wait afresh.
+            match timeout(*limit, call.next()).await.map_err(|_| self.timed_out(*limit))? {
+                super::Event::Progress(params, _held) => report(params),
+                super::Event::Done(outcome) => return outcome,
+            }
+        }
     }
 
     pub fn timed_out(&self, limit: Duration) -> Failure {
@@ -117,28 +237,44 @@ impl Session {
     }
 
     pub fn send(&self, message: Message) {
-        self.inbox.send(message);
+        // A stateless server asks for the roots whenever it needs them.
+        if !(self.is_stateless() && message.method.is_some()) {
+            self.inbox.send(message);
+        }
     }
 
-    /// Sends a request as it is. Any progress goes to the listener.
-    pub fn begin(&self, method: &str, params: Option<Verbatim>) -> Call {
-        self.inbox.register(method, false, |_| params)
+    pub(super) fn begin(
+        &self,
+        method: &str,
+        params: Option<Verbatim>,
+        tool: Option<&Tool>,
+    ) -> Call {
+        self.inbox.register(false, |id| self.message(id, method, params, tool))
     }
 
-    /// Sends a request with a progress token of our own, so that its progress comes as events.
-    pub fn begin_with_progress(&self, method: &str, mut params: Map<String, Value>) -> Call {
-        self.inbox.register(method, true, |id| {
-            if let Some(meta) = params.entry("_meta").or_insert_with(|| json!({})).as_object_mut() {
-                meta.insert("progressToken".to_owned(), id.into());
-            }
-            Some(Verbatim::of(&params))
-        })
+    fn message(
+        &self,
+        id: u64,
+        method: &str,
+        params: Option<Verbatim>,
+        tool: Option<&Tool>,
+    ) -> Message {
+        let Some(stamp) = &self.stamp else { return Message::request(id, method, params) };
+        let params = stateless::with_meta(params.as_ref(), |meta| meta.extend(stamp.clone()));
+        let headers = protocol::headers(method, &params, tool);
+        Message::request(id, method, Some(params)).with_headers(headers)
     }
 }
 
-#[derive(Clone, Copy)]
-enum Transport {
-    Stdio,
-    Http,
-    Sse,
+pub struct Request<'a> {
+    pub method: &'a str,
+    pub params: Option<Verbatim>,
+    /// Without it there is no time limit, and any progress goes to the listener.
+    pub progress: Option<Progress<'a>>,
+}
+
+pub struct Progress<'a> {
+    pub limit: Duration,
+    /// Gets the parameters of each notification.
+    pub report: &'a (dyn Fn(Verbatim) + Sync),
 }

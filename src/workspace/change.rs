@@ -51,7 +51,7 @@ fn enable_one(
 ) -> Result<Plan> {
     let workspace = Workspace::for_scope(env, scope)?;
     let launcher = workspace.launcher(launcher);
-    let mut plan = workspace.plan(scope, request, &workspace.entries(cache), &launcher)?;
+    let mut plan = workspace.plan(scope, request, &workspace.entries(cache), cache, &launcher)?;
     if request.is_automatic && reaches_tracked_file(&plan) {
         plan.postpone();
         return Ok(plan);

@@ -23,11 +23,12 @@ use crate::base::maps::HashMap;
 use crate::base::text::near_matches;
 use crate::install::ServerChoices;
 use crate::opencode::{
-    self, Agent, Config, Dialect, Format, Level, Scope, Server, Skip, Sources, View,
+    self, Agent, Config, Dialect, Endpoint, Format, Level, Scope, Server, Skip, Sources, View, auth,
 };
 use crate::plan::proxy_policy::ProxyPolicy;
 use crate::plan::{self, Catalogs, Footprint, Footprints, Install, Router};
-use crate::upstream::cache::{self, Cache, Entry};
+use crate::upstream::auth::Login;
+use crate::upstream::cache::{self, Cache, Entry, NotedFailure};
 
 /// What the cache holds, by server name.
 pub type Entries = HashMap<String, Arc<Entry>>;
@@ -113,6 +114,22 @@ impl Workspace {
         let other = self.running.known().is_none().then(|| self.running.major().other().dialect());
         let other = other.and_then(|dialect| dialect.resolve(&self.baseline_sources).ok());
         other.iter().map(of).fold(of(&self.baseline), ProxyPolicy::and)
+    }
+
+    /// Why a server could not be listed when that was last tried.
+    pub fn failure_of(&self, server: &Server, cache: &Cache) -> Option<NotedFailure> {
+        cache.failure(&cache::key(&server.endpoint, &self.env))
+    }
+
+    /// Whether a server has a sign-in, and we have no grant of our own for it.
+    pub fn needs_opencodes_login(&self, server: &Server, cache: &Cache) -> bool {
+        let Endpoint::Remote { url, oauth: None | Some(true), .. } = &server.endpoint else {
+            return false;
+        };
+        let is_listed = cache.has(&cache::key(&server.endpoint, &self.env));
+        Login::at(&self.env, url).access_token().is_none()
+            && (auth::may_be_signed_in(&self.env, self.running.major(), server, is_listed)
+                || self.failure_of(server, cache).is_some_and(|failure| failure.needs_login))
     }
 
     /// A sentence on each thing that OpenCode passes over.

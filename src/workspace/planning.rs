@@ -11,8 +11,9 @@ use crate::base::error::Result;
 use crate::base::fs::{self, Watch};
 use crate::base::maps::HashMap;
 use crate::install::Origin;
-use crate::opencode::{self, Level, PROGRAM, Scope, Sources, auth};
+use crate::opencode::{self, Level, PROGRAM, Scope, Sources};
 use crate::plan::{self, Files, Inputs, Install, Plan, Removal, Request, Sharing, Standing};
+use crate::upstream::cache::Cache;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Launcher {
@@ -28,6 +29,7 @@ impl Workspace {
         scope: &Scope,
         request: &Request,
         entries: &Entries,
+        cache: &Cache,
         launcher: &str,
     ) -> Result<Plan> {
         let unlisted;
@@ -41,14 +43,7 @@ impl Workspace {
         let was_personal = || !install.locks.exist() && exclude::shows_personal_install(scope);
         let personal = request.personal.or_else(|| was_personal().then_some(true));
         let request = &Request { personal, ..request.clone() };
-        let signed_in = self.servers().filter(|server| {
-            auth::may_be_signed_in(
-                &self.env,
-                self.running.major(),
-                server,
-                entries.contains_key(&server.name),
-            )
-        });
+        let signed_in = self.servers().filter(|server| self.needs_opencodes_login(server, cache));
         let inputs = Inputs {
             files: files(&self.sources, install, request.personal == Some(true))?,
             major: self.running.major(),

@@ -2,7 +2,7 @@
 
 use super::{Running, Workspace};
 use crate::base::text::listed;
-use crate::opencode::{Config, Endpoint, Major, Scope, Server, auth};
+use crate::opencode::{Config, Endpoint, Major, Scope, Server};
 use crate::upstream::cache::{self, Cache};
 
 /// The plugin sets it for our server once it proxies.
@@ -39,9 +39,9 @@ impl Workspace {
         let needs_login = || {
             let is_remote =
                 matches!(server.endpoint, Endpoint::Remote { oauth: None | Some(true), .. });
-            is_remote
-                && (auth::may_be_signed_in(&self.env, Major::V1, server, true)
-                    || !Cache::new(&self.env).has(&cache::key(&server.endpoint, &self.env)))
+            let cache = Cache::new(&self.env);
+            let is_unknown = || !cache.has(&cache::key(&server.endpoint, &self.env));
+            is_remote && (self.needs_opencodes_login(server, &cache) || is_unknown())
         };
         Some(match () {
             () if !self.running.has_plugin_proxy() => {
@@ -52,7 +52,9 @@ impl Workspace {
                 "another install has proxy mode without the plugin"
             }
             () if is_v2 && !server.uses_code_mode => "it has `codemode: false`",
-            () if !is_v2 && needs_login() => "it may need a sign-in that only OpenCode has",
+            () if !is_v2 && needs_login() => {
+                "it may need a sign-in; `mcp-triage login` gives us one"
+            }
             () => return None,
         })
     }

@@ -130,7 +130,7 @@ fn remote_servers_are_reached_over_http_and_then_sse() {
     sandbox.replace(CONFIG, "t0k3n", "wrong");
     drop(old);
     let output = sandbox.refused("measure --verbose");
-    assert_has(&output, "new: streamable HTTP: HTTP 401");
+    assert_has(&output, "new: HTTP 401");
     assert_has(&output, "old failed: cannot reach 127.0.0.1");
     assert_lacks(&output, "/mcp");
 }
@@ -157,7 +157,7 @@ fn a_stored_token_is_used_only_for_its_own_url_and_never_rewritten() {
             [(format!("{}/other", server.url), 9_999_999_999), (server.url.clone(), 1)]
         {
             store(&url, expires);
-            assert_has(&sandbox.refused("measure"), "opencode mcp auth crm");
+            assert_has(&sandbox.refused("measure"), "mcp-triage login crm");
             assert!(sandbox.events("http").iter().all(|event| event["authorization"].is_null()));
         }
         let stored = store(&server.url, 9_999_999_999);

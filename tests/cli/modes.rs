@@ -14,7 +14,9 @@ fn every_mode_is_reported_survives_disable_and_is_undone() {
         config["mcp"]["c"]["timeout"] = 300_000.into();
     });
     let original = sandbox.tree();
-    for command in ["enable", "mode b lazy --idle-timeout 90", "mode c proxy", "mode d direct"] {
+    for command in
+        ["enable --no-plugin", "mode b lazy --idle-timeout 90", "mode c proxy", "mode d direct"]
+    {
         sandbox.ok(command);
     }
     let servers = &sandbox.json(CONFIG)["mcp"];
@@ -84,7 +86,7 @@ fn a_server_that_cannot_take_a_mode_stays_a_subagent_and_says_why() {
     });
     let sandbox = Sandbox::with(&["asks", "differs", "only"], rules);
     sandbox.configure(GLOBAL_CONFIG, &["personal"], json!({}));
-    let output = sandbox.ok("enable --offline --mode proxy");
+    let output = sandbox.ok("enable --offline --no-plugin --mode proxy");
     for reason in [
         "remote cannot be in proxy mode: it signs in",
         "only cannot be in proxy mode: clerk may use it",

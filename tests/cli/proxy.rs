@@ -38,7 +38,7 @@ fn discovery_starts_nothing() {
         (json!({ "search": "(", "regex": true }), "regular expression"),
         (json!({ "describe": "shop_echo_back" }), "Which item"),
         (json!({ "tool": "shop_take_pictur" }), "Near matches: shop_take_picture"),
-        (json!({ "tool": "read_item" }), "shop_read_item (server \"shop\"), notes_read_item"),
+        (json!({ "tool": "read_item" }), "shop/read_item, notes/read_item"),
         (json!({ "tool": "shop_fail", "args": "{id: " }), "Expected parameters"),
         (json!({ "server": "nowhere" }), "These are: shop, notes"),
     ];
@@ -72,7 +72,27 @@ fn a_call_finds_its_tool_and_reads_its_arguments_leniently() {
     );
     assert_eq!(sandbox.logged("start", "server"), ["shop"]);
     assert_has(&proxy(&mut client, json!({})), "shop: 14 tools, connected");
-    assert_has(&proxy(&mut client, json!({ "tool": "ask_roots" })), "/project");
+
+    let call = json!({ "name": "mcp_proxy", "arguments": { "tool": "ask_roots" } });
+    let call = client.begin("tools/call", call);
+    let question = client.receive(|message| message["method"] == "roots/list");
+    client
+        .send(json!({ "id": question["id"], "result": { "roots": [{ "uri": "file:///mine" }] } }));
+    assert_has(&client.finish(call).to_string(), "file:///mine");
+}
+
+#[test]
+fn a_number_reaches_the_server_digit_for_digit() {
+    let (_sandbox, mut client) = proxied(&["shop rich"], json!({}));
+    let args = r#"{"id":9007199254740993}"#;
+    assert_eq!(proxy(&mut client, json!({ "tool": "shop_echo_back", "args": args })), args);
+}
+
+#[test]
+fn an_argument_beside_args_is_never_dropped() {
+    let (sandbox, mut client) = proxied(&["shop rich"], json!({}));
+    let answer = proxy(&mut client, json!({ "tool": "shop_echo_back", "id": "a" }));
+    assert!(answer == r#"{"id":"a"}"# || sandbox.events("tools/call").is_empty(), "{answer}");
 }
 
 #[test]

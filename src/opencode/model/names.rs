@@ -35,6 +35,11 @@ pub fn tool_name(server: &str, tool: &str) -> String {
     name
 }
 
+/// A name that keeps apart the tools which [`tool_name`] would merge, such as `a.b` and `a_b`.
+pub fn exact_name(server: &str, tool: &str) -> String {
+    format!("{server}/{tool}")
+}
+
 /// What the `read` permission is asked about when a server's resource is read.
 pub fn resource_subject(server: &str, uri: &str) -> String {
     format!("mcp:{server}:{uri}")

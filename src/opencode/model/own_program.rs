@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::base::env::Env;
+use crate::opencode::{Endpoint, Server};
 
 pub const PROGRAM: &str = "mcp-triage";
 
@@ -52,14 +53,13 @@ fn is_our_path(program: &str, env: &Env) -> bool {
             || std::env::split_paths(search).any(|folder| path.parent() == Some(&folder)))
 }
 
-/// Our arguments that go before a server's command. Its `variables` tell its catalog from others.
-pub fn wrap_arguments<'a>(
-    variables: impl Iterator<Item = &'a String>,
-    idle_seconds: Option<u64>,
-) -> Vec<String> {
+/// Our arguments that go before a local server's command. Its variables tell its catalog from others.
+pub fn wrap_arguments(server: &Server, idle_seconds: Option<u64>) -> Option<Vec<String>> {
+    let Endpoint::Local { environment, .. } = &server.endpoint else { return None };
     let mut words = vec!["wrap".to_owned()];
+    words.extend(server.timeout.map(|limit| format!("--timeout={}", limit.as_secs_f64())));
     words.extend(idle_seconds.map(|seconds| format!("--idle-timeout={seconds}")));
-    words.extend(variables.map(|name| format!("--env={name}")));
+    words.extend(environment.keys().map(|name| format!("--env={name}")));
     words.push("--".to_owned());
-    words
+    Some(words)
 }

@@ -19,12 +19,29 @@ pub struct Server {
     /// Set if its command runs mcp-triage itself.
     pub own_subcommand: Option<OwnSubcommand>,
     pub timeout: Option<Duration>,
+    pub oauth: OAuthSettings,
     /// The user's own words, which OpenCode ignores.
     pub description: Option<String>,
     /// The entry that supplies the command or the URL.
     pub defined: Place,
     /// Every entry for it, weakest first.
     pub places: Vec<Place>,
+}
+
+/// What an entry's `oauth` object says.
+#[derive(Clone, Default, PartialEq)]
+pub struct OAuthSettings {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub scope: Option<String>,
+    pub redirect_uri: Option<String>,
+    pub callback_port: Option<u64>,
+}
+
+impl std::fmt::Debug for OAuthSettings {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("OAuthSettings")
+    }
 }
 
 /// How to reach a server. Any part of it may be a secret.

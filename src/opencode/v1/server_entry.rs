@@ -8,7 +8,7 @@ use crate::base::maps::IndexMap;
 use crate::document::Node;
 use crate::opencode::expect::{Checked, Field, flag, positive, text, texts};
 use crate::opencode::model::own_program::own_subcommand;
-use crate::opencode::{Endpoint, Place, Server};
+use crate::opencode::{Endpoint, OAuthSettings, Place, Server};
 
 /// What one file says about one server. Later files fill in and override earlier ones.
 #[derive(Clone, Default)]
@@ -20,6 +20,7 @@ pub struct ServerEntry {
     pub environment: IndexMap<String, String>,
     pub headers: IndexMap<String, String>,
     pub oauth: Option<bool>,
+    pub oauth_settings: OAuthSettings,
     pub enabled: Option<bool>,
     pub timeout_ms: Option<u64>,
     pub description: Option<String>,
@@ -119,8 +120,23 @@ pub fn connection(field: &Field) -> Checked<ServerEntry> {
         url: Some(field.required("url", text)?),
         headers: strings("headers")?,
         oauth,
+        oauth_settings: field.get("oauth").as_ref().map(oauth_settings).unwrap_or_default(),
         ..ServerEntry::default()
     })
+}
+
+/// Each has a name in the old shape, and one in the native shape.
+fn oauth_settings(oauth: &Field) -> OAuthSettings {
+    let word = |keys: [&str; 2]| keys.iter().find_map(|key| oauth.optional(key, text).ok()?);
+    OAuthSettings {
+        client_id: word(["clientId", "client_id"]),
+        client_secret: word(["clientSecret", "client_secret"]),
+        scope: word(["scope", "scope"]),
+        redirect_uri: word(["redirectUri", "redirect_uri"]),
+        callback_port: ["callbackPort", "callback_port"]
+            .iter()
+            .find_map(|key| oauth.optional(key, positive).ok()?),
+    }
 }
 
 impl ServerEntry {
@@ -146,6 +162,7 @@ impl ServerEntry {
             enabled: self.enabled != Some(false),
             uses_code_mode: false,
             timeout: self.timeout_ms.map(Duration::from_millis),
+            oauth: self.oauth_settings,
             description: self.description,
             defined,
             places,
@@ -161,6 +178,9 @@ impl ServerEntry {
         self.cwd = later.cwd.clone().or(self.cwd.take());
         self.description = later.description.clone().or(self.description.take());
         self.oauth = later.oauth.or(self.oauth);
+        if later.oauth.is_some() {
+            self.oauth_settings = later.oauth_settings.clone();
+        }
         self.enabled = later.enabled.or(self.enabled);
         self.timeout_ms = later.timeout_ms.or(self.timeout_ms);
     }

@@ -6,42 +6,37 @@ mod offer;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rmcp::model::{
-    ClientNotification, ClientRequest, CustomResult, Implementation, ServerCapabilities,
-    ServerConfig, ServerResult,
-};
-use rmcp::service::{NotificationContext, RequestContext};
-use rmcp::{ErrorData, RoleServer, Service};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::connection::Handler;
 use super::live::Live;
 use super::proxy::{self, Caller, Step};
 use crate::base::error::{Error, Result};
-use crate::mcp::catalog::{Catalog, Tool};
+use crate::base::maps::IndexMap;
+use crate::mcp::catalog::{Catalog, Tool, Verbatim};
+use crate::mcp::fields::Fields;
 use crate::mcp::results::refusal;
-use crate::mcp::tool_text::Arguments;
 use crate::opencode::{Rules, names};
 use crate::report::hint;
-use crate::upstream::ServerSpec;
+use crate::upstream::{Message, Reply, ServerSpec};
 use crate::workspace::usage::Recorder;
 
 /// The plugin refuses a binary with another name, so this changes with the methods below.
 const NAME: &str = "mcp-triage-plugin-1";
 
 #[derive(Deserialize)]
-#[serde(tag = "method", content = "params")]
 enum Question {
     #[serde(rename = "triage/offer")]
     Offer {},
     #[serde(rename = "triage/hint")]
     Hint { rules: Rules, message: String },
     #[serde(rename = "triage/step")]
-    Step { rules: Rules, arguments: Arguments },
+    Step { rules: Rules, arguments: Fields },
     #[serde(rename = "triage/call")]
     Call { rules: Rules, call: Call },
     #[serde(rename = "triage/learn")]
-    Learn { server: String, tools: Vec<Value> },
+    Learn { server: String, tools: Vec<Verbatim> },
     #[serde(rename = "triage/count")]
     Count { session: String, tool: Option<String> },
 }
@@ -50,7 +45,7 @@ enum Question {
 struct Call {
     server: String,
     tool: String,
-    args: Arguments,
+    args: Verbatim,
 }
 
 pub struct PluginHelper {
@@ -63,23 +58,20 @@ impl PluginHelper {
         Self { recorder: Mutex::new(Recorder::new(&live.gateway.env)), live }
     }
 
-    async fn answer(
-        &self,
-        question: Question,
-        context: &RequestContext<RoleServer>,
-    ) -> Result<Value> {
+    async fn reply(&self, question: Question) -> Result<Verbatim> {
         let live = &self.live;
         let snapshot = live.snapshot()?;
-        Ok(match question {
+        let answer = match question {
             Question::Offer {} => json!(offer::of(live, &snapshot)),
             Question::Hint { rules, message } => {
                 let proxied = snapshot.proxy_tools(live, &Caller::Agent(rules));
                 json!({ "text": hint(&proxied.offered, &message) })
             }
             Question::Step { rules, arguments } => {
-                match proxy::step(live, &Caller::Agent(rules), arguments).await {
+                match proxy::step(live, &Caller::Agent(rules), &arguments).await {
                     Ok(Step::Answer(text)) => json!({ "text": text }),
-                    Ok(Step::Call { spec, item, arguments }) => {
+                    Ok(Step::Call { proxied, item, arguments }) => {
+                        let spec = &proxied.specs[item.server];
                         let resource = item
                             .resource
                             .as_ref()
@@ -93,16 +85,15 @@ impl PluginHelper {
             Question::Call { rules, call } => {
                 let proxied = snapshot.proxy_tools(live, &Caller::Agent(rules));
                 let item = proxied.find(&call.tool, Some(proxied.server(&call.server)?))?;
-                let server = live.server(&proxied.specs[item.server]);
-                let outcome = proxy::call(&server, item, call.args, context).await;
-                outcome.unwrap_or_else(|error| refusal(error.with_hint()))
+                match proxy::call(live, &proxied.specs[item.server], item, call.args, None).await {
+                    Ok(result) => return Ok(result),
+                    Err(error) => refusal(error.with_hint()),
+                }
             }
             Question::Learn { server, tools } => {
                 let spec =
                     ServerSpec::configured(snapshot.workspace.server(&server)?, &live.gateway.env);
-                let tools = tools
-                    .into_iter()
-                    .filter_map(|tool| serde_json::from_str::<Tool>(&tool.to_string()).ok());
+                let tools = tools.into_iter().filter_map(Tool::read);
                 let catalog = Catalog { tools: tools.collect(), ..Catalog::default() };
                 live.gateway.cache.lend(&spec.key, Arc::new(catalog), &spec.secrets);
                 json!({})
@@ -122,44 +113,21 @@ impl PluginHelper {
                 }
                 json!({})
             }
-        })
+        };
+        Ok(Verbatim::of(&answer))
     }
 }
 
-impl Service<RoleServer> for PluginHelper {
-    async fn handle_request(
-        &self,
-        request: ClientRequest,
-        context: RequestContext<RoleServer>,
-    ) -> Result<ServerResult, ErrorData> {
-        let question = match request {
-            ClientRequest::InitializeRequest(hello) => {
-                self.live.meet(&hello.params);
-                return Ok(ServerResult::InitializeResult(self.get_info()));
-            }
-            ClientRequest::CustomRequest(own) => {
-                json!({ "method": own.method, "params": own.params })
-            }
-            _ => Value::Null,
-        };
-        let question = serde_json::from_value(question)
-            .map_err(|_| ErrorData::invalid_request("the request is not understood", None))?;
-        match self.answer(question, &context).await {
-            Ok(result) => Ok(ServerResult::CustomResult(CustomResult(result))),
-            Err(error) => Err(ErrorData::internal_error(error.with_hint(), None)),
+impl Handler for PluginHelper {
+    async fn answer(&self, method: &str, params: Option<Verbatim>) -> Reply {
+        if method == "initialize" {
+            return Ok(self.live.meet(params, NAME));
         }
+        let Some(question) = Verbatim::of(&IndexMap::from_iter([(method, params)])).parse() else {
+            return Message::unknown_method();
+        };
+        self.reply(question).await.or_else(|error| Message::internal_error(&error.with_hint()))
     }
 
-    async fn handle_notification(
-        &self,
-        _: ClientNotification,
-        _: NotificationContext<RoleServer>,
-    ) -> Result<(), ErrorData> {
-        Ok(())
-    }
-
-    fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::default())
-            .with_server_info(Implementation::new(NAME, env!("CARGO_PKG_VERSION")))
-    }
+    fn hear(&self, _: Message) {}
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::mcp::catalog::Tool;
-use crate::opencode::{Endpoint, Server, wrap_arguments};
+use crate::opencode::{Server, wrap_arguments};
 use crate::report::plugin_tool;
 use crate::serve::live::{Live, Snapshot};
 
@@ -32,12 +32,7 @@ pub fn of(live: &Live, snapshot: &Snapshot) -> Offer {
             workspace.choices_for(&server.name).iter().find_map(|own| own.idle_timeout);
         Proxied {
             name: server.name.clone(),
-            wrap: match &server.endpoint {
-                Endpoint::Local { environment, .. } => {
-                    wrap_arguments(environment.keys(), idle_timeout)
-                }
-                Endpoint::Remote { .. } => Vec::new(),
-            },
+            wrap: wrap_arguments(server, idle_timeout).unwrap_or_default(),
             is_listed: entries.contains_key(&server.name),
         }
     };

@@ -1,96 +1,75 @@
-//! Forwards one call through the proxy. It is sent once, whatever happens to it.
+//! Forwards one call through the proxy. It runs at most once, whatever happens to it.
 
-use std::sync::Arc;
-
-use rmcp::RoleServer;
-use rmcp::model::{CustomNotification, ServerNotification};
-use rmcp::service::RequestContext;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::tools::Item;
 use crate::base::error::{Error, Result};
 use crate::mcp::catalog::Verbatim;
-use crate::mcp::results::explain_failure;
-use crate::mcp::tool_text::{Arguments, expected_parameters};
-use crate::upstream::{Event, Failure, LazyServer, Reply, error_text};
+use crate::mcp::results::explained;
+use crate::mcp::stateless::{Members, members};
+use crate::mcp::tool_text::expected_parameters;
+use crate::serve::live::Live;
+use crate::upstream::{Cause, Failure, Message, Progress, Request, ServerSpec, error_text};
 
 pub fn unavailable(server: &str, failure: &Failure) -> Error {
     Error::new(format!("{server} is not available: {}.", failure.explained()))
 }
 
+/// `meta` is that of the client's own call.
 pub async fn call(
-    server: &Arc<LazyServer>,
+    live: &Live,
+    spec: &ServerSpec,
     item: &Item,
-    arguments: Arguments,
-    context: &RequestContext<RoleServer>,
-) -> Result<Value> {
-    let failed = |problem: &str| {
-        Error::new(format!("{problem}\n{}", expected_parameters(&item.full_name, &item.tool)))
+    arguments: Verbatim,
+    meta: Option<Verbatim>,
+) -> Result<Verbatim> {
+    let token = meta.as_ref().and_then(|meta| meta.member("progressToken"));
+    let report = |params: Verbatim| {
+        let Some(token) = &token else { return };
+        let mut params = members(Some(&params));
+        params.insert("progressToken".to_owned(), token.clone());
+        live.client
+            .send(Message::notification("notifications/progress", Some(Verbatim::of(&params))));
     };
-    let mut params = Map::new();
-    let method = if let Some(uri) = &item.resource {
-        params.insert("uri".to_owned(), uri.clone().into());
-        "resources/read"
-    } else {
-        params.insert("name".to_owned(), item.tool.name.clone().into());
-        params.insert("arguments".to_owned(), arguments.into());
-        "tools/call"
-    };
-    // Dropping the exchange tells the server to cancel.
-    let outcome = context.ct.run_until_cancelled(exchange(server, method, params, context)).await;
-    let result = outcome
-        .ok_or_else(|| Error::new("The call was cancelled."))??
-        .map_err(|error| failed(&error_text(&error)))?;
-    if item.resource.is_some() {
-        return Ok(resource_as_result(&result));
-    }
-    let mut result = result.parse().ok_or_else(|| {
-        Error::new("The tool ran, but its result is nested too deeply to pass on.")
-    })?;
-    explain_failure(&mut result, &item.full_name, &item.tool);
-    Ok(result)
-}
-
-async fn exchange(
-    server: &Arc<LazyServer>,
-    method: &str,
-    params: Map<String, Value>,
-    context: &RequestContext<RoleServer>,
-) -> Result<Reply> {
-    let (name, limit) = (&server.spec.name, server.spec.call_timeout);
-    let session = server.connect().await.map_err(|failure| unavailable(name, &failure))?;
-    let mut call = session.begin_with_progress(method, params);
-    loop {
-        // As in OpenCode, progress starts the wait afresh.
-        match tokio::time::timeout(limit, call.next())
-            .await
-            .unwrap_or_else(|_| Event::Done(Err(session.timed_out(limit))))
-        {
-            Event::Progress(params) => report_progress(&params, context).await,
-            Event::Done(outcome) => {
-                let lost = |failure: Failure| {
-                    Error::new(format!(
-                        "The call to {name} failed: {}. It may have run, and was not sent again.",
-                        failure.explained()
-                    ))
-                };
-                return outcome.map_err(lost);
-            }
+    let (method, params) = match &item.resource {
+        Some(uri) => ("resources/read", vec![("uri", Verbatim::of(uri))]),
+        None => {
+            ("tools/call", vec![("name", Verbatim::of(&item.tool.name)), ("arguments", arguments)])
         }
-    }
-}
-
-async fn report_progress(params: &Verbatim, context: &RequestContext<RoleServer>) {
-    let Some((token, mut params)) =
-        context.meta.get_progress_token().zip(params.parse::<Map<String, Value>>())
-    else {
-        return;
     };
-    params.insert("progressToken".to_owned(), json!(token));
-    let notification = CustomNotification::new("notifications/progress", Some(params.into()));
-    let _ =
-        context.peer.send_notification(ServerNotification::CustomNotification(notification)).await;
+    let params = params.into_iter().chain(meta.map(|meta| ("_meta", meta)));
+    let params = Some(Verbatim::of(
+        &params.map(|(key, value)| (key.to_owned(), value)).collect::<Members>(),
+    ));
+    let request = Request {
+        method,
+        params,
+        progress: Some(Progress { limit: spec.call_timeout, report: &report }),
+    };
+    let reply =
+        live.server(spec).request(&request).await.map_err(|failure| match failure.cause {
+            Cause::NotRun | Cause::NeedsLogin => unavailable(&spec.name, &failure),
+            Cause::BadRequest => {
+                Error::new(format!("The call to {} failed: {}.", spec.name, failure.explained()))
+            }
+            Cause::Unknown => Error::new(format!(
+                "The call to {} failed: {}. It may have run, and was not sent again.",
+                spec.name,
+                failure.explained()
+            )),
+        })?;
+    let result = reply.map_err(|error| {
+        Error::new(format!(
+            "{}\n{}",
+            error_text(&error),
+            expected_parameters(&item.full_name, &item.tool)
+        ))
+    })?;
+    Ok(match item.resource {
+        Some(_) => Verbatim::of(&resource_as_result(&result)),
+        None => explained(result, &item.full_name, &item.tool),
+    })
 }
 
 fn resource_as_result(read: &Verbatim) -> Value {

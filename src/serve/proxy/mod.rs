@@ -1,90 +1,47 @@
 //! The `mcp_proxy` tool, whose arguments choose what it does.
 
 mod call;
+mod request;
 mod tools;
 
-use rmcp::RoleServer;
-use rmcp::service::RequestContext;
-use serde_json::Value;
+use std::sync::Arc;
+
+use request::{OWN_FIELDS, Request};
 
 use super::live::{Live, Snapshot};
 use crate::base::error::{Error, Result};
 use crate::base::text::{ago, counted, listed, one_line};
+use crate::mcp::catalog::Verbatim;
+use crate::mcp::fields::Fields;
 use crate::mcp::results::answer;
-use crate::mcp::tool_text::{self, Arguments};
-use crate::opencode::names::tool_name;
+use crate::mcp::tool_text;
+use crate::route::ToolHit;
 use crate::upstream::{List, ServerSpec, Status};
 pub use call::call;
 use call::unavailable;
 use tools::Item;
 pub use tools::{Caller, ProxyTools};
 
+/// The model ranks better than we do, and a name costs little.
+const MORE_NAMES: usize = 25;
+
 /// What the arguments of the proxy tool come to.
 pub enum Step {
     Answer(String),
-    Call { spec: Box<ServerSpec>, item: Item, arguments: Arguments },
+    Call { proxied: Arc<ProxyTools>, item: Item, arguments: Verbatim },
 }
 
-enum Request {
-    Servers,
-    Tools,
-    Search { query: String, regex: bool, schemas: bool, limit: usize },
-    Describe(String),
-    Call { tool: String, arguments: Option<Value> },
-    Connect,
-}
-
-/// Models often fill in every argument, so an empty one counts as absent.
-fn read(mut arguments: Arguments) -> (Request, Option<String>) {
-    let call_arguments = arguments.shift_remove("args");
-    let text = |key: &str| {
-        arguments
-            .get(key)
-            .and_then(Value::as_str)
-            .map(str::trim)
-            .filter(|text| !text.is_empty())
-            .map(str::to_owned)
-    };
-    let flag = |key: &str| {
-        arguments
-            .get(key)
-            .and_then(|value| value.as_bool().or_else(|| value.as_str()?.parse().ok()))
-    };
-    let server = text("server");
-    let request = match (text("tool"), text("connect"), text("describe"), text("search")) {
-        (Some(tool), ..) => Request::Call { tool, arguments: call_arguments },
-        _ if flag("connect") == Some(true) => Request::Connect,
-        (_, Some(named), ..) if flag("connect").is_none() => {
-            return (Request::Connect, Some(named));
-        }
-        (.., Some(tool), _) => Request::Describe(tool),
-        (.., Some(query)) => Request::Search {
-            query,
-            regex: flag("regex") == Some(true),
-            schemas: flag("includeSchemas") != Some(false),
-            limit: tool_text::read_limit(arguments.get("limit")),
-        },
-        _ if server.is_some() => Request::Tools,
-        _ => Request::Servers,
-    };
-    (request, server)
-}
-
-pub async fn handle(
-    live: &Live,
-    arguments: Arguments,
-    context: &RequestContext<RoleServer>,
-) -> Result<Value> {
-    match step(live, &Caller::Unknown, arguments).await? {
-        Step::Answer(text) => Ok(answer(text)),
-        Step::Call { spec, item, arguments } => {
-            call(&live.server(&spec), &item, arguments, context).await
+pub async fn handle(live: &Live, fields: &Fields, meta: Option<Verbatim>) -> Result<Verbatim> {
+    match step(live, &Caller::Unknown, fields).await? {
+        Step::Answer(text) => Ok(Verbatim::of(&answer(text))),
+        Step::Call { proxied, item, arguments } => {
+            call(live, &proxied.specs[item.server], &item, arguments, meta).await
         }
     }
 }
 
-pub async fn step(live: &Live, caller: &Caller, arguments: Arguments) -> Result<Step> {
-    let (request, server) = read(arguments);
+pub async fn step(live: &Live, caller: &Caller, fields: &Fields) -> Result<Step> {
+    let (request, server) = request::read(fields).map_err(Error::new)?;
     let mut snapshot = live.snapshot()?;
     let proxied = &*snapshot.proxy_tools(live, caller);
     if proxied.specs.is_empty() {
@@ -92,25 +49,24 @@ pub async fn step(live: &Live, caller: &Caller, arguments: Arguments) -> Result<
     }
     let position = server.as_deref().map(|name| proxied.server(name)).transpose()?;
     let text = match (request, position) {
-        (Request::Call { tool, arguments }, _) => {
+        (Request::Call(tool), _) => {
             if let Some(owner) = proxied
                 .unlisted_owner(&tool, position)
                 .filter(|_| proxied.find(&tool, position).is_err())
             {
-                snapshot = refresh(live, proxied, owner).await?;
+                snapshot = Box::pin(refresh(live, proxied, owner)).await?;
             }
             // Looked up again, since a refresh reads the config anew.
             let proxied = snapshot.proxy_tools(live, caller);
             let item = proxied
                 .find(&tool, server.as_deref().map(|name| proxied.server(name)).transpose()?)?;
-            let arguments = tool_text::read_arguments(arguments).map_err(|problem| {
+            let arguments = fields.call_arguments(&OWN_FIELDS).map_err(|problem| {
                 Error::new(format!(
                     "{problem}\n{}",
                     tool_text::expected_parameters(&item.full_name, &item.tool)
                 ))
             })?;
-            let spec = Box::new(proxied.specs[item.server].clone());
-            return Ok(Step::Call { spec, item: item.clone(), arguments });
+            return Ok(Step::Call { item: item.clone(), proxied: Arc::clone(&proxied), arguments });
         }
         (Request::Connect, Some(position)) => {
             let spec = &proxied.specs[position];
@@ -136,11 +92,7 @@ pub async fn step(live: &Live, caller: &Caller, arguments: Arguments) -> Result<
     Ok(Step::Answer(text))
 }
 
-async fn refresh(
-    live: &Live,
-    proxied: &ProxyTools,
-    position: usize,
-) -> Result<std::sync::Arc<Snapshot>> {
+async fn refresh(live: &Live, proxied: &ProxyTools, position: usize) -> Result<Arc<Snapshot>> {
     let spec = &proxied.specs[position];
     live.server(spec)
         .refresh(&List::ALL)
@@ -181,8 +133,10 @@ fn tools(proxied: &ProxyTools, position: usize) -> String {
         .as_deref()
         .filter(|_| !own.tools.is_empty())
         .map(|text| format!("Its instructions: {}", one_line(text, 4000)));
-    let lines =
-        own.tools.iter().map(|tool| tool_text::summary(&tool_name(&own.server, &tool.name), tool));
+    let lines = own
+        .tools
+        .iter()
+        .map(|tool| tool_text::summary(&proxied.offered.shown_name(&own.server, &tool.name), tool));
     [heading].into_iter().chain(lines).chain(instructions).collect::<Vec<_>>().join("\n")
 }
 
@@ -197,11 +151,19 @@ fn search(
     let server = position.map(|position| proxied.specs[position].name.as_str());
     let hits = proxied
         .offered
-        .search(query, regex, server, limit)
+        .search(query, regex, server, limit + MORE_NAMES)
         .map_err(|fault| Error::new(fault.to_string()))?;
     let describe = if schemas { tool_text::signature } else { tool_text::summary };
+    let name_of = |hit: &ToolHit| proxied.offered.shown_name(&hit.server, &hit.name);
+    let asked_for = hits.iter().filter(|(hit, _)| hit.is_exact()).count();
+    let (best, more) = hits.split_at(limit.max(asked_for).min(hits.len()));
     let mut lines: Vec<String> =
-        hits.iter().map(|(hit, tool)| describe(&tool_name(&hit.server, &hit.name), tool)).collect();
+        best.iter().map(|(hit, tool)| describe(&name_of(hit), tool)).collect();
+    let more = listed(more.iter().map(|(hit, _)| one_line(&name_of(hit), 200)));
+    lines.extend(
+        (!more.is_empty())
+            .then(|| format!("More, whose parameters a search for the name gives: {more}")),
+    );
     if lines.is_empty() {
         let servers = listed(proxied.specs.iter().map(|spec| &spec.name));
         lines.push(format!(

@@ -56,6 +56,8 @@ pub struct Item {
     pub server: usize,
     /// `server_tool`, as OpenCode would name it.
     pub full_name: String,
+    /// `server/tool`, which is shown where two tools have the same full name.
+    exact_name: String,
     pub tool: Tool,
     /// It stands for reading this resource.
     pub resource: Option<String>,
@@ -95,7 +97,15 @@ impl ProxyTools {
                     verdict => verdict,
                 };
                 proxied.tools.extend((verdict == Action::Allow).then(|| tool.clone()));
-                items.push(Item { server: specs.len(), full_name, tool, resource, verdict });
+                let exact_name = names::exact_name(&server.name, &tool.name);
+                items.push(Item {
+                    server: specs.len(),
+                    full_name,
+                    exact_name,
+                    tool,
+                    resource,
+                    verdict,
+                });
             }
             servers.push(proxied);
             let mut spec = ServerSpec::configured(server, &workspace.env);
@@ -105,7 +115,7 @@ impl ProxyTools {
         }
         let mut by_name: HashMap<String, Vec<usize>> = HashMap::default();
         for (position, item) in items.iter().enumerate() {
-            for name in [&item.full_name, &item.tool.name] {
+            for name in [&item.full_name, &item.tool.name, &item.exact_name] {
                 by_name.entry(loosely(name)).or_default().push(position);
             }
         }
@@ -138,7 +148,7 @@ impl ProxyTools {
             .map(|position| &self.items[*position])
             .filter(in_scope);
         let distance = |item: &Item| match () {
-            () if item.full_name == name && server.is_none() => 0,
+            () if item.exact_name == name || (item.full_name == name && server.is_none()) => 0,
             () if item.tool.name == name => 1,
             () if item.full_name == name => 2,
             () => 3,
@@ -167,11 +177,9 @@ impl ProxyTools {
             }
             [] => Err(Error::new(format!("{name} is not available: the user's rules deny it."))),
             ref several => {
-                let choices = several.iter().map(|item| {
-                    format!("{} (server \"{}\")", item.full_name, self.specs[item.server].name)
-                });
+                let choices = several.iter().map(|item| &item.exact_name);
                 Err(Error::new(format!(
-                    "\"{name}\" is ambiguous. Give server, or one of: {}.",
+                    "\"{name}\" is ambiguous. Give one of: {}.",
                     listed(choices)
                 )))
             }

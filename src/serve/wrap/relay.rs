@@ -2,21 +2,20 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::base::maps::IndexMap;
 use crate::lite::tools::{self, LiteTools, Step};
 use crate::mcp::catalog::{Catalog, Verbatim};
-use crate::mcp::results::explain_failure;
-use crate::mcp::tool_text::Arguments;
+use crate::mcp::fields::ToolCall;
+use crate::mcp::results::explained;
+use crate::serve::connection::Handler;
 use crate::upstream::{
-    Failure, LazyServer, List, METHOD_NOT_FOUND, Message, NEWEST_PROTOCOL, Reply, Status,
-    error_text,
+    Failure, LazyServer, List, Message, NEWEST_PROTOCOL, Reply, Request, Status, error_text,
 };
 
 pub struct Relay {
-    pub server: Arc<LazyServer>,
+    server: Arc<LazyServer>,
     /// In lite mode, the tools that stay visible.
     lite: Option<Vec<String>>,
     view: Mutex<Option<Arc<LiteTools>>>,
@@ -26,17 +25,20 @@ impl Relay {
     pub fn new(server: Arc<LazyServer>, lite: Option<Vec<String>>) -> Self {
         Self { server, lite, view: Mutex::default() }
     }
+}
 
-    pub async fn answer(&self, method: &str, params: Option<Verbatim>) -> Reply {
+impl Handler for Relay {
+    fn hear(&self, notification: Message) {
+        self.server.tell(None, notification);
+    }
+
+    async fn answer(&self, method: &str, params: Option<Verbatim>) -> Reply {
         let is_running = matches!(self.server.status(), Status::Connected);
         let outcome = match (method, &self.lite) {
             ("initialize", _) => self.initialize(params).await.map(Ok),
-            ("ping", _) => Ok(Message::empty_result()),
-            // Refused, so that a client of the stateless protocol falls back to `initialize`.
-            ("server/discover", _) => Ok(Message::error(METHOD_NOT_FOUND, "method not found")),
             ("logging/setLevel", _) => {
                 self.server.set_up_with(method, params.clone());
-                if is_running {
+                if is_running && !self.server.connect().await.is_ok_and(|own| own.is_stateless()) {
                     self.forward(method, params).await
                 } else {
                     Ok(Message::empty_result())
@@ -52,10 +54,11 @@ impl Relay {
             Message::internal_error(&format!("{}: {}", self.server.spec.name, failure.explained()))
         })
     }
+}
 
+impl Relay {
     async fn forward(&self, method: &str, params: Option<Verbatim>) -> Result<Reply, Failure> {
-        let session = self.server.connect().await?;
-        session.begin(method, params).finish().await
+        self.server.request(&Request { method, params, progress: None }).await
     }
 
     async fn initialize(&self, params: Option<Verbatim>) -> Result<Verbatim, Failure> {
@@ -133,37 +136,23 @@ impl Relay {
         params: Option<Verbatim>,
         visible: &[String],
     ) -> Result<Reply, Failure> {
-        #[derive(Default, Deserialize)]
-        struct Call {
-            name: String,
-            arguments: Option<Arguments>,
-            #[serde(rename = "_meta")]
-            meta: Option<Verbatim>,
-        }
-        let call: Call = params.as_ref().and_then(Verbatim::parse).unwrap_or_default();
+        let call: ToolCall = params.as_ref().and_then(Verbatim::parse).unwrap_or_default();
         let arguments = call.arguments.unwrap_or_default();
         let mut view = self.view(&*self.catalog(List::Tools, false).await?, visible);
         // The cache may be older than the tool.
         if view.lacks(&call.name, &arguments) {
             view = self.view(&*self.catalog(List::Tools, true).await?, visible);
         }
-        let (tool, arguments) = match view.step(&call.name, arguments) {
+        let (tool, arguments) = match view.step(&call.name, &arguments) {
             Step::Answer(result) => return Ok(Ok(Verbatim::of(&result))),
             Step::Direct => return self.forward("tools/call", params).await,
             Step::Execute(tool, arguments) => (tool, arguments),
         };
-        let mut inner = IndexMap::from_iter([
-            ("name", Verbatim::of(&tool.name)),
-            ("arguments", Verbatim::of(&arguments)),
-        ]);
+        let mut inner =
+            IndexMap::from_iter([("name", Verbatim::of(&tool.name)), ("arguments", arguments)]);
         inner.extend(call.meta.map(|meta| ("_meta", meta)));
         let result = match self.forward("tools/call", Some(Verbatim::of(&inner))).await? {
-            Ok(result) if result.member("isError").is_some_and(|flag| flag.text() == "true") => {
-                let mut failed = result.parse().unwrap_or_default();
-                explain_failure(&mut failed, &tool.name, tool);
-                Verbatim::of(&failed)
-            }
-            Ok(result) => result,
+            Ok(result) => explained(result, &tool.name, tool),
             Err(error) => Verbatim::of(&tools::failed(tool, &error_text(&error))),
         };
         Ok(Ok(result))

@@ -1,94 +1,162 @@
-//! What the two HTTP transports share: the client, sending side by side, and safe error text.
-
-use std::error::Error;
+//! What the two HTTP transports share: credentials, redirects, refusals, and sending side by side.
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Response, Url, redirect};
+use reqwest::header::{
+    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE,
+};
+use reqwest::{Client, Method, Response, StatusCode, Url};
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::network::{self, unreachable};
 use crate::base::text::one_line;
 use crate::opencode::Endpoint;
-use crate::upstream::{Failure, Message, ServerSpec};
+use crate::upstream::auth::Login;
+use crate::upstream::{Cause, Failure, Gateway, Message, ServerSpec, error_text};
 
 const MOST_REDIRECTS: usize = 10;
 
-pub fn client(spec: &ServerSpec) -> Result<(Client, Url), Failure> {
-    let Endpoint::Remote { url, headers: configured, .. } = &spec.endpoint else {
-        return Err(Failure::new("it is not a remote server"));
-    };
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url
-        .ok_or_else(|| Failure::new("its URL is not a valid http or https address").conclusive())?;
-    let bearer =
-        spec.token.as_ref().map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}")));
-    let mut headers = HeaderMap::new();
-    for (name, value) in bearer.into_iter().chain(configured.clone()) {
-        let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value.trim()).ok());
-        let (name, mut value) =
-            header.ok_or_else(|| Failure::new("one of its headers is not valid").conclusive())?;
-        value.set_sensitive(true);
-        headers.insert(name, value);
+pub struct Http {
+    client: Client,
+    spec: ServerSpec,
+    pub url: Url,
+    /// The entry's own. They never leave its origin.
+    headers: HeaderMap,
+    /// `None` where the entry rules OAuth out, or has its own `Authorization`.
+    login: Option<Login>,
+}
+
+pub fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
+    HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok())
+}
+
+impl Http {
+    pub fn new(spec: &ServerSpec, gateway: &Gateway) -> Result<Self, Failure> {
+        let Endpoint::Remote { url, headers, oauth } = &spec.endpoint else {
+            return Err(Failure::new("it is not a remote server"));
+        };
+        let address = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let address = address.ok_or_else(|| {
+            Failure::new("its URL is not a valid http or https address").conclusive()
+        })?;
+        let headers: Option<HeaderMap> =
+            headers.iter().map(|(name, value)| header(name, value)).collect();
+        let headers =
+            headers.ok_or_else(|| Failure::new("one of its headers is not valid").conclusive())?;
+        let signs_in = *oauth != Some(false) && !headers.contains_key(AUTHORIZATION);
+        let login = signs_in.then(|| Login::at(&gateway.env, url));
+        Ok(Self {
+            client: gateway.http_client()?,
+            spec: spec.clone(),
+            url: address,
+            headers,
+            login,
+        })
     }
-    // Any other redirect would lose the message, or hand the headers to another host.
-    let origin = url.origin();
-    let redirects = redirect::Policy::custom(move |hop| {
-        let is_safe = matches!(hop.status().as_u16(), 307 | 308) && hop.url().origin() == origin;
-        if is_safe && hop.previous().len() <= MOST_REDIRECTS { hop.follow() } else { hop.stop() }
-    });
-    let agent = concat!("mcp-triage/", env!("CARGO_PKG_VERSION"));
-    let builder = Client::builder()
-        .user_agent(agent)
-        .default_headers(headers)
-        .redirect(redirects)
-        // A call on a kept connection that the server has just closed would fail, and may not be resent.
-        .pool_max_idle_per_host(0);
-    // Plain HTTP needs no certificates, and a system may have none.
-    #[cfg(feature = "tls")]
-    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    Ok((builder.build().map_err(|cause| unreachable(spec, "HTTP", &cause))?, url))
-}
 
-fn refused(spec: &ServerSpec, transport: &str, status: u16) -> Failure {
-    let signs_in = spec.configured
-        && matches!(spec.endpoint, Endpoint::Remote { oauth: None | Some(true), .. });
-    let failure = match status {
-        401 | 403 if signs_in => {
-            let is_plain = spec.name.chars().all(|c| c.is_alphanumeric() || "-_.@/".contains(c));
-            let name = if is_plain {
-                spec.name.clone()
-            } else {
-                format!("'{}'", spec.name.replace('\'', "'\\''"))
-            };
-            Failure::new(format!("it needs you to sign in: run `opencode mcp auth {name}`"))
-                .conclusive()
+    /// A 401 proves that nothing ran, so the request is sent again with a renewed token.
+    pub async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        message: Option<&Message>,
+    ) -> Result<Response, Failure> {
+        let own = self.login.as_ref().and_then(Login::access_token);
+        let token = own.as_deref().or(self.spec.token.as_deref());
+        let response = self.follow(&method, url, &headers, message, token).await?;
+        if let Some((login, rejected)) = self.login.as_ref().zip(own)
+            && response.status() == StatusCode::UNAUTHORIZED
+            && let Some(renewed) = login.renew(&self.client, rejected).await
+        {
+            return self.follow(&method, url, &headers, message, Some(&renewed)).await;
         }
-        401 | 403 => Failure::new("it refused the credentials; check its headers").conclusive(),
-        _ => Failure::new(format!("it answered with HTTP {status}")),
-    };
-    failure.detail(format!("{transport}: HTTP {status}"))
-}
-
-/// Only the innermost cause is shown, because the outer ones quote the URL.
-pub fn unreachable(spec: &ServerSpec, transport: &str, cause: &(dyn Error + 'static)) -> Failure {
-    let innermost =
-        std::iter::successors(Some(cause), |cause| (*cause).source()).last().unwrap_or(cause);
-    let detail = one_line(&spec.secrets.scrub(&innermost.to_string()), 200);
-    Failure::new(format!("cannot reach {}", spec.endpoint.location()))
-        .detail(format!("{transport}: {detail}"))
-}
-
-pub fn accepted(
-    spec: &ServerSpec,
-    transport: &str,
-    sent: reqwest::Result<Response>,
-) -> Result<Response, Failure> {
-    let response = sent.map_err(|cause| unreachable(spec, transport, &cause))?;
-    if response.status().is_success() {
         Ok(response)
-    } else {
-        Err(refused(spec, transport, response.status().as_u16()))
+    }
+
+    async fn follow(
+        &self,
+        method: &Method,
+        url: &Url,
+        headers: &HeaderMap,
+        message: Option<&Message>,
+        token: Option<&str>,
+    ) -> Result<Response, Failure> {
+        let (mut url, mut is_home) = (url.clone(), true);
+        for _ in 0..=MOST_REDIRECTS {
+            is_home &= url.origin() == self.url.origin();
+            let mut all = HeaderMap::new();
+            if is_home {
+                all.extend(
+                    token.and_then(|token| header("authorization", &format!("Bearer {token}"))),
+                );
+                all.extend(self.headers.clone());
+            }
+            all.extend(headers.clone());
+            let mut request = self.client.request(method.clone(), url.clone()).headers(all);
+            if let Some(message) = message {
+                request = request.header(CONTENT_TYPE, "application/json").body(message.encode());
+            }
+            let response = request.send().await.map_err(|cause| unreachable(&self.spec, &cause))?;
+            // Any other redirect would turn a POST into a GET, and lose the message.
+            let is_moved = matches!(
+                (response.status().as_u16(), method),
+                (307 | 308, _) | (301..=303, &Method::GET)
+            );
+            let target =
+                response.headers().get(LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            match target.filter(|to| is_moved && (to.scheme() == "https" || url.scheme() == "http"))
+            {
+                Some(target) => url = target,
+                None => return Ok(response),
+            }
+        }
+        Err(Failure::new(format!("it redirected more than {MOST_REDIRECTS} times")).conclusive())
+    }
+
+    /// Why a response is no success, and the JSON-RPC message in it, if it has one.
+    pub async fn refusal(&self, response: Response) -> (Failure, Option<Message>) {
+        let status = response.status().as_u16();
+        let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|own| own.to_str().ok());
+        let lacks_scope = challenge.is_some_and(|own| own.contains("insufficient_scope"));
+        if let Some(login) = self.login.as_ref().filter(|_| lacks_scope) {
+            login.note_challenge(challenge.unwrap_or_default());
+        }
+        let body = network::body(&self.spec, response).await.unwrap_or_default();
+        let message = Message::decode(body.clone());
+        let error = message.clone().and_then(|message| message.into_reply().err());
+        let words =
+            error.as_ref().map_or_else(|| String::from_utf8_lossy(&body).into_owned(), error_text);
+        let words = Some(one_line(&self.spec.secrets.scrub(&words), 500))
+            .filter(|own| !own.is_empty() && !own.starts_with('<'));
+        let failure = match status {
+            401 | 403 if self.login.is_some() && (status == 401 || lacks_scope) => {
+                Failure::new(format!("it needs you to sign in: run `{}`", self.login_command()))
+                    .conclusive()
+                    .because(Cause::NeedsLogin)
+            }
+            401 => Failure::new("it refused the credentials; check its headers").conclusive(),
+            _ => {
+                let words = words.map(|own| format!(": {own}")).unwrap_or_default();
+                let failure = Failure::new(format!("it answered with HTTP {status}{words}"));
+                if status == 400 { failure.because(Cause::BadRequest) } else { failure }
+            }
+        };
+        (
+            failure.detail(format!("HTTP {status}")),
+            message.filter(|_| error.is_some() && status != 401 && !lacks_scope),
+        )
+    }
+
+    fn login_command(&self) -> String {
+        let name = &self.spec.name;
+        match () {
+            () if !self.spec.configured => "mcp-triage login --url URL".to_owned(),
+            () if name.chars().all(|c| c.is_alphanumeric() || "-_.@/".contains(c)) => {
+                format!("mcp-triage login {name}")
+            }
+            () => format!("mcp-triage login '{}'", name.replace('\'', "'\\''")),
+        }
     }
 }
 

@@ -1,35 +1,38 @@
 //! The legacy HTTP+SSE transport: one event stream in, and a POST for each message out.
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Client, Url};
+use reqwest::Method;
+use reqwest::header::HeaderMap;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::http::{accepted, client, send_all};
-use super::sse_parser::Events;
+use super::events::Events;
+use super::http::{Http, header, send_all};
 use crate::upstream::inbox::{Inbox, Link};
-use crate::upstream::{Failure, Line, Message};
+use crate::upstream::{Cause, Failure, Gateway, Line, Message};
 
-const NAME: &str = "SSE";
-
-pub fn start(Link { outgoing, inbox, stop }: Link) -> Result<impl Future<Output = ()>, Failure> {
-    let (client, url) = client(&inbox.spec)?;
+pub fn start(
+    Link { outgoing, inbox, stop }: Link,
+    gateway: &Gateway,
+) -> Result<impl Future<Output = ()> + use<>, Failure> {
+    let http = Http::new(&inbox.spec, gateway)?;
     Ok(async move {
-        let failure = stop
-            .run_until_cancelled(run(&client, url, outgoing, &inbox))
-            .await
-            .and_then(Result::err);
+        let failure =
+            stop.run_until_cancelled(run(&http, outgoing, &inbox)).await.and_then(Result::err);
         inbox.close(failure.unwrap_or_else(|| Failure::new("it closed the connection")));
     })
 }
 
 async fn run(
-    client: &Client,
-    url: Url,
+    http: &Http,
     outgoing: UnboundedReceiver<Message>,
     inbox: &Inbox,
 ) -> Result<(), Failure> {
-    let opened = client.get(url.clone()).header(ACCEPT, "text/event-stream").send().await;
-    let mut events = Events::of(accepted(&inbox.spec, NAME, opened)?);
+    let accept = header("accept", "text/event-stream").into_iter().collect();
+    let opened = http.send(Method::GET, &http.url, accept, None).await?;
+    if !opened.status().is_success() {
+        return Err(http.refusal(opened).await.0);
+    }
+    let url = opened.url().clone();
+    let mut events = Events::of(opened);
     let address = loop {
         match events.next().await {
             Some((name, Line::Whole(data))) if name == "endpoint" => {
@@ -49,16 +52,20 @@ async fn run(
         Failure::new("it asked for messages to be sent to another host").conclusive()
     })?;
     let post = |message: Message| async move {
-        let sent = client
-            .post(endpoint.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .body(message.encode())
-            .send()
-            .await;
-        if let (Err(failure), Some(id)) = (accepted(&inbox.spec, NAME, sent), message.request_id())
-        {
-            inbox.fail(id, failure);
+        let failure =
+            match http.send(Method::POST, endpoint, HeaderMap::new(), Some(&message)).await {
+                Ok(response) if response.status().is_success() => return,
+                // The address names the session.
+                Ok(response) if response.status() == 404 => {
+                    http.refusal(response).await.0.because(Cause::NotRun)
+                }
+                Ok(response) => http.refusal(response).await.0,
+                Err(failure) => failure,
+            };
+        if failure.cause == Cause::NotRun {
+            inbox.retire(failure.clone());
         }
+        message.request_id().into_iter().for_each(|id| inbox.fail(id, failure.clone()));
     };
     tokio::select! {
         () = events.deliver(inbox, || false) => {}

@@ -1,8 +1,11 @@
 //! The ways to exchange messages with a server.
 
+mod events;
 mod http;
 pub mod legacy_sse;
-mod process;
-mod sse_parser;
+pub mod network;
+pub mod process;
 pub mod stdio;
 pub mod streamable;
+#[cfg(feature = "tls")]
+mod tls;

@@ -30,6 +30,15 @@ impl Pipes {
     }
 }
 
+/// How many servers fit in the limit on open files, with room to spare.
+pub fn most_at_once() -> usize {
+    #[cfg(unix)]
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    #[cfg(not(unix))]
+    let limit: Option<u64> = None;
+    (limit.unwrap_or(u64::MAX).saturating_sub(32) / 8).clamp(1, 1000) as usize
+}
+
 #[cfg(unix)]
 pub use unix::Family;
 #[cfg(windows)]
@@ -40,6 +49,7 @@ mod unix {
     use std::io::Write;
     use std::sync::atomic::{AtomicU64, Ordering};
 
+    use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
     use tokio::process::Child;
 
     use super::{Command, ExitStatus, Pipes, Stdio, io};
@@ -48,7 +58,7 @@ mod unix {
     /// Descendants inherit it, which finds those that leave the process group, as browsers do.
     const MARK: &str = "MCP_TRIAGE_FAMILY";
 
-    /// Leads the server's process group, and waits for our end of a pipe to close. That happens
+    /// Waits for our end of a pipe to close. That happens
     /// however we end. It then gives the family 1.5 s between SIGTERM and SIGKILL.
     const WATCHDOG: &str = r#"
         trap '' TERM INT HUP
@@ -59,19 +69,18 @@ mod unix {
         read -r noted
         read -r _
         noted="$noted $(below "$server")"
-        kill -s TERM 0 $noted $(marked "$1")
+        kill -s TERM -- ${server:+-$server} $noted $(marked "$1")
         for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15; do
             kill -s 0 "$server" || running 0 $noted $(marked "$1") || break
             sleep 0.1
         done
         left="$noted $(marked "$1")"
-        kill -s KILL $left
+        kill -s KILL -- ${server:+-$server} $left
         for _ in 1 2 3 4 5 6 7 8 9 10; do running 0 $left || break; sleep 0.05; done
-        kill -s KILL 0
     "#;
 
     pub struct Family {
-        server: Child,
+        server: Box<dyn ChildWrapper>,
         watchdog: Child,
         lifeline: io::PipeWriter,
     }
@@ -100,14 +109,13 @@ mod unix {
                 .stderr(Stdio::null())
                 .process_group(0)
                 .spawn()?;
-            let group = watchdog
-                .id()
-                .and_then(|id| i32::try_from(id).ok())
-                .ok_or(io::ErrorKind::NotFound)?;
             Pipes::attach(&mut command);
-            let mut server = command.env(MARK, family).process_group(group).spawn()?;
+            command.env(MARK, family);
+            // In a session of its own it has no terminal, so it can neither be stopped by ours nor take it.
+            let mut server = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
             writeln!(lifeline, "{}", server.id().unwrap_or_default())?;
-            let pipes = Pipes::of(server.stdin.take(), server.stdout.take(), server.stderr.take())?;
+            let pipes =
+                Pipes::of(server.stdin().take(), server.stdout().take(), server.stderr().take())?;
             Ok((Self { server, watchdog, lifeline }, pipes))
         }
 
@@ -130,7 +138,7 @@ mod unix {
         }
 
         pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-            self.server.wait().await
+            self.server.inner_mut().wait().await
         }
 
         pub async fn end(mut self) {
@@ -140,9 +148,9 @@ mod unix {
             };
             tokio::pin!(ended);
             tokio::select! {
-                _ = self.server.wait() => ended.await,
+                _ = self.server.inner_mut().wait() => ended.await,
                 // Someone may have killed the watchdog before it could act.
-                () = &mut ended => drop(self.server.kill().await),
+                () = &mut ended => drop(Box::into_pin(self.server.kill()).await),
             }
         }
     }

@@ -45,6 +45,8 @@ pub fn start(link: Link, env: &Env) -> Result<impl Future<Output = ()> + use<>, 
     if spec.configured {
         command.envs([("OPENCODE", "1"), ("AGENT", "1")]);
     }
+    // OpenCode is also the Bun runtime, and runs a script when this is set.
+    command.envs((program == "opencode").then_some(("BUN_BE_BUN", "1")));
     command.args(arguments).current_dir(folder).envs(environment);
     let (family, pipes) = Family::spawn(command, env).map_err(|cause| {
         let problem = if cause.kind() == io::ErrorKind::NotFound {
@@ -67,6 +69,7 @@ async fn drive(
     let reading = async {
         while let Some(line) = lines.next().await {
             inbox.deliver_line(line);
+            inbox.backlog.room().await;
         }
     };
     let writing = async {

@@ -1,34 +1,43 @@
 //! The streamable HTTP transport: a POST for each message, answered by JSON or by events.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Client, Method, RequestBuilder, Response, Url};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Method, Response};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 
-use super::http::{accepted, client, send_all, unreachable};
-use super::sse_parser::Events;
+use super::events::Events;
+use super::http::{Http, header, send_all};
+use super::network::body;
 use crate::mcp::catalog::Verbatim;
 use crate::upstream::inbox::{Inbox, Link};
-use crate::upstream::{Failure, Line, MAX_MESSAGE_BYTES, Message};
+use crate::upstream::{Cause, Failure, Gateway, Line, Message};
 
-const NAME: &str = "streamable HTTP";
 const SESSION: &str = "mcp-session-id";
 
 /// How long we wait for a server to note that the session is over.
 const GOODBYE_TIME: Duration = Duration::from_millis(300);
+/// How long the first call waits for the stream on which a server speaks unasked.
+const STREAM_TIME: Duration = Duration::from_secs(1);
+const PROBE_TIME: Duration = Duration::from_secs(2);
 /// The pause before a broken stream is taken up again, unless the server asks for another.
-const RESUME_PAUSE: Duration = Duration::from_millis(500);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-pub fn start(Link { outgoing, inbox, stop }: Link) -> Result<impl Future<Output = ()>, Failure> {
-    let (client, url) = client(&inbox.spec)?;
+pub fn start(
+    Link { outgoing, inbox, stop }: Link,
+    gateway: &Gateway,
+) -> Result<impl Future<Output = ()> + use<>, Failure> {
+    let http = Http::new(&inbox.spec, gateway)?;
     Ok(async move {
         let connection = Connection {
-            client,
-            url,
+            http,
             inbox: &inbox,
-            session: Mutex::default(),
-            ready: Default::default(),
+            session: OnceLock::new(),
+            initialized: Notify::new(),
+            listening: Notify::new(),
         };
         let working = async {
             tokio::join!(
@@ -38,85 +47,128 @@ pub fn start(Link { outgoing, inbox, stop }: Link) -> Result<impl Future<Output 
         };
         stop.run_until_cancelled(working).await;
         inbox.close(Failure::new("it was stopped"));
-        if connection.has_session() {
-            let _ = connection.request(Method::DELETE).timeout(GOODBYE_TIME).send().await;
+        if connection.session.get().is_some() {
+            let _ = timeout(GOODBYE_TIME, connection.send(Method::DELETE, None, None)).await;
         }
     })
 }
 
 struct Connection<'a> {
-    client: Client,
-    url: Url,
+    http: Http,
     inbox: &'a Inbox,
-    /// The headers that the handshake has settled.
-    session: Mutex<HeaderMap>,
-    ready: tokio::sync::Notify,
+    session: OnceLock<String>,
+    initialized: Notify,
+    listening: Notify,
+}
+
+fn is_stream(response: &Response) -> bool {
+    response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
 }
 
 impl Connection<'_> {
-    fn session(&self) -> MutexGuard<'_, HeaderMap> {
-        self.session.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn has_session(&self) -> bool {
-        self.session().contains_key(SESSION)
-    }
-
-    fn request(&self, method: Method) -> RequestBuilder {
-        let mut headers = self.session().clone();
-        let version = self
-            .inbox
-            .protocol_version
-            .get()
-            .and_then(|version| HeaderValue::try_from(version).ok());
-        headers.extend(version.map(|version| {
-            (reqwest::header::HeaderName::from_static("mcp-protocol-version"), version)
-        }));
+    async fn send(
+        &self,
+        method: Method,
+        message: Option<&Message>,
+        last_event: Option<&str>,
+    ) -> Result<Response, Failure> {
         let accepts = if method == Method::GET {
             "text/event-stream"
         } else {
             "application/json, text/event-stream"
         };
-        self.client.request(method, self.url.clone()).headers(headers).header(ACCEPT, accepts)
+        let usual = [
+            ("accept", Some(accepts)),
+            (SESSION, self.session.get().map(String::as_str)),
+            ("mcp-protocol-version", self.inbox.protocol_version.get().map(String::as_str)),
+            ("last-event-id", last_event),
+        ];
+        let mut headers: HeaderMap =
+            usual.into_iter().filter_map(|(name, value)| header(name, value?)).collect();
+        headers.extend(
+            message
+                .iter()
+                .flat_map(|own| &own.headers)
+                .filter_map(|(name, value)| header(name, value)),
+        );
+        self.http.send(method, &self.http.url, headers, message).await
     }
 
     async fn post(&self, message: Message) {
-        let sent = self
-            .request(Method::POST)
-            .header(CONTENT_TYPE, "application/json")
-            .body(message.encode())
-            .send()
-            .await;
-        // The standard says 404 for a session that a restarted server does not know. Many say 400.
-        let is_lost = sent.as_ref().map_or_else(reqwest::Error::is_connect, |response| {
-            self.has_session() && matches!(response.status().as_u16(), 400 | 404)
-        });
-        let outcome = match (accepted(&self.inbox.spec, NAME, sent), message.request_id()) {
-            (Ok(response), Some(id)) => self.read_answer(response, id).await,
-            (outcome, _) => outcome.map(drop),
-        };
-        match (outcome, message.request_id()) {
-            // Closing it makes the next call start a new session. This one is not sent again.
-            (Err(failure), Some(_)) if is_lost => self.inbox.close(failure),
-            (Err(failure), Some(id)) => self.inbox.fail(id, failure),
-            _ if message.method.as_deref() == Some("notifications/initialized") => {
-                self.ready.notify_one()
+        let Some(id) = message.request_id() else {
+            let _ = self.send(Method::POST, Some(&message), None).await;
+            if message.method.as_deref() == Some("notifications/initialized") {
+                self.initialized.notify_one();
+                let _ = timeout(STREAM_TIME, self.listening.notified()).await;
             }
-            _ => {}
+            return;
+        };
+        // Closing its stream is how a stateless server learns that a call is cancelled.
+        let outcome = tokio::select! {
+            outcome = self.request(&message, id) => outcome,
+            () = self.inbox.abandoned(id), if !message.headers.is_empty() => return,
+        };
+        if let Err(failure) = outcome {
+            if failure.cause == Cause::NotRun {
+                self.inbox.retire(failure.clone());
+            }
+            self.inbox.fail(id, failure);
         }
     }
 
+    async fn request(&self, message: &Message, id: &Verbatim) -> Result<(), Failure> {
+        let response = self.send(Method::POST, Some(message), None).await?;
+        let status = response.status();
+        let (failure, error) = if status.is_success() {
+            match self.read_answer(response, id).await {
+                Err(failure) => (failure, None),
+                answered => return answered,
+            }
+        } else {
+            self.http.refusal(response).await
+        };
+        // The standard says 404 for a session that a restarted server does not know. Many say 400, or 200.
+        if self.session.get().is_some()
+            && matches!(status.as_u16(), 200 | 400 | 404)
+            && !self.answers_ping().await
+        {
+            if status == 404 {
+                return Err(failure.because(Cause::NotRun));
+            }
+            self.inbox.retire(failure.clone());
+        }
+        error
+            .filter(|error| error.id.as_ref() == Some(id))
+            .map(|error| self.inbox.deliver(error))
+            .ok_or(failure)
+    }
+
+    /// Tells a lost session from one bad call.
+    async fn answers_ping(&self) -> bool {
+        let probe = async {
+            let ping = Message::request(0, "ping", None);
+            let response = self
+                .send(Method::POST, Some(&ping), None)
+                .await
+                .ok()
+                .filter(|own| own.status().is_success())?;
+            if is_stream(&response) || response.status() == 202 {
+                return Some(());
+            }
+            Message::decode(body(&self.inbox.spec, response).await.ok()?)?.id.map(drop)
+        };
+        timeout(PROBE_TIME, probe).await.is_ok_and(|answer| answer.is_some())
+    }
+
     async fn read_answer(&self, response: Response, id: &Verbatim) -> Result<(), Failure> {
-        if let Some(session) = response.headers().get(SESSION) {
-            self.session().insert(SESSION, session.clone());
+        if let Some(session) = response.headers().get(SESSION).and_then(|own| own.to_str().ok()) {
+            self.session.get_or_init(|| session.to_owned());
         }
         let is_answered = || !self.inbox.is_waiting_for(id);
-        let kind = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .and_then(|kind| kind.to_str().ok())
-            .unwrap_or_default();
-        if kind.starts_with("text/event-stream") {
+        if is_stream(&response) {
             self.follow(Events::of(response), is_answered).await;
             return if is_answered() {
                 Ok(())
@@ -125,8 +177,8 @@ impl Connection<'_> {
             };
         }
         // With 202, the answer is to come on the stream that we listen to.
-        let is_deferred = response.status().as_u16() == 202;
-        self.inbox.deliver_line(Line::Whole(self.body(response).await?));
+        let is_deferred = response.status() == 202;
+        self.inbox.deliver_line(Line::Whole(body(&self.inbox.spec, response).await?));
         if is_answered() || is_deferred {
             Ok(())
         } else {
@@ -134,50 +186,45 @@ impl Connection<'_> {
         }
     }
 
-    async fn body(&self, mut response: Response) -> Result<Vec<u8>, Failure> {
-        let mut body = Vec::new();
-        while let Some(chunk) =
-            response.chunk().await.map_err(|cause| unreachable(&self.inbox.spec, NAME, &cause))?
-        {
-            // A message is passed on as one line, and JSON has line breaks only as spacing.
-            body.extend(
-                chunk.iter().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte }),
-            );
-            if body.len() > MAX_MESSAGE_BYTES {
-                return Err(Failure::too_large());
-            }
-        }
-        Ok(body)
-    }
-
-    /// Reads a stream, and takes it up again where the server has numbered its events.
+    /// Reads a call's stream, and takes it up again where the server has numbered its events.
     /// That fetches what we missed; it does not repeat the request.
     async fn follow(&self, mut events: Events, is_done: impl Fn() -> bool) {
         loop {
             events.deliver(self.inbox, &is_done).await;
-            let Some(last_id) = events.last_id.take().filter(|_| !is_done()) else { return };
-            tokio::time::sleep(events.retry.unwrap_or(RESUME_PAUSE)).await;
-            match self.request(Method::GET).header("last-event-id", &last_id).send().await {
-                Ok(response) if response.status().is_success() => {
-                    events = Events::of(response);
-                    events.last_id = Some(last_id);
-                }
-                // The server is gone, and with it the session.
-                Err(cause) => {
-                    return self.inbox.close(unreachable(&self.inbox.spec, NAME, &cause));
-                }
-                Ok(_) => return,
+            if is_done() || events.last_id.is_none() {
+                return;
             }
+            sleep(events.retry.unwrap_or(FIRST_PAUSE)).await;
+            let Some(response) = self.open_stream(events.last_id.as_deref()).await else { return };
+            events = events.continued_in(response);
         }
+    }
+
+    async fn open_stream(&self, last_event: Option<&str>) -> Option<Response> {
+        self.send(Method::GET, None, last_event)
+            .await
+            .ok()
+            .filter(|own| own.status().is_success() && is_stream(own))
     }
 
     /// The stream on which a server speaks unasked. It need not offer one.
     async fn listen(&self) {
-        self.ready.notified().await;
-        if let Ok(response) =
-            self.request(Method::GET).send().await.and_then(Response::error_for_status)
-        {
-            self.follow(Events::of(response), || false).await;
+        self.initialized.notified().await;
+        let first = self.open_stream(None).await;
+        self.listening.notify_one();
+        let Some(mut events) = first.map(Events::of) else { return };
+        let mut pause = FIRST_PAUSE;
+        while self.inbox.is_open() {
+            let opened = tokio::time::Instant::now();
+            events.deliver(self.inbox, || false).await;
+            pause = if opened.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
+            sleep(events.retry.unwrap_or(pause)).await;
+            pause = (2 * pause).min(LONGEST_PAUSE);
+            match self.open_stream(events.last_id.as_deref()).await {
+                Some(response) => events = events.continued_in(response),
+                // What `retry` asked for was for a stream that ended well.
+                None => sleep(pause).await,
+            }
         }
     }
 }

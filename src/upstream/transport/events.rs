@@ -25,6 +25,11 @@ impl Events {
         Self { lines: Lines::new(Box::pin(reader)), last_id: None, retry: None }
     }
 
+    #[must_use]
+    pub fn continued_in(self, response: reqwest::Response) -> Self {
+        Self { last_id: self.last_id, retry: self.retry, ..Self::of(response) }
+    }
+
     /// The next event's name and data.
     pub async fn next(&mut self) -> Option<(String, Line)> {
         let (mut name, mut data) = (String::new(), Vec::new());
@@ -60,6 +65,7 @@ impl Events {
         {
             if matches!(name.as_str(), "" | "message") {
                 inbox.deliver_line(data);
+                inbox.backlog.room().await;
             }
         }
     }

@@ -1,0 +1,107 @@
+//! The arguments that a model gave one of our tools. A slip in them must never run a call that it
+//! did not mean, and what is meant for a server stays text, so that no number is rounded.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::catalog::Verbatim;
+use super::tool_text::read_leniently;
+use crate::base::text::{listed, one_line};
+
+/// How many tools a search gives unless it is told otherwise, and the most it gives.
+const USUAL_HITS: usize = 5;
+const MOST_HITS: usize = 50;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Fields(IndexMap<String, Verbatim>);
+
+/// The parameters of `tools/call`.
+#[derive(Default, Deserialize)]
+pub struct ToolCall {
+    pub name: String,
+    pub arguments: Option<Fields>,
+    #[serde(rename = "_meta")]
+    pub meta: Option<Verbatim>,
+}
+
+/// Models often fill in every field, so an empty one counts as absent.
+fn is_empty(value: &Verbatim) -> bool {
+    let bare = value.text().trim_matches(|c: char| c.is_whitespace() || "\"{}[]".contains(c));
+    matches!(bare, "") || value.text() == "null"
+}
+
+impl Fields {
+    fn get(&self, key: &str) -> Option<&Verbatim> {
+        self.0.get(key).filter(|value| !is_empty(value))
+    }
+
+    pub fn text(&self, key: &str) -> Result<Option<String>, String> {
+        let given = self.get(key).filter(|value| value.text() != "false");
+        let text = given
+            .map(|value| value.parse::<String>().ok_or_else(|| format!("{key} must be a string.")));
+        Ok(text.transpose()?.map(|text| text.trim().to_owned()))
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key)?.text().trim_matches('"').parse().ok()
+    }
+
+    pub fn limit(&self) -> usize {
+        let number = self
+            .get("limit")
+            .and_then(|value| value.text().trim_matches(['"', ' ']).parse::<f64>().ok());
+        number
+            .filter(|number| *number >= 1.0)
+            .map_or(USUAL_HITS, |number| (number as usize).min(MOST_HITS))
+    }
+
+    pub fn has_call_arguments(&self) -> bool {
+        self.get("args").or(self.get("arguments")).is_some()
+    }
+
+    /// The fields that say something, and are neither among `known` nor a call's arguments.
+    pub fn strays(&self, known: &[&str]) -> Option<String> {
+        let is_stray = |key: &&String| {
+            !known.contains(&key.as_str())
+                && !matches!(key.as_str(), "args" | "arguments")
+                && self.get(key).is_some()
+        };
+        Some(one_line(&listed(self.0.keys().filter(is_stray)), 200))
+            .filter(|names| !names.is_empty())
+    }
+
+    /// The object for the tool itself, from `args` or `arguments`. `known` are our own fields.
+    pub fn call_arguments(&self, known: &[&str]) -> Result<Verbatim, String> {
+        if let Some(strays) = self.strays(known) {
+            return Err(format!(
+                "Nothing was run. Put the tool's parameters ({strays}) inside args, and call again."
+            ));
+        }
+        let [args, arguments] =
+            ["args", "arguments"].map(|key| self.get(key).map(as_object).transpose());
+        match (args?, arguments?) {
+            (Some(one), Some(other)) if one != other => {
+                Err("Nothing was run: args and arguments differ. Give only args.".to_owned())
+            }
+            (one, other) => {
+                Ok(one.or(other).unwrap_or_else(|| Verbatim::of(&serde_json::Map::new())))
+            }
+        }
+    }
+}
+
+/// An object, or text that nearly is one.
+fn as_object(given: &Verbatim) -> Result<Verbatim, String> {
+    let value = match given.parse::<String>() {
+        // A message is one line, and JSON has line breaks only as spacing.
+        Some(text) if serde_json::from_str::<Verbatim>(&text).is_ok() => {
+            serde_json::from_str(&text.replace(['\n', '\r'], " "))
+                .map_err(|fault| fault.to_string())?
+        }
+        Some(text) => Verbatim::of::<Value>(&read_leniently(&text)?),
+        None => given.clone(),
+    };
+    let problem = || "The arguments must be an object, such as {\"id\": \"1\"}.".to_owned();
+    Some(value).filter(|value| value.text().starts_with('{')).ok_or_else(problem)
+}

@@ -1,0 +1,163 @@
+//! What goes out to our client: answers, and what servers say and ask unasked.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+
+use serde_json::json;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::CANCELLED;
+use crate::base::maps::HashMap;
+use crate::mcp::catalog::Verbatim;
+use crate::mcp::stateless::{SUBSCRIPTION_KEY, with_meta};
+use crate::upstream::{Backlog, Held, LazyServer, Message};
+
+pub(super) enum Output {
+    /// A line, and whether it answers the client.
+    Line(Vec<u8>, bool, Held),
+    /// The client has finished its handshake, so servers may now speak to it.
+    Ready,
+    End,
+}
+
+/// A server's question, under the ID that the server gave it.
+struct Asker {
+    server: Weak<LazyServer>,
+    session: u64,
+    id: Verbatim,
+}
+
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    output: UnboundedSender<Output>,
+    outgoing: Mutex<Option<UnboundedReceiver<Output>>>,
+    backlog: Backlog,
+    state: Mutex<State>,
+    /// Set for a stateless client, which can be asked only in the result of one of its requests.
+    questions: OnceLock<UnboundedSender<Message>>,
+}
+
+#[derive(Default)]
+struct State {
+    last_id: u64,
+    /// Servers count their requests from 0, also after a restart, so each gets an ID of ours.
+    askers: HashMap<Verbatim, Asker>,
+    /// A stateless client's `subscriptions/listen`: its ID, and what it wants to hear.
+    subscription: Option<(Verbatim, Verbatim)>,
+}
+
+impl Client {
+    pub fn new(backlog: Backlog) -> Self {
+        let (output, outgoing) = unbounded_channel();
+        let outgoing = Mutex::new(Some(outgoing));
+        Self(Arc::new(Shared {
+            output,
+            outgoing,
+            backlog,
+            state: Mutex::default(),
+            questions: OnceLock::new(),
+        }))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn put(&self, output: Output) {
+        let _ = self.0.output.send(output);
+    }
+
+    pub(super) fn turn_stateless(&self, questions: UnboundedSender<Message>) {
+        self.0.questions.get_or_init(|| questions);
+    }
+
+    pub(super) fn subscribe(&self, subscription: Option<(Verbatim, Verbatim)>) {
+        self.state().subscription = subscription;
+    }
+
+    pub fn send(&self, mut message: Message) {
+        if let Some((questions, method)) = self.0.questions.get().zip(message.method.clone()) {
+            if message.id.is_some() {
+                return drop(questions.send(message));
+            }
+            if let Some(topic) = topic_of(&method) {
+                let subscription = self.state().subscription.clone();
+                let wants = |(_, wanted): &(Verbatim, Verbatim)| {
+                    wanted.member(&topic).is_some_and(|own| own.text() != "false")
+                };
+                let Some((id, _)) = subscription.filter(wants) else { return };
+                message.params = Some(with_meta(message.params.as_ref(), |meta| {
+                    drop(meta.insert(SUBSCRIPTION_KEY.to_owned(), id))
+                }));
+            }
+        }
+        let line = message.encode();
+        let held = self.0.backlog.hold(line.len());
+        self.put(Output::Line(line, message.method.is_none(), held));
+    }
+
+    /// Passes on a server's request or notification.
+    pub fn relay(&self, server: &Arc<LazyServer>, session: u64, mut message: Message) {
+        let (mut state, server) = (self.state(), Arc::downgrade(server));
+        if let Some(id) = message.id.take() {
+            state.last_id += 1;
+            let ours = Verbatim::of(&state.last_id);
+            state.askers.insert(ours.clone(), Asker { server, session, id });
+            message.id = Some(ours);
+        } else if message.method.as_deref() == Some(CANCELLED) {
+            let theirs = message.param("requestId");
+            let is_it = |asker: &Asker| {
+                asker.server.ptr_eq(&server)
+                    && asker.session == session
+                    && Some(&asker.id) == theirs.as_ref()
+            };
+            let Some((ours, _)) = state.askers.extract_if(|_, asker| is_it(asker)).next() else {
+                return;
+            };
+            message.params = Some(Verbatim::of(&json!({ "requestId": ours })));
+        }
+        drop(state);
+        self.send(message);
+    }
+
+    pub(super) fn take_answer(&self, mut answer: Message) {
+        let asker = answer.id.as_ref().and_then(|id| self.state().askers.remove(id));
+        if let Some((server, asker)) =
+            asker.and_then(|asker| Some((asker.server.upgrade()?, asker)))
+        {
+            answer.id = Some(asker.id);
+            server.tell(Some(asker.session), answer);
+        }
+    }
+
+    pub(super) async fn write(&self, mut stdout: impl AsyncWrite + Unpin) -> std::io::Result<()> {
+        let outgoing = self.0.outgoing.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let Some(mut outgoing) = outgoing else { return Ok(()) };
+        let mut early = Some(Vec::new());
+        loop {
+            let (bytes, _held) = match (outgoing.recv().await, &mut early) {
+                (None | Some(Output::End), _) => return Ok(()),
+                (Some(Output::Ready), early) => (early.take().unwrap_or_default(), None),
+                (Some(Output::Line(line, false, _)), Some(early)) => {
+                    early.extend(line);
+                    continue;
+                }
+                (Some(Output::Line(line, _, held)), _) => (line, Some(held)),
+            };
+            if !bytes.is_empty() {
+                stdout.write_all(&bytes).await?;
+                stdout.flush().await?;
+            }
+        }
+    }
+}
+
+/// The key by which a stateless client subscribes to a notification, if it has to.
+fn topic_of(method: &str) -> Option<String> {
+    match method.strip_prefix("notifications/")? {
+        "resources/updated" => Some("resourceSubscriptions".to_owned()),
+        other => Some(format!("{}ListChanged", other.strip_suffix("/list_changed")?)),
+    }
+}

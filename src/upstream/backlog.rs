@@ -1,0 +1,30 @@
+//! How much our client has yet to read. While that is a lot, we read no more from servers.
+
+use tokio::sync::watch;
+
+const MOST_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Default)]
+pub struct Backlog(watch::Sender<usize>);
+
+/// Counts until it is dropped.
+pub struct Held(Backlog, usize);
+
+impl Backlog {
+    pub fn hold(&self, bytes: usize) -> Held {
+        self.0.send_modify(|total| *total += bytes);
+        Held(self.clone(), bytes)
+    }
+
+    pub async fn room(&self) {
+        if *self.0.borrow() > MOST_BYTES {
+            let _ = self.0.subscribe().wait_for(|total| *total <= MOST_BYTES).await;
+        }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|total| *total -= self.1);
+    }
+}
