@@ -37,6 +37,10 @@ impl Command {
         match self {
             Self::Enable(Enable { edit, .. })
             | Self::Mode(SetMode { edit, .. })
+            | Self::Pin(Pin { edit, .. })
+            | Self::Unpin(Pin { edit, .. })
+            | Self::Group(Group { edit, .. })
+            | Self::Ungroup(Ungroup { edit, .. })
             | Self::Disable(edit) => edit.dry_run,
             _ => false,
         }
@@ -83,6 +87,21 @@ Examples:
   mcp-triage mode playwright lazy --idle-timeout 600
   mcp-triage mode context7 direct")]
     Mode(SetMode),
+    /// Keep single tools in the main prompt
+    #[command(after_help = "Example:\n  mcp-triage pin github_get_issue")]
+    Pin(Pin),
+    /// Let pinned tools leave the main prompt again
+    #[command(after_help = "Example:\n  mcp-triage unpin github_get_issue")]
+    Unpin(Pin),
+    /// Give several servers one subagent
+    #[command(after_help = "Example:\n  mcp-triage group planning linear notion")]
+    Group(Group),
+    /// Give each server of a group its own subagent again
+    #[command(after_help = "Example:\n  mcp-triage ungroup planning")]
+    Ungroup(Ungroup),
+    /// Say which modes and pins would cost less
+    #[command(after_help = "Example:\n  mcp-triage advise --apply")]
+    Advise(Advise),
     /// Sign in to a remote server, so that it can be measured and proxied
     #[command(
         after_help = "Examples:\n  mcp-triage login linear\n  mcp-triage login --url https://mcp.example.com/mcp"
@@ -156,6 +175,50 @@ pub struct Enable {
     /// Write the subagents' descriptions and exact tool names anew
     #[arg(long)]
     pub refresh: bool,
+    /// Run the subagents on this model; `default` goes back to the caller's
+    #[arg(long, value_name = "PROVIDER/MODEL", value_parser = model)]
+    pub model: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Pin {
+    /// The names that OpenCode shows, with the server's in front
+    #[arg(required = true)]
+    pub tools: Vec<String>,
+    #[command(flatten)]
+    pub edit: Edit,
+    #[command(flatten)]
+    pub connect: Connect,
+}
+
+#[derive(Args)]
+pub struct Group {
+    /// The subagent's name
+    pub name: String,
+    /// The servers that it carries
+    #[arg(required = true)]
+    pub servers: Vec<String>,
+    #[command(flatten)]
+    pub edit: Edit,
+    #[command(flatten)]
+    pub connect: Connect,
+}
+
+#[derive(Args)]
+pub struct Ungroup {
+    /// The group's name
+    pub name: String,
+    #[command(flatten)]
+    pub edit: Edit,
+    #[command(flatten)]
+    pub connect: Connect,
+}
+
+#[derive(Args)]
+pub struct Advise {
+    /// Follow the advice
+    #[arg(long)]
+    pub apply: bool,
 }
 
 #[derive(Args)]
@@ -191,7 +254,7 @@ pub struct Status {
     /// Exit with 1 if `enable` would change something
     #[arg(long)]
     pub check: bool,
-    /// Also show how often each tool was called
+    /// Also show where each server is defined, the subagents, and the calls
     #[arg(long, short)]
     pub verbose: bool,
 }
@@ -300,4 +363,15 @@ fn seconds(text: &str) -> Result<Duration, String> {
     number
         .map(|number| Duration::from_secs_f64(number.min(31_536_000.0)))
         .ok_or_else(|| "give a number of seconds above 0".to_owned())
+}
+
+/// Braces are refused, since OpenCode would read `{env:…}` as a placeholder.
+fn model(text: &str) -> Result<String, String> {
+    let has_both = text
+        .split_once('/')
+        .is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty());
+    let is_plain = !text.contains(|c: char| c.is_control() || "{}".contains(c));
+    (text == "default" || (has_both && is_plain))
+        .then(|| text.to_owned())
+        .ok_or_else(|| "give it as `opencode models` shows it".to_owned())
 }

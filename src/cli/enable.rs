@@ -14,7 +14,7 @@ use crate::base::text::{counted, listed};
 use crate::install::Mode;
 use crate::mcp::tokens::Counter;
 use crate::opencode::{Level, Scope, Server, View, project_folders};
-use crate::plan::{self, Holder, Placement, Request, ServerRequest};
+use crate::plan::{self, Holder, Placement, Plan, Reason, Request, ServerRequest};
 use crate::report::{Overview, Routes, Savings};
 use crate::workspace::{self, Changed, Launcher, Workspace};
 
@@ -48,6 +48,7 @@ pub fn enable(app: &App, args: &Enable) -> Result<ExitCode> {
         personal: (args.personal || args.shared).then_some(args.personal),
         plugin: (args.plugin || args.no_plugin).then_some(args.plugin),
         refresh: args.refresh,
+        model: args.model.clone().map(|model| Some(model).filter(|model| model != "default")),
         ..Request::default()
     };
     let servers: Vec<&Server> = workspace.servers().collect();
@@ -57,22 +58,6 @@ pub fn enable(app: &App, args: &Enable) -> Result<ExitCode> {
 pub fn mode(app: &App, args: &SetMode) -> Result<ExitCode> {
     let here =
         Workspace::load(&app.env, if args.edit.global { View::Global } else { View::Project })?;
-    let server = here.server(&args.server)?;
-    if !here.servers().any(|enabled| enabled.name == server.name) {
-        return Err(Error::new(format!("`{}` is switched off", server.name))
-            .hint(format!("enable it in {} first", here.file_of(server))));
-    }
-    if here.sources.list[server.defined.source].level == Level::Environment {
-        return Err(Error::new(format!(
-            "`{}` comes from an OPENCODE_* variable, and those are never written down",
-            server.name
-        ))
-        .hint("define it in a config file first"));
-    }
-    // Without a project install, a server that the global install covers is changed there.
-    let is_global = here.governing_scope().global
-        && here.sources.list[server.defined.source].level != Level::Project;
-    let scope = if args.edit.global || is_global { Scope::global(&app.env) } else { project(app)? };
     let server = ServerRequest {
         name: args.server.clone(),
         mode: args.mode,
@@ -80,11 +65,66 @@ pub fn mode(app: &App, args: &SetMode) -> Result<ExitCode> {
         resources: args.resources,
     };
     let request = Request { server: Some(server), ..Request::default() };
+    change(app, &here, &[&args.server], (&args.edit, &args.connect), &request)
+}
+
+/// Carries out a request about the `named` servers, in the scope that covers them.
+pub fn change(
+    app: &App,
+    here: &Workspace,
+    named: &[&str],
+    (edit, connect): (&Edit, &Connect),
+    request: &Request,
+) -> Result<ExitCode> {
+    // Without a project install, a server that the global install covers is changed there.
+    let mut is_global = here.governing_scope().global;
+    for name in named {
+        let server = here.server(name)?;
+        if !here.servers().any(|enabled| enabled.name == server.name) {
+            return Err(Error::new(format!("`{name}` is switched off"))
+                .hint(format!("enable it in {} first", here.file_of(server))));
+        }
+        let level = here.sources.list[server.defined.source].level;
+        if level == Level::Environment {
+            return Err(Error::new(format!(
+                "`{name}` comes from an OPENCODE_* variable, and those are never written down"
+            ))
+            .hint("define it in a config file first"));
+        }
+        is_global &= level != Level::Project;
+    }
+    let scope = if edit.global || is_global { Scope::global(&app.env) } else { project(app)? };
     let workspace = Workspace::for_scope(&app.env, &scope)?;
     let is_first_run = workspace.install(&scope).is_none();
-    let servers: Vec<&Server> =
-        workspace.servers().filter(|server| is_first_run || server.name == args.server).collect();
-    run(app, &workspace, &scope, &servers, (&args.edit, &args.connect), &request)
+    let servers: Vec<&Server> = workspace
+        .servers()
+        .filter(|server| is_first_run || named.contains(&&*server.name))
+        .collect();
+    run(app, &workspace, &scope, &servers, (edit, connect), request)
+}
+
+/// Refuses a plan in which the named server does not get the mode that was asked for.
+pub fn check_mode(plan: &Plan, request: &Request) -> Result<()> {
+    let Some(ServerRequest { name, .. }) = &request.server else { return Ok(()) };
+    let placement = plan.placements.iter().find(|placement| placement.server == *name);
+    placement.and_then(|own| own.refused_mode.as_ref()).map_or(Ok(()), |(mode, why)| {
+        Err(Error::new(format!("{name} cannot be in {} mode: {why}", mode.word()))
+            .hint("nothing was written; choose another mode"))
+    })
+}
+
+/// Why a first `enable` has nothing to do, if so, and the mode that would work.
+fn why_pointless(plan: &Plan, proxied: impl FnOnce() -> Result<Plan>) -> Option<String> {
+    let is_denied = |own: &Placement| own.holder == Holder::Nobody(Reason::AlreadyDenied);
+    let reason = match () {
+        () if plan.moves_a_server() => return None,
+        () if plan.placements.iter().all(is_denied) => "No server needs to move.",
+        () if proxied().is_ok_and(|plan| plan.moves_a_server()) => {
+            "No server can move into a subagent, but `mcp-triage enable --mode proxy` would work."
+        }
+        () => "No server can move.",
+    };
+    Some(format!("{reason} Nothing was written."))
 }
 
 fn project(app: &App) -> Result<Scope> {
@@ -115,14 +155,25 @@ fn run(
         (listing.failures, listing.counter)
     };
     let entries = before.entries(&app.cache);
-    let changed = if edit.dry_run {
-        let plan = before.plan(
-            scope,
-            request,
-            &entries,
-            &app.cache,
-            &before.launcher(Launcher::Choose),
-        )?;
+    let preview = |request: &Request| {
+        before.plan(scope, request, &entries, &app.cache, &before.launcher(Launcher::Choose))
+    };
+    let mut plan = preview(request)?;
+    check_mode(&plan, request)?;
+    if request.pins.iter().any(|pin| pin.on) && !plan.has_plugin {
+        return Err(
+            Error::new("a pin needs the plugin").hint("run `mcp-triage enable --plugin` first")
+        );
+    }
+    let is_first_plain_run =
+        before.installs.is_empty() && request.mode.is_none() && request.server.is_none();
+    let proxied = || preview(&Request { mode: Some(Mode::Proxy), ..request.clone() });
+    let pointless = is_first_plain_run.then(|| why_pointless(&plan, proxied)).flatten();
+    if pointless.is_some() {
+        plan.postpone();
+        (plan.after, plan.notes) = (None, Vec::new());
+    }
+    let changed = if edit.dry_run || pointless.is_some() {
         Changed { plan, followers: Vec::new() }
     } else {
         workspace::enable(&app.env, &app.cache, scope, request)?
@@ -130,7 +181,12 @@ fn run(
     let (plan, mut summary) = (&changed.plan, PlanReport::of_all(app, &changed, !edit.dry_run));
     summary.notes.extend(before.skipped());
     summary.notes.extend(Overview::remarks_on(plan, before, &entries, true));
-    if plan.has_plugin {
+    summary.notes.extend(Overview::pin_notes(
+        before,
+        plan.after.as_ref().unwrap_or(&before.config),
+        &entries,
+    ));
+    if plan.has_plugin && pointless.is_none() {
         summary.notes.extend(before.npm_wait_note());
     }
     let chooses_proxy =
@@ -157,7 +213,7 @@ fn run(
         tokens_saved: savings.net_tokens(),
         savings,
     };
-    print(app, &report);
+    print(app, &report, pointless.as_deref());
     Ok(ExitCode::SUCCESS)
 }
 
@@ -181,11 +237,15 @@ impl ServerReport {
     }
 }
 
-fn print(app: &App, report: &Report) {
+fn print(app: &App, report: &Report, pointless: Option<&str>) {
     let Report { plan, servers, failures, savings, .. } = report;
     app.out.report(report);
     for (name, reason) in failures {
         app.out.warn(&format!("{name} could not be listed: {reason}"));
+    }
+    if let Some(reason) = pointless {
+        app.out.bullets(&plan.notes);
+        return app.out.say(reason);
     }
     if plan.files.is_empty() {
         app.out.say("Already up to date.");

@@ -1,6 +1,8 @@
 //! The command line: arguments in, exit code out. Only this module prints.
 
+mod advise;
 mod args;
+mod arrange;
 mod completions;
 mod debug_log;
 mod enable;
@@ -73,6 +75,11 @@ fn dispatch(app: &App, command: Command) -> Result<ExitCode> {
     match command {
         Command::Enable(args) => enable::enable(app, &args),
         Command::Mode(args) => enable::mode(app, &args),
+        Command::Pin(args) => arrange::pin(app, &args, true),
+        Command::Unpin(args) => arrange::pin(app, &args, false),
+        Command::Group(args) => arrange::group(app, &args),
+        Command::Ungroup(args) => arrange::ungroup(app, &args),
+        Command::Advise(args) => advise::run(app, &args),
         Command::Disable(args) => remove::disable(app, &args),
         Command::Uninstall(args) => remove::uninstall(app, &args),
         Command::Status(args) => status::run(app, &args),

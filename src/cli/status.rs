@@ -79,8 +79,10 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     });
     app.out.styled(BOLD, &overview.state);
     app.out.say(&workspace.running.explain());
-    if !say_if_no_servers(app, &workspace) {
-        print(app, &overview, &routes);
+    if say_if_no_servers(app, &workspace) {
+        app.out.bullets(&overview.remarks);
+    } else {
+        print(app, &overview, &routes, args.verbose);
     }
     usage.summary().iter().filter(|_| args.verbose).for_each(|calls| app.out.say(calls));
     if let Some(command) = &overview.outdated {
@@ -96,24 +98,21 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     })
 }
 
-fn print(app: &App, overview: &Overview, routes: &Routes) {
+fn print(app: &App, overview: &Overview, routes: &Routes, is_verbose: bool) {
     let row = |server: &ServerStatus| {
         let state = format!("{}: {}", if server.hidden { "hidden" } else { "exposed" }, server.why);
         let tokens = server.tokens.map_or_else(|| "?".to_owned(), thousands);
-        vec![
-            server.name.clone(),
-            server.defined_in.clone(),
-            server.mode.word().to_owned(),
-            tokens,
-            state,
-        ]
+        let mut cells = vec![server.name.clone(), server.mode.word().to_owned(), tokens, state];
+        cells.extend(is_verbose.then(|| server.defined_in.clone()));
+        cells
     };
+    let mut headings = vec!["Server", "Mode", ">Tokens", "~Main prompt"];
+    headings.extend(is_verbose.then_some("~Defined in"));
     app.out.say("");
-    app.out.table(
-        &["~Server", "~Defined in", "Mode", ">Tokens", "~Main prompt"],
-        overview.servers.iter().map(row),
-    );
-    print_subagents(app, routes);
+    app.out.table(&headings, overview.servers.iter().map(row));
+    if is_verbose {
+        print_subagents(app, routes);
+    }
     if !overview.remarks.is_empty() {
         app.out.say("");
         app.out.bullets(&overview.remarks);

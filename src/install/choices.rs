@@ -38,6 +38,8 @@ pub struct Choices {
     pub personal: bool,
     /// `enable --no-plugin`.
     pub no_plugin: bool,
+    /// The subagents' model, as `provider/model`.
+    pub model: Option<String>,
     pub servers: BTreeMap<String, ServerChoices>,
     /// By subagent, the settings that the user took out of it, such as `tools.bash`.
     pub omitted: BTreeMap<String, BTreeSet<String>>,
@@ -57,6 +59,10 @@ pub struct ServerChoices {
     pub tools: Vec<String>,
     /// Someone had signed in to it with OAuth when proxy mode was chosen.
     pub signs_in: bool,
+    /// By a tool's full name, `true` after `pin` and `false` after `unpin`.
+    pub pins: BTreeMap<String, bool>,
+    /// The subagent that it shares with other servers.
+    pub group: Option<String>,
 }
 
 impl Choices {

@@ -53,13 +53,13 @@ pub fn served(prefixed: bool, with_proxy: bool) -> Vec<Tool> {
 }
 
 /// The proxy tool as the plugin defines it. It takes the other arguments too, and its answers name them.
-pub fn for_plugin(servers: &[String]) -> Option<Tool> {
+pub fn for_plugin(servers: &[String], pinned: &[String]) -> Option<Tool> {
     let properties = json!({ "search": { "type": "string" }, "tool": { "type": "string" }, "args": { "type": "object", "additionalProperties": true }, "server": { "type": "string" } });
     let description = format!(
         "Tools of {}. Give search to find one, then tool and args to call it.",
         servers.join(", ")
     );
-    tool(PROXY, &description, properties, &[])
+    tool(PROXY, &[&[description], pinned].concat().join("\n"), properties, &[])
 }
 
 /// What lite mode lists in place of `hidden` tools.

@@ -27,6 +27,11 @@ pub enum Intent {
         server: String,
         on: bool,
     },
+    /// Say that the plugin is to keep a tool in sight, or take back another install's word on that.
+    Pin {
+        tool: String,
+        on: bool,
+    },
     /// Take a server's tools out of an agent's requests.
     Hide {
         agent: String,
@@ -68,6 +73,9 @@ pub enum Selection {
 pub struct Subagent {
     pub name: String,
     pub server: String,
+    /// The other servers of its group.
+    pub grouped: Vec<String>,
+    pub model: Option<String>,
     pub description: String,
     /// Globs for what it must not use, apart from the built-in working tools.
     pub denied: Vec<String>,
@@ -88,6 +96,8 @@ pub enum Purpose {
     SwitchOn,
     Proxy,
     Unproxy,
+    Pin,
+    Unpin,
     Subagent,
     Extend,
     /// The rules of a subagent that we add or extend.
@@ -104,7 +114,7 @@ impl Purpose {
         match self {
             Self::Router | Self::Subagent | Self::Extend | Self::Confine => true,
             Self::Wrap | Self::SwitchOff | Self::SwitchOn | Self::Proxy | Self::Unproxy => false,
-            Self::Hide | Self::Unhide | Self::Bar | Self::Retire => false,
+            Self::Hide | Self::Unhide | Self::Bar | Self::Retire | Self::Pin | Self::Unpin => false,
         }
     }
 }
@@ -138,6 +148,8 @@ impl Intent {
             Self::Switch { server, on: true } => (Purpose::SwitchOn, &**server, None),
             Self::MarkForProxy { server, on: true } => (Purpose::Proxy, &**server, None),
             Self::MarkForProxy { server, on: false } => (Purpose::Unproxy, &**server, None),
+            Self::Pin { tool, on: true } => (Purpose::Pin, &**tool, None),
+            Self::Pin { tool, on: false } => (Purpose::Unpin, &**tool, None),
             Self::Hide { agent, server, .. } => (Purpose::Hide, &**server, Some(agent)),
             Self::Unhide { agent, server, .. } => (Purpose::Unhide, &**server, Some(agent)),
             Self::Bar { agent, subagent } => (Purpose::Bar, &**subagent, Some(agent)),

@@ -5,6 +5,8 @@ pub mod cost;
 mod dialect;
 mod discover;
 mod expect;
+pub mod ignored;
+pub mod instructions;
 mod intent;
 mod leaf;
 mod model;

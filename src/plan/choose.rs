@@ -19,13 +19,14 @@ impl SplitChoices {
 
     /// Makes everything personal, as the shared lock file is about to go.
     pub fn end_sharing(&mut self) {
-        let Choices { mode, no_plugin, mut servers, mut omitted, .. } =
+        let Choices { mode, no_plugin, model, mut servers, mut omitted, .. } =
             std::mem::take(&mut self.shared);
         servers.append(&mut self.personal.servers);
         omitted.append(&mut self.personal.omitted);
         self.personal = Choices {
             mode: self.personal.mode.or(mode),
             no_plugin: self.personal.no_plugin || no_plugin,
+            model: self.personal.model.clone().or(model),
             servers,
             omitted,
             ..self.personal.clone()
@@ -42,6 +43,7 @@ impl SplitChoices {
         }
         if is_new {
             shared.mode = shared.mode.or(personal.mode);
+            shared.model = personal.model.take().or(shared.model.take());
             shared.no_plugin |= std::mem::take(&mut personal.no_plugin);
             shared
                 .servers
@@ -65,6 +67,25 @@ impl SplitChoices {
                 choices.servers.values_mut().for_each(|server| server.mode = None);
             }
         }
+        if let Some(model) = &request.model {
+            self.personal.model = None;
+            let choices =
+                if team_servers.is_some() { &mut self.shared } else { &mut self.personal };
+            choices.model.clone_from(model);
+        }
+        for pin in &request.pins {
+            self.personal
+                .servers
+                .entry(pin.server.clone())
+                .and_modify(|own| own.pins.retain(|tool, _| *tool != pin.tool));
+            self.owner_of(&pin.server, team_servers).pins.insert(pin.tool.clone(), pin.on);
+        }
+        for (server, group) in &request.groups {
+            self.personal.servers.entry(server.clone()).and_modify(|own| own.group = None);
+            let choices = self.owner_of(server, team_servers);
+            choices.group.clone_from(group);
+            choices.deleted = false;
+        }
         let Some(request) = &request.server else { return };
         let wants_subagent = modes::effects(request.mode).access == Access::Subagent;
         let choices = if team_servers.is_some_and(|servers| servers.contains(&request.name)) {
@@ -85,6 +106,15 @@ impl SplitChoices {
         };
     }
 
+    fn owner_of(
+        &mut self,
+        server: &String,
+        team_servers: Option<&HashSet<&String>>,
+    ) -> &mut ServerChoices {
+        let is_teams = team_servers.is_some_and(|servers| servers.contains(server));
+        if is_teams { &mut self.shared } else { &mut self.personal }.server_mut(server)
+    }
+
     pub fn wants_plugin(&self, part: Part) -> bool {
         !self.shared.no_plugin && (part == Part::Shared || !self.personal.no_plugin)
     }
@@ -99,6 +129,8 @@ impl SplitChoices {
             mode: own.mode.or(default).or(self.shared.mode_of(server)),
             idle_timeout: own.idle_timeout.or(team.idle_timeout),
             signs_in: team.signs_in,
+            pins: team.pins.into_iter().chain(own.pins.clone()).collect(),
+            group: own.group.clone().or(team.group),
             tools: if own.tools.is_empty() { team.tools } else { own.tools.clone() },
             ..own
         }

@@ -31,6 +31,9 @@ pub struct Context<'a> {
     pub configs: Vec<usize>,
     /// The plugin runs proxy mode, on live rights. Otherwise servers are switched off for `serve` to run.
     pub plugin_proxies: bool,
+    pub has_plugin: bool,
+    /// The model of a new subagent.
+    pub model: Option<String>,
     pub choices: &'a Choices,
     /// For each enabled server, this part's choices, else those that it inherits.
     pub settings: IndexMap<String, ServerChoices>,
@@ -117,7 +120,33 @@ impl Context<'_> {
     /// The innermost of the other installs' subagents for a server.
     pub fn inherited_subagent_of(&self, server: &str) -> Option<&String> {
         let stem = names::stem(server);
-        self.inherited_subagents.iter().rfind(|(_, own)| **own == stem).map(|(name, _)| name)
+        let is_in_group = |name: &str| {
+            self.base
+                .agents
+                .get(name)
+                .is_some_and(|agent| agent.marked_servers().any(|own| own == stem))
+        };
+        self.inherited_subagents
+            .iter()
+            .rfind(|(name, own)| **own == stem || is_in_group(name))
+            .map(|(name, _)| name)
+    }
+
+    /// The server's group, unless an agent of the user's has since taken that name.
+    pub fn group_of(&self, server: &str) -> Option<&String> {
+        self.settings[server]
+            .group
+            .as_ref()
+            .filter(|name| !self.baseline.agent_names.contains(name))
+    }
+
+    pub fn group_description(&self, servers: &[&String]) -> String {
+        let stems: Vec<String> = servers.iter().map(|server| names::stem(server)).collect();
+        let parts = servers.iter().map(|server| format!("{server}: {}", self.description(server)));
+        self.kept_descriptions
+            .get(&stems.join("+"))
+            .cloned()
+            .unwrap_or_else(|| parts.collect::<Vec<_>>().join(" "))
     }
 
     pub fn description(&self, server: &str) -> String {

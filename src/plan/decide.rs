@@ -11,13 +11,33 @@ use crate::opencode::{Action, Agent, AgentMode, IntentId, Purpose, Rights, Serve
 
 pub fn decide(context: &Context, backoff: &Backoff) -> Vec<Placement> {
     let in_use = context.baseline.agent_names.iter().chain(&context.base.agent_names);
-    let in_use = in_use.chain(context.edits.edited.keys());
+    let groups = context.footprints.keys().filter_map(|server| context.group_of(server));
+    let in_use = in_use.chain(context.edits.edited.keys()).chain(groups);
     let mut taken: HashSet<String> = in_use.map(|name| name.to_lowercase()).collect();
     let place = |(name, footprint)| {
         let server = &context.baseline.servers[name];
         Decider { context, backoff, server, footprint }.place(&mut taken)
     };
-    context.footprints.iter().map(place).collect()
+    let mut placements: Vec<Placement> = context.footprints.iter().map(place).collect();
+    share_bars(&mut placements);
+    placements
+}
+
+/// An agent that may not call a group for the sake of one server cannot reach the others there.
+fn share_bars(placements: &mut [Placement]) {
+    let bars: HashSet<(String, String)> = (placements.iter())
+        .filter_map(|own| Some((own.subagent.as_ref()?, &own.barred)))
+        .flat_map(|(subagent, barred)| barred.iter().map(|agent| (subagent.clone(), agent.clone())))
+        .collect();
+    for placement in placements.iter_mut().filter(|_| !bars.is_empty()) {
+        let Holder::Generated(subagent) = &placement.holder else { continue };
+
+        let is_cut_off = |agent: &mut String| {
+            !placement.barred.contains(agent) && bars.contains(&(subagent.clone(), agent.clone()))
+        };
+        let keepers = placement.hidden_from.extract_if(.., is_cut_off);
+        placement.kept_by.extend(keepers.map(|agent| (agent, Reason::OtherRights)));
+    }
 }
 
 struct Decider<'a> {
@@ -46,9 +66,14 @@ impl<'a> Decider<'a> {
         let inherited =
             context.inherited_subagent_of(name).filter(|own| !self.backoff.is_unusable(own));
         let existing = context.edits.edited_subagent_of(name).or(inherited);
+        let existing =
+            existing.filter(|own| context.group_of(name).is_none_or(|group| group == *own));
         let is_global = context.inputs.files.install.scope.global;
-        let subagent =
-            existing.cloned().unwrap_or_else(|| naming::free_name(name, is_global, taken));
+        let subagent = context
+            .group_of(name)
+            .or(existing)
+            .cloned()
+            .unwrap_or_else(|| naming::free_name(name, is_global, taken));
         let confinement = Confinement::of(context, name, &subagent);
         let generated = self.offer_of_ours(&subagent, &confinement);
 

@@ -170,6 +170,7 @@ impl Run<'_> {
                     || !receipt.choices.servers.is_empty()
                     || receipt.choices.personal
                     || receipt.choices.no_plugin
+                    || receipt.choices.model.is_some()
                     || (receipt.choices.mode.is_some() && outcome.shared.is_none());
                 outcome.personal = says_something.then_some(receipt);
                 plan
@@ -198,6 +199,8 @@ impl Run<'_> {
             && signed_in.is_empty()
             && self.inputs.has_plugin_proxy
             && choices.personal.servers.is_empty()
+            && choices.personal.model.is_none()
+            && self.inputs.instructions.iter().all(|own| own.is_in_project)
             && files
                 .install
                 .files

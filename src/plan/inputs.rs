@@ -8,6 +8,7 @@ use super::{Install, Part, Sharing};
 use crate::base::maps::{HashMap, HashSet};
 use crate::install::Mode;
 use crate::mcp::catalog::Catalog;
+use crate::opencode::instructions::Instruction;
 use crate::opencode::{Config, Major, Source, Sources};
 
 /// The catalogs at hand, by server name.
@@ -46,6 +47,7 @@ pub struct Inputs<'a> {
     /// The other installs that apply here, the outermost first.
     pub others: Vec<&'a Install>,
     pub catalogs: &'a Catalogs,
+    pub instructions: Vec<Instruction>,
     /// The servers that need a sign-in which only OpenCode has.
     pub signed_in: HashSet<String>,
     /// The program that starts us on this machine.
@@ -68,6 +70,11 @@ impl Inputs<'_> {
 /// What the user asks of `enable`. The default is a plain sync.
 #[derive(Clone, Default)]
 pub struct Request {
+    pub pins: Vec<PinRequest>,
+    /// Servers, each with the group that it joins. `None` takes it out of its group.
+    pub groups: Vec<(String, Option<String>)>,
+    /// `--model`, where `Some(None)` goes back to the caller's model.
+    pub model: Option<Option<String>>,
     /// The mode for every server.
     pub mode: Option<Mode>,
     pub server: Option<ServerRequest>,
@@ -79,6 +86,14 @@ pub struct Request {
     pub refresh: bool,
     /// Nobody ran a command, so no tracked file may change.
     pub is_automatic: bool,
+}
+
+#[derive(Clone)]
+pub struct PinRequest {
+    pub server: String,
+    /// As OpenCode shows it.
+    pub tool: String,
+    pub on: bool,
 }
 
 #[derive(Clone)]

@@ -16,11 +16,14 @@ pub fn intents(context: &Context, placements: &[Placement]) -> Vec<Intent> {
     let subagents = subagents(context, placements);
     let mut intents: Vec<Intent> = router(context, placements).into_iter().collect();
     intents.extend(placements.iter().flat_map(|placement| mode(context, placement)));
+    intents.extend(super::pins::intents(context, placements));
     for agent in context.baseline.tool_users() {
         intents.extend(disables(context, placements, agent));
         let barred_from =
             placements.iter().filter(|placement| placement.barred.contains(&agent.key));
-        for subagent in barred_from.filter_map(|placement| placement.subagent.clone()) {
+        let barred_from: IndexSet<String> =
+            barred_from.filter_map(|placement| placement.subagent.clone()).collect();
+        for subagent in barred_from {
             // An extension has to be safe without the other install, and so without its bars.
             let is_extended = |intent: &Intent| matches!(intent, Intent::ExtendSubagent(own) if own.name == subagent);
             if context.lets_call(agent, &subagent) || subagents.iter().any(is_extended) {
@@ -64,6 +67,7 @@ pub fn holds(
             config.starts(server) == *on && (*on || config.starts(&context.router.name))
         }
         Intent::MarkForProxy { server, on } => config.is_marked_for_proxy(server) == *on,
+        Intent::Pin { tool, on } => config.pins().contains(tool.as_str()) == *on,
         Intent::Hide { agent, server, tools: Selection::All } => {
             let footprint = context.footprints.get(server);
             every(agent, &|agent| footprint.is_none_or(|own| !own.may_be_sent(&agent.rules)))
@@ -232,7 +236,9 @@ fn subagents(context: &Context, placements: &[Placement]) -> Vec<Intent> {
     let mut used: IndexSet<&String> = IndexSet::default();
     for placement in placements {
         let Some(name) = &placement.subagent else { continue };
-        used.insert(name);
+        if !used.insert(name) {
+            continue;
+        }
         let mut own =
             subagent(context, placements, name, &placement.server, &placement.confinement);
         let Some(theirs) = context
@@ -248,7 +254,9 @@ fn subagents(context: &Context, placements: &[Placement]) -> Vec<Intent> {
             own.rules.retain(|key, _| !theirs.own.has_key(key));
         }
         let has: IndexSet<&String> = theirs.own.0.iter().map(|rule| &rule.permission).collect();
-        if !own.denied.iter().all(|key| has.contains(key))
+        own.model.clone_from(&context.choices.model);
+        if own.model.is_some()
+            || !own.denied.iter().all(|key| has.contains(key))
             || !suits(context, placements, &own, context.base)
         {
             intents.push(Intent::ExtendSubagent(own));
@@ -286,23 +294,37 @@ fn subagent(
     server: &str,
     confinement: &Confinement,
 ) -> Subagent {
-    let is_grouped = |placement: &&Placement| matches!(&placement.holder, Holder::Existing(group) if group == name);
-    let grouped: Vec<&String> =
-        placements.iter().filter(is_grouped).map(|placement| &placement.server).collect();
+    let is_moved_in = |placement: &&Placement| matches!(&placement.holder, Holder::Existing(group) if group == name);
+    let fellows: Vec<&Placement> = placements
+        .iter()
+        .filter(|own| own.subagent.as_deref() == Some(name) && own.server != server)
+        .collect();
+    let confinements =
+        || [confinement].into_iter().chain(fellows.iter().map(|own| &own.confinement));
+    let (lead, grouped) = (server.to_owned(), fellows.iter().map(|own| &own.server));
+    let members: Vec<&String> = [&lead].into_iter().chain(grouped.clone()).collect();
+    let carried: Vec<&String> = placements
+        .iter()
+        .filter(is_moved_in)
+        .map(|own| &own.server)
+        .chain(grouped.clone())
+        .collect();
     let mut denied: IndexSet<String> =
-        confinement::other_servers(context, server, &grouped).into_iter().collect();
-    denied.extend(confinement.denied.iter().cloned());
-    let is_inherited = context.inherited_subagents.contains_key(name);
+        confinement::other_servers(context, server, &carried).into_iter().collect();
+    denied.extend(confinements().flat_map(|own| own.denied.iter().cloned()));
     Subagent {
         name: name.to_owned(),
         server: server.to_owned(),
-        description: if is_inherited { String::new() } else { context.description(server) },
+        grouped: grouped.cloned().collect(),
+        model: context.model.clone(),
+        description: match members[..] {
+            _ if context.inherited_subagents.contains_key(name) => String::new(),
+            [only] => context.description(only),
+            _ => context.group_description(&members),
+        },
         denied: denied.into_iter().collect(),
-        rules: confinement
-            .mirrored
-            .clone()
-            .into_iter()
-            .chain(confinement.restored.clone())
+        rules: confinements()
+            .flat_map(|own| own.mirrored.clone().into_iter().chain(own.restored.clone()))
             .collect(),
         omitted: context.choices.omitted.get(name).into_iter().flatten().cloned().collect(),
         edited_in: context.edits.edited.get(name).map(|edited| edited.source),

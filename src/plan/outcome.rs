@@ -57,6 +57,10 @@ impl Plan {
         self.awaits_enable = true;
     }
 
+    pub fn moves_a_server(&self) -> bool {
+        self.placements.iter().any(|own| !matches!(own.holder, super::Holder::Nobody(_)))
+    }
+
     /// Every file that the run writes or removes.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let changes = self.changes.iter().chain(&self.exclude).map(|change| change.path.as_path());

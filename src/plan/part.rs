@@ -111,7 +111,8 @@ impl<'a> Planner<'a> {
         let (footprints, named) = self.footprints(&router, &settings);
         let mut kept_descriptions = edits.descriptions.clone();
         for server in inputs.catalogs.keys().filter(|_| request.refresh) {
-            kept_descriptions.remove(&names::stem(server));
+            let stem = names::stem(server);
+            kept_descriptions.retain(|stems, _| !stems.split('+').any(|own| own == stem));
         }
         let own_choices = if part == Part::Shared { &choices.shared } else { &choices.personal };
         let as_written = self.as_written(view(&progress.sources));
@@ -146,6 +147,8 @@ impl<'a> Planner<'a> {
                 .filter(is_read)
                 .collect(),
             plugin_proxies: self.plugin_proxies(choices),
+            has_plugin: choices.wants_plugin(part) && owned_files::has_room_for_plugin(files),
+            model: own_choices.model.clone().or(choices.shared.model.clone()),
             choices: own_choices,
             settings,
             edits,
@@ -175,7 +178,7 @@ impl<'a> Planner<'a> {
         };
         Ok(PartPlan {
             choices: remembered(&context, &solution.placements, &named, &progress.records),
-            notes: self.notes(),
+            notes: [self.notes(), super::pins::notes(&context, &solution.placements)].concat(),
             progress,
             placements: solution.placements,
             config,

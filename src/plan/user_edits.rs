@@ -27,7 +27,7 @@ pub struct UserEdits {
     pub flipped: HashSet<IntentId>,
     /// The disables after which the user has put a rule that lets some tools back in.
     pub outranked: HashSet<IntentId>,
-    /// The description that each server's subagent has from us.
+    /// The description that each server's subagent has from us. A group's is under `maps+trains`.
     pub descriptions: BTreeMap<String, String>,
 }
 
@@ -43,7 +43,7 @@ impl UserEdits {
                 let flipped = file.changed_leaves().into_iter().map(Leaf::intent);
                 edits.flipped.extend(flipped.cloned());
                 if is_own {
-                    edits.note_descriptions(files, file);
+                    edits.note_descriptions(files, file, config);
                 }
             }
         }
@@ -60,14 +60,17 @@ impl UserEdits {
         }
     }
 
-    fn note_descriptions(&mut self, files: &Files, file: &InstalledFile) {
+    fn note_descriptions(&mut self, files: &Files, file: &InstalledFile, config: &Config) {
         // Release 0.1 took a server's words as they came, addresses and all.
         let is_old = files.install.locks.shared.receipt.version == Version::FirstRelease;
         for leaf in file.record.leaves.iter().filter(|leaf| leaf.purpose() == Purpose::Subagent) {
             let server = &leaf.intent().subject;
             let text = spelling::description(&file.now, leaf);
             let text = text.filter(|text| !is_old || is_plain_description(text, server));
-            self.descriptions.extend(text.map(|text| (server.clone(), text.to_owned())));
+            let agent = leaf.intent().agent.as_ref().and_then(|name| config.agents.get(name));
+            let stems: Vec<&str> = agent.into_iter().flat_map(Agent::marked_servers).collect();
+            let key = if stems.len() > 1 { stems.join("+") } else { server.clone() };
+            self.descriptions.extend(text.map(|text| (key, text.to_owned())));
         }
     }
 
@@ -165,6 +168,11 @@ fn note_deletions(files: &Files, part: Part, servers: &[&String], choices: &mut 
             if !is_replaced && own().any(|file| intact(file, &hides_it)) {
                 let named = servers.iter().filter(|server| names::stem(server) == *stem);
                 named.for_each(|server| choices.server_mut(server).deleted = true);
+                let grouped = choices
+                    .servers
+                    .values_mut()
+                    .filter(|own| own.group.is_some() && own.group == label.intent.agent);
+                grouped.for_each(|own| own.deleted = true);
             }
         }
         let Some(root) = file.now.outline() else { continue };

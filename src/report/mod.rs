@@ -1,5 +1,6 @@
 //! What the config amounts to now. The terminal and the model get their answers from here.
 
+pub mod advice;
 mod answer;
 mod offered_tools;
 mod plugin_texts;

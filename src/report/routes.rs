@@ -142,7 +142,10 @@ fn subagents_for<'a>(
             && footprint.is_sent(&agent.rules)
     };
     let stem = names::stem(&server.name);
-    let ours = generated.iter().filter(|(_, own)| *own == stem);
+    let is_in_group = |name: &str| {
+        config.agents.get(name).is_some_and(|agent| agent.marked_servers().any(|own| own == stem))
+    };
+    let ours = generated.iter().filter(|(name, own)| *own == stem || is_in_group(name));
     if let Some(agent) = ours.filter_map(|(name, _)| config.agents.get(*name)).find(is_usable) {
         return vec![agent];
     }

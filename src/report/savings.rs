@@ -11,7 +11,7 @@ use crate::mcp::catalog::Catalog;
 use crate::mcp::own_tools;
 use crate::mcp::tokens::{Counter, Size, tool_on_the_wire};
 use crate::opencode::cost::{Cost, Listed, Sizes, subagent_on_the_wire};
-use crate::opencode::{Agent, AgentMode, Config};
+use crate::opencode::{Agent, AgentMode, Config, Rule};
 use crate::upstream::cache::Cache;
 use crate::workspace::{Entries, Workspace};
 
@@ -75,7 +75,7 @@ impl Savings {
         counter: &Counter,
     ) -> Self {
         let (baseline, lead, router) =
-            (&workspace.baseline, after.main_agent(), &workspace.router.name);
+            (&workspace.baseline, &with_pins(workspace, after), &workspace.router.name);
         let total = |costs: Costs| costs.values().map(|cost| cost.size).sum::<Size>();
         let mut servers = listed(workspace, after, entries);
         let remaining = total(costs_of(workspace, lead, &servers));
@@ -150,4 +150,16 @@ fn counted(text: &str, cache: &Cache, counter: &Counter) -> Size {
         }
     }
     size
+}
+
+/// The main agent as the plugin leaves it, with its own rights on the pinned tools.
+fn with_pins(workspace: &Workspace, config: &Config) -> Agent {
+    let (mut lead, rights) = (config.main_agent().clone(), &workspace.baseline.main_agent().rules);
+    let pinned = config.pins().into_iter().map(|tool| Rule {
+        permission: tool.into(),
+        pattern: "*".into(),
+        action: rights.call(tool),
+    });
+    lead.rules.0.extend(pinned);
+    lead
 }

@@ -6,18 +6,22 @@ use serde::Serialize;
 
 use super::{Costs, Routes, Savings, Way, costs};
 use crate::base::error::Result;
-use crate::base::maps::HashMap;
+use crate::base::maps::{HashMap, IndexMap, IndexSet};
 use crate::base::text::{counted, listed};
 use crate::install::{Mode, Version};
 use crate::mcp::tokens::Counter;
-use crate::opencode::{Level, OwnSubcommand, Scope, Server};
+use crate::opencode::{Config, Level, OwnSubcommand, Scope, Server, names};
 use crate::plan::promise::Breach;
 use crate::plan::{Holder, Install, Placement, Plan, Reason, Request, proxy_policy};
+use crate::route::is_placeholder_description;
 use crate::upstream::cache::Cache;
 use crate::workspace::{Entries, Launcher, Workspace};
 
 const UNGUARDED: &str = "Without the plugin, subagents are not guarded against other plugins' tools and rules, \
     or against servers and rules that came after `enable`.";
+
+/// Each fact, with all the servers or agents that share it.
+type Groups = IndexMap<String, IndexSet<String>>;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -108,7 +112,26 @@ impl Overview {
             Ok(_) => Vec::new(),
             Err(error) => vec![format!("`enable` would fail: {}", error.with_hint())],
         };
+        let mut failures = Groups::default();
+        for server in workspace.servers() {
+            if let Some(failure) = workspace.failure_of(server, cache) {
+                failures.entry(failure.reason).or_default().insert(server.name.clone());
+            }
+        }
+        remarks.extend(failures.iter().map(|(reason, servers)| {
+            format!("{} failed when last tried: {reason}.", listed(servers))
+        }));
         remarks.extend(workspace.skipped());
+        remarks.extend(Self::pin_notes(workspace, &workspace.config, entries));
+        let has_better_line = |server: &&Server| {
+            let mut lines = routes.ways_to(&server.name).filter(|to| to.way == Way::Subagent);
+            entries.contains_key(&server.name)
+                && lines.any(|to| is_placeholder_description(&to.description))
+        };
+        let vague = listed(workspace.servers().filter(has_better_line).map(|server| &server.name));
+        remarks.extend((!vague.is_empty()).then(|| {
+            format!("`mcp-triage enable --refresh` would describe {vague} better to the model.")
+        }));
         if workspace.has_plugin() {
             remarks.extend(workspace.npm_wait_note());
         } else if enabled && routes.subagents().next().is_some() {
@@ -125,7 +148,9 @@ impl Overview {
                     .any(|server| !planner.baseline.servers.contains_key(&server.name)));
         remarks
             .extend(breaches.into_iter().map(|breach| format!("As the config stands, {breach}.")));
-        let has_work = workspace.servers().next().is_some() || enabled;
+        let would_move =
+            !workspace.installs.is_empty() || plan.as_ref().map_or(true, Plan::moves_a_server);
+        let has_work = enabled || (would_move && workspace.servers().next().is_some());
         let outdated = if workspace.installs.iter().any(Install::is_older_global) {
             Some("mcp-triage enable --global".to_owned())
         } else if has_work && !plan.as_ref().is_ok_and(Plan::is_empty) {
@@ -155,14 +180,19 @@ impl Overview {
         entries: &Entries,
         with_lead: bool,
     ) -> Vec<String> {
-        let (mut remarks, mut relieved) = (Vec::new(), BTreeSet::new());
+        let (mut refused, mut bars) = (Groups::default(), Groups::default());
+        let (mut carried, mut relieved) =
+            (IndexMap::<_, (Vec<&String>, Option<usize>)>::default(), BTreeSet::new());
         let (lead, mut costs_by_agent) =
             (&workspace.baseline.default_agent.key, HashMap::default());
         for Placement { server, refused_mode, holder, subagent, barred, kept_by, .. } in
             &plan.placements
         {
             if let Some((mode, why)) = refused_mode {
-                remarks.push(format!("{server} cannot be in {} mode: {why}.", mode.word()));
+                refused
+                    .entry(format!("cannot be in {} mode: {why}", mode.word()))
+                    .or_default()
+                    .insert(server.clone());
             }
             let unmoved = match holder {
                 Holder::Nobody(reason)
@@ -185,18 +215,33 @@ impl Overview {
                     Some(costs(workspace, after, after.agents.get(agent)?, entries))
                 });
                 let cost = own.as_ref().and_then(|costs| costs.get(server.as_str()));
-                let cost = cost
-                    .map(|cost| format!(" ({} a turn)", counted(cost.size.tokens, "token")))
-                    .unwrap_or_default();
-                remarks.push(format!("{agent} still carries {server}{cost}: {reason}."));
+                let (servers, tokens) =
+                    carried.entry((agent, reason.to_string())).or_insert((Vec::new(), Some(0)));
+                servers.push(server);
+                *tokens = tokens.zip(cost).map(|(sum, cost)| sum + cost.size.tokens);
             }
             if let (Some(subagent), false) = (subagent, barred.is_empty()) {
-                remarks.push(format!(
-                    "{} may not call @{subagent}, which could grant more.",
-                    listed(barred)
-                ));
+                bars.entry(listed(barred)).or_default().insert(format!("@{subagent}"));
             }
         }
+        let mut carriers = Groups::default();
+        for ((agent, reason), (servers, tokens)) in carried {
+            let cost = tokens.map(|tokens| format!(" ({} a turn)", counted(tokens, "token")));
+            let fact = format!("{}{}: {reason}", listed(servers), cost.unwrap_or_default());
+            carriers.entry(fact).or_default().insert(agent.clone());
+        }
+        let mut remarks: Vec<String> =
+            refused.iter().map(|(fact, servers)| format!("{} {fact}.", listed(servers))).collect();
+        remarks.extend(carriers.iter().map(|(fact, agents)| {
+            format!(
+                "{} still {} {fact}.",
+                listed(agents),
+                if agents.len() == 1 { "carries" } else { "carry" }
+            )
+        }));
+        remarks.extend(bars.iter().map(|(agents, subagents)| {
+            format!("{agents} may not call {}, which could grant more.", listed(subagents))
+        }));
         remarks.extend((!relieved.is_empty()).then(|| {
             format!(
                 "The plugin hides the tools from {} at run time, wherever delegation works.",
@@ -204,6 +249,30 @@ impl Overview {
             )
         }));
         remarks
+    }
+
+    /// Which tools are pinned in `config`, and which of those no server has any more.
+    pub fn pin_notes(workspace: &Workspace, config: &Config, entries: &Entries) -> Vec<String> {
+        let may_exist = |tool: &&str| {
+            let mut owners =
+                workspace.servers().filter(|server| tool.starts_with(&names::prefix(&server.name)));
+            owners.any(|Server { name, .. }| {
+                entries.get(name).is_none_or(|entry| {
+                    entry.catalog.tools.iter().any(|own| names::tool_name(name, &own.name) == *tool)
+                })
+            })
+        };
+        let (present, gone): (Vec<&str>, Vec<&str>) =
+            config.pins().into_iter().partition(may_exist);
+        let present = (!present.is_empty())
+            .then(|| format!("In the main prompt by a pin: {}.", listed(present)));
+        let gone = (!gone.is_empty()).then(|| {
+            format!(
+                "Pinned, but no longer offered: {}. `mcp-triage unpin` takes a pin out.",
+                listed(gone)
+            )
+        });
+        present.into_iter().chain(gone).collect()
     }
 
     pub fn coverage(&self) -> String {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::cues;
 use super::index::{Evidence, Index, ToolHit};
 use super::keywords::{self, Keywords};
 use super::query::Query;
+use super::{cues, message};
 
 const EVIDENCE_POINTS: f64 = 60.0;
 const DECISIVE_LEAD: f64 = 30.0;
@@ -15,6 +15,8 @@ const SHORTLIST: usize = 5;
 const TOOLS_PER_CANDIDATE: usize = 3;
 /// The share of a task's words that a target must exceed to be routed to without being named.
 const LEAST_MATCHED: f64 = 0.4;
+/// Ordinary talk can earn nearly this much from words that a catalog happens to use.
+const CHANCE_POINTS: f64 = 70.0;
 
 /// A subagent that a task can be routed to.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +80,14 @@ impl Index {
             .enumerate()
             .map(|(at, (target, keywords))| self.candidate(at, target, keywords, &query, &evidence))
             .collect();
+        let is_weak = |one: &Candidate| !one.named && one.score < CHANCE_POINTS;
+        if candidates.iter().all(is_weak) && message::is_ordinary_talk(&query) {
+            for candidate in &mut candidates {
+                candidate.score = 0.0;
+                candidate.matched.clear();
+                candidate.points.clear();
+            }
+        }
         let several_named = candidates.iter().filter(|one| one.named).count() > 1;
         candidates.sort_by(|a, b| {
             let named_first = (several_named && b.named).cmp(&(several_named && a.named));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::profiles::Profile;
+use super::profiles::{Clues, Profile};
 use super::{plain_words, words};
 use crate::base::text::first_sentence;
 use crate::mcp::catalog::{Catalog, Tool};
@@ -12,6 +12,8 @@ use crate::mcp::catalog::{Catalog, Tool};
 const MOST_CHARS: usize = 100;
 /// A line is sent on every turn, so one that we compose stops growing here.
 const AIM_CHARS: usize = 85;
+/// With so few tools there is room to say what each one does.
+const FEW_TOOLS: usize = 4;
 
 const PLACEHOLDER: &str = "Tasks that mention";
 
@@ -30,12 +32,12 @@ pub fn describe(
     catalog: Option<&Catalog>,
 ) -> String {
     let own = own.map(|text| plain_words::own_text(&one_line(text)));
-    let mut given = own.into_iter().chain(profile.map(|profile| profile.description.clone()));
+    let name = name.replace(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'), " ");
+    let name = shorten(&one_line(&name), AIM_CHARS / 2);
+    let mut given = own.into_iter().chain(profile.map(|profile| profile_line(&name, profile)));
     if let Some(line) = given.find(|line| !line.is_empty()) {
         return shorten(&line, MOST_CHARS);
     }
-    let name = name.replace(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'), " ");
-    let name = shorten(&one_line(&name), AIM_CHARS / 2);
     let distilled = catalog.and_then(|catalog| distil(&name, catalog));
     distilled.unwrap_or_else(|| format!("{PLACEHOLDER} {name} or need its MCP tools"))
 }
@@ -45,33 +47,46 @@ pub fn is_placeholder_description(text: &str) -> bool {
     text.starts_with(PLACEHOLDER)
 }
 
-fn distil(name: &str, catalog: &Catalog) -> Option<String> {
-    let instructions = catalog.instructions.as_deref().unwrap_or_default();
-    let names = catalog.tools.iter().map(|tool| tool.name.as_str()).chain([name]);
-    let known: HashSet<String> =
-        names.flat_map(name_words).map(|word| words::stem(&word)).collect();
-    let plain = |text: &str| {
-        Some(plain_words::start_of(&summary(text)?, &known)).filter(|line| !line.is_empty())
-    };
-    let purpose = plain(instructions)
-        .filter(|_| summary(instructions).is_some_and(|line| states_purpose(&line)));
-    let only_tool = match &catalog.tools[..] {
-        [tool] => plain(&tool.description),
-        _ => None,
-    };
-    let opening = purpose.or(only_tool);
-    let mut line = match &opening {
-        Some(sentence) if words::fold(sentence).starts_with(&format!("{} ", words::fold(name))) => {
-            shorten(sentence, MOST_CHARS)
+/// A name of the user's own, such as `notes` for a file server, says what the server is there for.
+fn profile_line(name: &str, profile: &Profile) -> String {
+    let is_usual_name = profile_named(name).is_some_and(|named| named.id == profile.id);
+    match profile.description.split_once(": ") {
+        Some((product, rest)) if !is_usual_name && !says(&profile.description, name) => {
+            format!("{name} ({product}): {rest}")
         }
-        Some(sentence) => shorten(&format!("{name}: {sentence}"), MOST_CHARS),
+        _ => profile.description.clone(),
+    }
+}
+
+fn profile_named(name: &str) -> Option<&'static Profile> {
+    Profile::recognise(&Clues { name, ..Clues::default() })
+}
+
+fn distil(name: &str, catalog: &Catalog) -> Option<String> {
+    let product = product(catalog).filter(|product| !says(name, product));
+    let opening = opening(name, product, catalog);
+    let sentence = opening.as_deref().unwrap_or_default();
+    let label = match product.filter(|product| !says(sentence, product)) {
+        Some(product) => format!("{name} ({product})"),
         None => name.to_owned(),
+    };
+    let mut line = match &opening {
+        Some(sentence) if says(sentence, &label) => shorten(sentence, MOST_CHARS),
+        Some(sentence) => shorten(&format!("{label}: {sentence}"), MOST_CHARS),
+        None => label,
     };
     if line.ends_with('…') {
         return Some(line);
     }
+    let mut listed = topics(&line, &catalog.tools);
+    // A verb needs its object, even one that the line has already.
+    if listed.iter().any(|topic| is_among(NOT_TOPICS, topic)) {
+        let is_told = opening.is_some() && catalog.tools.len() == 1;
+        listed = topics("", &catalog.tools);
+        listed.retain(|topic| !is_told && !says(sentence, topic));
+    }
     let mut separator = if opening.is_some() { "; " } else { ": " };
-    for topic in topics(&line, &catalog.tools) {
+    for topic in listed {
         let longer = format!("{line}{separator}{topic}");
         if longer.chars().count() <= AIM_CHARS {
             line = longer;
@@ -79,6 +94,90 @@ fn distil(name: &str, catalog: &Catalog) -> Option<String> {
         }
     }
     (line != name).then_some(line)
+}
+
+/// A sentence on what the server is for, from its instructions or else from a tool.
+fn opening(name: &str, product: Option<&str>, catalog: &Catalog) -> Option<String> {
+    let names = catalog.tools.iter().map(|tool| tool.name.as_str()).chain([name]);
+    let known = names.flat_map(name_words).chain(product.map(words::fold));
+    let known: HashSet<String> = known.map(|word| words::stem(&word)).collect();
+    let plain = |sentence: String| {
+        let fits = name.chars().count() + ": ".len() + sentence.chars().count() <= MOST_CHARS;
+        let sentence = if fits { sentence } else { without_filler(&sentence) };
+        Some(plain_words::start_of(&sentence, &known)).filter(|line| !line.is_empty())
+    };
+    let purpose = |text: &str| plain(summary(text).filter(|line| states_purpose(line))?);
+    // Single words, such as `html, json`, do not say what the tools are for.
+    let names_say_little = || {
+        catalog.tools.len() <= FEW_TOOLS
+            && topics(name, &catalog.tools).iter().all(|topic| !topic.contains(' '))
+    };
+    let of_a_tool = || match &catalog.tools[..] {
+        [tool] => plain(summary(&tool.description)?),
+        [first, ..] if names_say_little() => {
+            purpose(&first.description).filter(|line| line.contains(' '))
+        }
+        _ => None,
+    };
+    catalog.instructions.as_deref().and_then(purpose).or_else(of_a_tool)
+}
+
+/// The product that every tool's description names.
+///
+/// The user's company could be named as often, so the word must also be in the name that the
+/// server gives itself, or have a profile.
+fn product(catalog: &Catalog) -> Option<&str> {
+    const LONGEST: usize = 20;
+    const NOT_PRODUCTS: &str = "server service client";
+    let (first, others) = catalog.tools.split_first().filter(|(_, others)| !others.is_empty())?;
+    let own_name = catalog.product_name().unwrap_or_default();
+    let has = |text: &str, word: &str| {
+        words::split(text).any(|token| token.text.eq_ignore_ascii_case(word))
+    };
+    // The first word has a capital whatever it is.
+    let mut candidates = words::split(first_sentence(&first.description)).skip(1);
+    let found = candidates.find(|token| {
+        let (word, folded) = (token.text, words::fold(token.text));
+        word.len() <= LONGEST
+            && word.chars().all(char::is_alphabetic)
+            && word.contains(char::is_uppercase)
+            && !words::is_stop_word(&folded)
+            && !is_among(NOT_TOPICS, &folded)
+            && !is_among(NOT_PRODUCTS, &folded)
+            && (has(&own_name, word) || profile_named(word).is_some())
+            && others.iter().all(|tool| has(&tool.description, word))
+    });
+    found.map(|token| token.text)
+}
+
+/// Makes room for the end of a long sentence, which is often its content.
+fn without_filler(sentence: &str) -> String {
+    const FILLER: &str = "various comprehensive detailed specific specified given different \
+        powerful seamless seamlessly easily";
+    let mut kept: Vec<&str> = Vec::new();
+    let mut rest = sentence.split_whitespace().peekable();
+    while let Some(word) = rest.next() {
+        let follows_a_noun =
+            kept.len() > 1 && kept.last().is_some_and(|last| !words::is_stop_word(last));
+        let is_padding = word == "information" && follows_a_noun && rest.peek() == Some(&"for");
+        if kept.is_empty() || !(is_padding || is_among(FILLER, word)) {
+            kept.push(word);
+        }
+    }
+    kept.join(" ")
+}
+
+/// Whether a text has every word of a name, in some form.
+fn says(text: &str, name: &str) -> bool {
+    let stems = |text: &str| -> Vec<String> {
+        name_words(text).iter().map(|word| words::stem(word)).collect()
+    };
+    let has_all = |text: &str, name: &str| {
+        let said = stems(text);
+        stems(name).iter().all(|stem| said.contains(stem))
+    };
+    // Capitals split `GitHub` in two, and `github` is the same name.
+    has_all(text, name) || has_all(&words::fold(text), &words::fold(name))
 }
 
 /// The first sentence that is not a heading, without its full stop.
@@ -114,8 +213,7 @@ fn topics(said: &str, tools: &[Tool]) -> Vec<String> {
     // A word that starts many of the names, as in `jira_get_issue`, is said once.
     let is_prefix =
         |word: &String| openers.get(word).is_some_and(|&count| count > 2.max(names.len() / 4));
-    // With few tools there is room to say what each one does.
-    let keeps_verbs = tools.len() <= 4;
+    let keeps_verbs = tools.len() <= FEW_TOOLS;
     let is_topic = |word: &&str| {
         word.chars().all(char::is_alphabetic)
             && (keeps_verbs || !is_among(NOT_TOPICS, word))
@@ -188,8 +286,10 @@ fn shorten(line: &str, most: usize) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
-    use crate::route::Clues;
+    use crate::mcp::catalog::Verbatim;
     use crate::route::samples::catalog;
 
     fn shop() -> Catalog {
@@ -208,7 +308,7 @@ mod tests {
         let profile = Profile::recognise(&Clues { name: "github", ..Clues::default() });
         assert_eq!(describe("x", Some(" Our\n\u{1b}code "), profile, None), "Our code");
         assert_eq!(
-            describe("x", Some(" \n"), profile, Some(&shop())),
+            describe("github", Some(" \n"), profile, Some(&shop())),
             profile.unwrap().description
         );
     }
@@ -235,6 +335,56 @@ mod tests {
             "acme: Runs the web shop; orders, refund, stock levels"
         );
         assert_eq!(line("Always call refund first."), line(""));
+    }
+
+    fn distilled(name: &str, tools: &[(&str, &str)]) -> String {
+        describe(name, None, None, Some(&catalog(tools)))
+    }
+
+    #[test]
+    fn says_the_name_once_and_gives_a_verb_its_object() {
+        let told = [("get_tides", "Shows the tides near a harbour.")];
+        assert_eq!(distilled("tides", &told), "Shows the tides near a harbour");
+        assert_eq!(distilled("tides", &[("get_tides", "")]), "tides: get tides");
+    }
+
+    #[test]
+    fn loose_words_get_a_purpose() {
+        let tools = [("export_pdf", "Export a drawing as PDF."), ("export_svg", "")];
+        assert_eq!(distilled("my_export", &tools), "Export a drawing as PDF; svg");
+    }
+
+    #[test]
+    fn drops_filler_rather_than_content() {
+        let text = "Shows comprehensive timetable information for various ferries including \
+            night crossings and island hoppers.";
+        assert_eq!(
+            distilled("port", &[("ferries", text)]),
+            "port: Shows timetable for ferries including night crossings and island hoppers"
+        );
+    }
+
+    #[test]
+    fn names_the_product_but_not_a_name_that_may_be_the_users() {
+        let mut catalog = catalog(&[
+            ("get_puzzle", "Shows a ZorbQuest puzzle."),
+            ("list_badges", "Lists the badges won on ZorbQuest."),
+        ]);
+        assert_eq!(describe("fun", None, None, Some(&catalog)), "fun: get puzzle, list badges");
+        catalog.server_info = Some(Verbatim::of(&json!({ "name": "zorbquest-mcp" })));
+        assert_eq!(
+            describe("fun", None, None, Some(&catalog)),
+            "fun (ZorbQuest): get puzzle, list badges"
+        );
+        assert!(describe("zorbquest", None, None, Some(&catalog)).starts_with("zorbquest: "));
+    }
+
+    #[test]
+    fn a_profile_keeps_the_users_own_name() {
+        let line = |name| describe(name, None, profile_named("filesystem"), None);
+        assert!(line("recipes").starts_with("recipes (Filesystem): "));
+        assert!(line("recipes").ends_with("its own directories"));
+        assert!(line("fs-local").starts_with("Filesystem: "));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Reads a chat message to a coding agent: what in it is prose, and what is talk about the code.
 
+use super::query::{Query, Word};
 use super::words;
 
 /// Parts of a program, and what a programmer does to them.
@@ -9,6 +10,15 @@ const CODE_WORDS: &str = "function method class variable parameter argument cons
     compiler lint linter refactor implement rename extract scaffold rewrite inline validate mock stub \
     unit test indentation comment docstring readme css html button form modal endpoint route schema \
     migration script bot sdk library dependency bug fix explain hardcode typo diff widget configurable traversal algorithm";
+
+const SMALL_TALK: &str = "hello hi hey howdy greetings morning afternoon evening thanks thank thx \
+    cheers bye goodbye sorry cool awesome perfect";
+
+/// Signs of work that an agent does with its own tools. `schema` or `form` alone may need a server.
+const CHORES: &str = "fix refactor implement rewrite rename explain debug simplify docstring typo \
+    indentation unit";
+/// What is said around a chore.
+const AROUND_CHORES: &str = "write add remove change fail broken error crash logic line retry";
 
 const FILE_ENDINGS: &str = "ts tsx js jsx mjs py rs go rb java kt swift c h cpp cs php sh sql css scss \
     html vue svelte json jsonc yaml yml toml md env example lock tf";
@@ -77,6 +87,25 @@ pub fn asks_for_advice(message: &str) -> bool {
     ];
     let message = message.to_lowercase();
     SIGNS.iter().any(|sign| message.contains(sign))
+}
+
+/// Whether a task is a greeting or a coding chore, without one word on anything else.
+pub fn is_ordinary_talk(query: &Query) -> bool {
+    let is_in =
+        |list: &str, word: &Word| list.split_whitespace().any(|own| words::stem(own) == word.stem);
+    let content: Vec<&Word> = query.content().map(|(_, word)| word).collect();
+    let has = |list: &str| content.iter().any(|word| is_in(list, word));
+    let is_chat = |word: &Word| words::is_weak(&word.stem) || is_in(SMALL_TALK, word);
+    let is_coding = |word: &Word| {
+        is_code_word(&word.folded) || is_in(CHORES, word) || is_in(AROUND_CHORES, word)
+    };
+    if content.iter().all(|word| is_chat(word)) {
+        return has(SMALL_TALK);
+    }
+    // One word alone, such as `rename`, is a search for a tool.
+    query.words.len() > 1
+        && content.iter().all(|word| is_chat(word) || is_coding(word))
+        && has(CHORES)
 }
 
 /// Whether a text is about the program at hand.

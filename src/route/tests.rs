@@ -131,6 +131,18 @@ fn one_stray_word_is_only_a_suggestion() {
 }
 
 #[test]
+fn greetings_and_coding_chores_match_no_server() {
+    let targets = [target("zulip", "hello, unit, rename, streams", &["zulip"])];
+    let decision = |query| Index::build(&[]).route(query, &targets).decision;
+    for query in ["hello there", "fix the failing unit test", "rename this variable"] {
+        assert_eq!(decision(query), Decision::None, "{query}");
+    }
+    for query in ["hello zulip", "fix the zulip unit test", "rename the stream", "rename"] {
+        assert_ne!(decision(query), Decision::None, "{query}");
+    }
+}
+
+#[test]
 fn a_group_answers_for_its_servers_and_others_are_left_out() {
     let targets =
         [target("work", "", &["github", "tracker"]), target("browser-mcp", "", &["browser"])];

@@ -134,9 +134,13 @@ impl Workspace {
 
     /// A sentence on each thing that OpenCode passes over.
     pub fn skipped(&self) -> impl Iterator<Item = String> {
-        self.config.skipped.iter().map(|Skip { source, line, cause, .. }| {
-            format!("{}:{line}: {cause}.", self.env.show(&self.sources.list[*source].path))
-        })
+        let misplaced =
+            crate::opencode::ignored::servers(&self.sources, &self.config, self.running.major());
+        self.config.skipped.clone().into_iter().chain(misplaced).map(
+            |Skip { source, line, cause, .. }| {
+                format!("{}:{line}: {cause}.", self.env.show(&self.sources.list[source].path))
+            },
+        )
     }
 
     /// The user's enabled servers, as they defined them.

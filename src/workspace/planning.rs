@@ -52,6 +52,12 @@ impl Workspace {
             baseline: &self.baseline_sources,
             others: self.installs.iter().filter(|install| install.scope != *scope).collect(),
             catalogs: &catalogs(entries),
+            instructions: crate::opencode::instructions::read(
+                &self.env,
+                &self.baseline_sources,
+                &self.baseline,
+                scope,
+            ),
             signed_in: signed_in.map(|server| server.name.clone()).collect(),
             launcher: launcher.to_owned(),
         };

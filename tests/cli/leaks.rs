@@ -83,7 +83,7 @@ fn a_description_takes_plain_words_only() {
         sandbox.ok("enable");
         assert_eq!(
             sandbox.json(CONFIG)["agent"]["orders"]["description"],
-            "orders: Query customer orders",
+            "Query customer orders",
             "{ending}"
         );
     }

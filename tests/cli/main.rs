@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod arranging;
 mod bad_input;
 mod crashes;
 mod fixtures;

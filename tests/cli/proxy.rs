@@ -47,7 +47,7 @@ fn discovery_starts_nothing() {
     }
     let narrow =
         json!({ "search": "read item", "server": "notes", "limit": 1, "includeSchemas": false });
-    assert_eq!(proxy(&mut client, narrow), "notes_read_item: Read one item.");
+    assert_has(&proxy(&mut client, narrow), "notes_read_item: Read one item.\nMore, ");
     assert_has(
         &client.ask("triage_mcp", json!({ "query": "use notes" })),
         r#"mcp_proxy({"search":"use notes","server":"notes"})"#,

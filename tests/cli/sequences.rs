@@ -125,9 +125,24 @@ fn check_proxy(sandbox: &Sandbox, twin: &Sandbox, server: &str, story: &str) {
     client.close();
 }
 
+/// Why a random command may rightly be refused.
+const REFUSALS: [&str; 6] = [
+    "cannot be in",
+    "uses no subagent",
+    "there is no group",
+    "there is no tool",
+    "needs the plugin",
+    "is not enabled here",
+];
+
 fn command(dice: &mut Dice, person: &Person) -> String {
     let mode = dice.pick(&["subagent", "lazy", "proxy", "direct"]);
-    match dice.below(7) {
+    match dice.below(10) {
+        7 => dice
+            .pick(&["pin notes_read_item", "unpin notes_read_item", "advise --apply"])
+            .to_owned(),
+        8 => "group both notes maps --offline".to_owned(),
+        9 => dice.pick(&["ungroup both --offline", "enable --offline --model m/m"]).to_owned(),
         0 | 1 => "enable --offline".to_owned(),
         2 => dice.pick(&["disable", "uninstall --yes"]).to_owned(),
         3 => dice
@@ -155,8 +170,16 @@ fn two_teammates_keep_every_right_and_the_same_tracked_files() {
             } else {
                 let line = command(&mut dice, actor);
                 story += &format!("; {}: {line}", actor.name);
+                let before = actor.real.team_files();
                 let run = actor.real.run(&line.split(' ').collect::<Vec<_>>());
-                assert_eq!(run.code, Some(0), "{story}: {}", run.all());
+                if run.code != Some(0) {
+                    assert!(
+                        REFUSALS.iter().any(|cause| run.all().contains(cause)),
+                        "{story}: {}",
+                        run.all()
+                    );
+                    assert_same_files(&actor.real.team_files(), &before, &story);
+                }
             }
             // Edits take effect with the next sync, and a global install needs one in a stricter project.
             let is_on = |person: &Person| person.real.report("status")["enabled"] == true;

@@ -206,6 +206,10 @@ fn generated_native_configs_keep_every_right_and_every_byte() {
         let (original, before) = (sandbox.tree(), sandbox.agents_on(Major::V2));
         let Some(output) = crate::support::generate::enable_somehow(&sandbox) else { continue };
         let context = format!("seed {seed}: {output}");
+        if output.contains("Nothing was written.") {
+            assert_same_files(&sandbox.tree(), &original, &context);
+            continue;
+        }
         assert_same_rights(&before, &sandbox.agents_on(Major::V2), &SERVERS, &context);
         let status = sandbox.report("status");
         assert_eq!(status["upToDate"], true, "seed {seed}: {}", sandbox.ok("enable --dry-run"));

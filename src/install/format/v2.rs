@@ -133,7 +133,7 @@ impl Server {
             deleted,
             description,
             tools,
-            signs_in: false,
+            ..ServerChoices::default()
         }
     }
 }

@@ -28,6 +28,8 @@ pub struct Lock {
     #[serde(default, skip_serializing_if = "is_default")]
     no_plugin: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    model: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     mode: Option<Mode>,
     #[serde(default, skip_serializing_if = "is_default")]
     servers: BTreeMap<String, Server>,
@@ -57,6 +59,10 @@ struct Server {
     description: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     signs_in: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pins: BTreeMap<String, bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    group: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     tools: Vec<String>,
 }
@@ -91,6 +97,8 @@ enum PurposeName {
     SwitchOn,
     Proxy,
     Unproxy,
+    Pin,
+    Unpin,
     Subagent,
     Extend,
     Confine,
@@ -139,7 +147,8 @@ enum Place {
 
 impl Lock {
     pub fn of(receipt: &Receipt) -> Self {
-        let Choices { mode, personal, no_plugin, servers, omitted } = receipt.choices.clone();
+        let Choices { mode, personal, no_plugin, model, servers, omitted } =
+            receipt.choices.clone();
         let files = receipt.files.iter().filter(|(_, record)| !record.is_empty());
         Self {
             version: VERSION,
@@ -147,6 +156,7 @@ impl Lock {
             pending: receipt.pending,
             personal,
             no_plugin,
+            model,
             mode,
             servers: servers.into_iter().map(|(name, server)| (name, server.into())).collect(),
             omitted,
@@ -172,6 +182,7 @@ impl Lock {
                 mode: self.mode,
                 personal: self.personal,
                 no_plugin: self.no_plugin,
+                model: self.model,
                 servers: servers.collect(),
                 omitted: self.omitted,
             },
@@ -191,18 +202,49 @@ impl From<ServerChoices> for Server {
             no_resources,
             deleted,
             description,
+            pins,
+            group,
             tools,
             signs_in,
         } = choices;
-        Self { mode, idle_timeout, no_resources, deleted, description, signs_in, tools }
+        Self {
+            mode,
+            idle_timeout,
+            no_resources,
+            deleted,
+            description,
+            pins,
+            group,
+            signs_in,
+            tools,
+        }
     }
 }
 
 impl From<Server> for ServerChoices {
     fn from(server: Server) -> Self {
-        let Server { mode, idle_timeout, no_resources, deleted, description, signs_in, tools } =
-            server;
-        Self { mode, idle_timeout, no_resources, deleted, description, tools, signs_in }
+        let Server {
+            mode,
+            idle_timeout,
+            no_resources,
+            deleted,
+            description,
+            pins,
+            group,
+            signs_in,
+            tools,
+        } = server;
+        Self {
+            mode,
+            idle_timeout,
+            no_resources,
+            deleted,
+            description,
+            pins,
+            group,
+            tools,
+            signs_in,
+        }
     }
 }
 

@@ -63,4 +63,21 @@ impl Config {
         let is_for_it = |rule: &&Rule| rule.permission.strip_prefix(signs::PROXIED) == Some(&stem);
         self.inherited.0.iter().rfind(is_for_it).is_some_and(Rule::hides)
     }
+
+    /// The full names of the pinned tools.
+    pub fn pins(&self) -> std::collections::BTreeSet<&str> {
+        let marks =
+            self.inherited.0.iter().filter_map(|rule| {
+                Some((rule.permission.strip_prefix(signs::PINNED)?, rule.hides()))
+            });
+        let last: std::collections::BTreeMap<&str, bool> = marks.collect();
+        last.into_iter().filter_map(|(tool, on)| on.then_some(tool)).collect()
+    }
+}
+
+impl super::Agent {
+    /// The servers that a generated subagent is for, as tool names spell them.
+    pub fn marked_servers(&self) -> impl Iterator<Item = &str> {
+        self.own.0.iter().filter_map(|rule| signs::marked_server(&rule.permission))
+    }
 }

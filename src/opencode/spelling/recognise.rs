@@ -135,10 +135,15 @@ impl Finder<'_> {
             }
         }
         for (key, value) in file.root.entries_of("tools") {
-            if let Some((stem, is_taken_back)) =
-                key.strip_prefix(signs::PROXIED).zip(value.as_bool())
-            {
-                let purpose = if is_taken_back { Purpose::Unproxy } else { Purpose::Proxy };
+            for (sign, given, taken_back) in [
+                (signs::PROXIED, Purpose::Proxy, Purpose::Unproxy),
+                (signs::PINNED, Purpose::Pin, Purpose::Unpin),
+            ] {
+                let Some((stem, is_taken_back)) = key.strip_prefix(sign).zip(value.as_bool())
+                else {
+                    continue;
+                };
+                let purpose = if is_taken_back { taken_back } else { given };
                 if !file.lists(&key_path(&["tools", key])) {
                     self.note(
                         file,

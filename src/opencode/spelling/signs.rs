@@ -29,6 +29,9 @@ pub const FLIPPED_SWITCH: &str = "mcp-triage/flipped/";
 /// A top-level key that has the plugin proxy a server. A later `true` takes that back.
 pub const PROXIED: &str = "mcp-triage/proxied/";
 
+/// A top-level key that has the plugin keep one tool in sight. A later `true` takes that back.
+pub const PINNED: &str = "mcp-triage:pin:";
+
 /// The key that says a subagent is ours, and for which server.
 pub fn marker(server: &str) -> String {
     format!("{MARKER}{}", names::stem(server))

@@ -45,6 +45,11 @@ pub fn spell(
             entry.add(&["tools", &format!("{}{}", signs::PROXIED, names::stem(server))], !on);
             Some(entry.writes)
         }
+        Intent::Pin { tool, on } => {
+            let mut entry = Entry::new(intent, &places::top_level(site)?);
+            entry.add(&["tools", &format!("{}{tool}", signs::PINNED)], !on);
+            Some(entry.writes)
+        }
         Intent::AddSubagent(own) | Intent::ExtendSubagent(own) => {
             Some(subagent::spell(site, intent, own)?)
         }

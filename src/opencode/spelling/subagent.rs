@@ -46,11 +46,14 @@ pub fn spell(site: &Site, intent: &Intent, subagent: &Subagent) -> Result<Vec<Wr
         _ => None,
     };
     entry.add(&["mode"], AgentMode::Subagent.word());
+    subagent.model.iter().for_each(|model| entry.add(&["model"], model.as_str()));
+    let servers: Vec<&str> =
+        [&subagent.server].into_iter().chain(&subagent.grouped).map(String::as_str).collect();
     if extended.is_none() {
-        let prompt = format!("{PROMPT_START}{}{PROMPT_END}", subagent.server);
+        let prompt = format!("{PROMPT_START}{}{PROMPT_END}", servers.join(" MCP server and the "));
         entry.push(&["description"], Change::AddProse(Prose::of(&subagent.description)));
         entry.push(&["prompt"], Change::AddProse(Prose::of(&prompt)));
-        entry.add(&["tools", &signs::marker(&subagent.server)], false);
+        servers.iter().for_each(|server| entry.add(&["tools", &signs::marker(server)], false));
     }
 
     entry.label = entry.label.for_rules();
@@ -65,7 +68,7 @@ pub fn spell(site: &Site, intent: &Intent, subagent: &Subagent) -> Result<Vec<Wr
         })
     };
     let others = subagent.denied.iter().map(String::as_str);
-    let is_namesake = names::prefix(&subagent.server).starts_with("opencode_");
+    let is_namesake = servers.iter().any(|server| names::prefix(server).starts_with("opencode_"));
     let own_tools = if is_namesake { &OWN_TOOLS[..] } else { &[ALL_OWN_TOOLS] };
     let working = || BUILT_INS.working.iter().chain(own_tools).copied();
     let denied = others.filter(|key| !working().any(|own| own == *key));

@@ -1,0 +1,45 @@
+//! Entries that look like servers, and that OpenCode passes over without a word.
+
+use super::{Config, Format, Major, Skip, Sources};
+use crate::base::text::listed;
+use crate::document::Node;
+
+pub fn servers(sources: &Sources, config: &Config, major: Major) -> Vec<Skip> {
+    let mut skipped = Vec::new();
+    for (index, source) in sources.list.iter().enumerate().filter(|(_, own)| own.is_read_by(major))
+    {
+        let (Format::Json, Some(root)) = (&source.format, source.outline()) else { continue };
+        let mut skip = |node: &Node, cause| {
+            skipped.push(Skip {
+                source: index,
+                line: source.line_at(node.range.start),
+                cause,
+                holds_rules: false,
+            });
+        };
+        let misplaced = root.entries_of("mcpServers");
+        if let Some(first) = misplaced.values().next() {
+            skip(
+                first,
+                format!(
+                    "OpenCode ignores {} under `mcpServers`; it reads servers from `mcp`",
+                    listed(misplaced.keys())
+                ),
+            );
+        }
+        // The reader of version 2 reports its own.
+        for (name, entry) in root.entries_of("mcp").into_iter().filter(|_| major == Major::V1) {
+            if entry.get("command").or(entry.get("url")).is_some()
+                && !config.servers.contains_key(name)
+            {
+                skip(
+                    entry,
+                    format!(
+                        "OpenCode ignores `{name}`, which needs `type` and either a `command` list or a `url`"
+                    ),
+                );
+            }
+        }
+    }
+    skipped
+}
