@@ -51,7 +51,8 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
             sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         )
     });
-    let overview = Overview::of(&workspace, &routes, &entries, &app.cache, &sync?);
+    let sync = sync?;
+    let overview = Overview::of(&workspace, &routes, &entries, &app.cache, &sync);
     let usage = Usage::of_project(&app.env);
     let named = |hidden: bool| {
         overview
@@ -91,6 +92,8 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
             if overview.enabled { "bring it up to date" } else { "turn it on" }
         ));
     }
+    // The process ends here, and freeing the configs piece by piece takes milliseconds.
+    std::mem::forget((sync, workspace, entries, routes));
     Ok(if args.check && overview.outdated.is_some() {
         ExitCode::FAILURE
     } else {
