@@ -10,7 +10,7 @@ use super::output::BOLD;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
 use crate::report::advice::{Advice, advise};
-use crate::report::{NextSync, Overview, Routes};
+use crate::report::{NextSync, Overview, Routes, Savings};
 use crate::workspace::usage::Usage;
 use crate::workspace::{self, Launcher, Workspace};
 
@@ -27,7 +27,14 @@ pub fn run(app: &App, args: &Advise) -> Result<ExitCode> {
         return Err(Error::new("triage is not enabled here").hint("run `mcp-triage enable` first"));
     }
     let sync = NextSync::of(&here, &entries, &app.cache, Launcher::Choose)?;
-    let overview = Overview::of(&here, &Routes::of(&here, &entries), &entries, &app.cache, &sync);
+    let overview = Overview::of(
+        &here,
+        &Routes::of(&here, &entries),
+        &entries,
+        &app.cache,
+        Savings::now(&here, &entries, &app.cache),
+        &sync,
+    );
     let mut advice = advise(&here, &overview, &entries, &Usage::of_project(&app.env));
     let planner = Workspace::for_scope(&app.env, &scope)?;
     let (known, launcher) = (planner.entries(&app.cache), planner.launcher(Launcher::Choose));

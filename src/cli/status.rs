@@ -43,16 +43,17 @@ struct Visibility<'a> {
 
 pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     let (workspace, entries) = Workspace::with_entries(&app.env, &app.cache)?;
-    let (routes, sync) = std::thread::scope(|threads| {
+    let (routes, savings, sync) = std::thread::scope(|threads| {
         let sync =
             threads.spawn(|| NextSync::of(&workspace, &entries, &app.cache, Launcher::Choose));
         (
             Routes::of(&workspace, &entries),
+            Savings::now(&workspace, &entries, &app.cache),
             sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         )
     });
     let sync = sync?;
-    let overview = Overview::of(&workspace, &routes, &entries, &app.cache, &sync);
+    let overview = Overview::of(&workspace, &routes, &entries, &app.cache, savings, &sync);
     let usage = Usage::of_project(&app.env);
     let named = |hidden: bool| {
         overview

@@ -110,7 +110,8 @@ impl OwnedFile {
         let fits = |(line, ours): (&str, &str)| {
             ours.strip_suffix(LAUNCHER).map_or(line == ours, |start| line.starts_with(start))
         };
-        self.prints(files).contains(&print_of(text))
+        text == self.template
+            || self.prints(files).contains(&print_of(text))
             || (text.lines().count() == self.template.lines().count()
                 && text.lines().zip(self.template.lines()).all(fits))
     }

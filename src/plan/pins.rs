@@ -44,9 +44,13 @@ fn wanted(context: &Context, placements: &[Placement]) -> Pins {
         return pins;
     }
     let (words, written) = (words(context), context.current.pins());
+    // Only those that a word may stand for.
     let tools_of = |server: &String| {
         let catalog = context.inputs.catalogs.get(server).filter(|_| !words.is_empty());
+        let prefix = names::prefix(server);
+        let has_full_names = words.keys().any(|word| word.starts_with(&prefix));
         let tools = catalog.into_iter().flat_map(|catalog| &catalog.tools);
+        let tools = tools.filter(|tool| has_full_names || words.contains_key(&*tool.name));
         tools.map(|tool| names::tool_name(server, &tool.name)).collect::<Vec<_>>()
     };
     let mut owners: HashMap<String, usize> = HashMap::default();

@@ -115,6 +115,11 @@ impl Savings {
         }
     }
 
+    /// For the config as it is, from the counts that are cached.
+    pub fn now(workspace: &Workspace, entries: &Entries, cache: &Cache) -> Self {
+        Self::of(workspace, &workspace.config, entries, cache, &Counter::Estimate)
+    }
+
     /// Below zero where the servers cost less than we do.
     pub fn net_tokens(&self) -> i64 {
         self.before.tokens as i64 - (self.remaining.tokens + self.overhead.tokens) as i64

@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::maps::{HashMap, IndexMap, IndexSet};
 use crate::base::text::{counted, listed};
 use crate::install::{Mode, Version};
-use crate::mcp::tokens::Counter;
+
 use crate::opencode::{Config, Level, OwnSubcommand, Scope, Server, names};
 use crate::plan::promise::Breach;
 use crate::plan::{Holder, Install, Placement, Plan, Reason, Request, proxy_policy};
@@ -89,6 +89,7 @@ impl Overview {
         routes: &Routes,
         entries: &Entries,
         cache: &Cache,
+        savings: Savings,
         NextSync { scope, global_view, plan }: &NextSync,
     ) -> Self {
         let enabled = workspace.is_enabled(scope);
@@ -167,7 +168,7 @@ impl Overview {
                 .filter(|server| !is_assigned(server))
                 .map(|server| server.name.clone())
                 .collect(),
-            savings: Savings::of(workspace, &workspace.config, entries, cache, &Counter::Estimate),
+            savings,
             remarks,
             outdated,
         }

@@ -8,7 +8,7 @@ use super::proxy::Caller;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
 use crate::mcp::fields::Fields;
-use crate::report::{NextSync, Overview, Way, Wording};
+use crate::report::{NextSync, Overview, Savings, Way, Wording};
 use crate::upstream::{List, Message, ServerSpec};
 use crate::workspace::usage::Usage;
 use crate::workspace::{self, Launcher};
@@ -124,7 +124,14 @@ pub fn stats(live: &Live) -> Result<String> {
     let routes = snapshot.routes();
     let (workspace, entries, cache) = (&snapshot.workspace, &snapshot.entries, &live.gateway.cache);
     let sync = NextSync::of(workspace, entries, cache, Launcher::Keep)?;
-    let overview = Overview::of(workspace, routes, entries, cache, &sync);
+    let overview = Overview::of(
+        workspace,
+        routes,
+        entries,
+        cache,
+        Savings::now(workspace, entries, cache),
+        &sync,
+    );
     let mut lines = vec![
         overview.state.clone(),
         workspace.running.explain(),

@@ -50,18 +50,23 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn load(env: &Arc<Env>, view: View) -> Result<Self> {
-        Self::load_and(env, view, |_| {})
+        Self::load_and(env, view, |_, _, _| {})
     }
 
     /// The project with its catalogs, which are read while the installs are.
     pub fn with_entries(env: &Arc<Env>, cache: &Arc<Cache>) -> Result<(Self, Entries)> {
         std::thread::scope(|threads| {
-            let workspace = Self::load_and(env, View::Project, |config| {
+            let workspace = Self::load_and(env, View::Project, |sources, major, config| {
                 let keys: Vec<String> = config
                     .enabled_servers()
                     .map(|server| cache::key(&server.endpoint, env))
                     .collect();
-                threads.spawn(move || keys.iter().rev().for_each(|key| drop(cache.get(key))));
+                let sources = sources.clone();
+                threads.spawn(move || {
+                    keys.iter().rev().for_each(|key| drop(cache.get(key)));
+                    // A plan is checked on both versions, and copies of a source share what was parsed.
+                    drop(major.other().dialect().resolve(&sources));
+                });
             })?;
             let entries = workspace.entries(cache);
             Ok((workspace, entries))
@@ -69,13 +74,17 @@ impl Workspace {
     }
 
     /// `meanwhile` gets the config as soon as that is known.
-    fn load_and(env: &Arc<Env>, view: View, meanwhile: impl FnOnce(&Config)) -> Result<Self> {
+    fn load_and(
+        env: &Arc<Env>,
+        view: View,
+        meanwhile: impl FnOnce(&Sources, opencode::Major, &Config),
+    ) -> Result<Self> {
         let mut watch = Watch::default();
         let sources = opencode::discover(env, view, &mut watch);
         let running = Running::detect(env, &sources);
         let dialect = running.major().dialect();
         let config = dialect.resolve(&sources)?;
-        meanwhile(&config);
+        meanwhile(&sources, running.major(), &config);
         let mut installs = Vec::new();
         for scope in scopes(env, view) {
             let install = installs::read_install(&sources, &scope, &mut watch)?;

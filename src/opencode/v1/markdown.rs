@@ -3,11 +3,12 @@
 use super::layer::{AgentEntry, CommandEntry, Layer};
 use crate::document::{BOM, Document, Fault, Map, Node, Syntax, Value, front_matter};
 use crate::opencode::AgentMode;
+use crate::opencode::Major;
 use crate::opencode::expect::{Checked, Field};
 
 pub fn agent(text: &str, file_name: &str) -> Checked<Layer> {
     let mut layer = Layer::default();
-    if let Some(data) = data(text) {
+    if let Some(data) = data(text, Major::V1) {
         let entry = AgentEntry::read(&Field::root(&data), &|_| false)?;
         layer.agents.insert(name(&data, file_name), entry);
     }
@@ -23,7 +24,7 @@ pub fn mode(text: &str, file_name: &str) -> Layer {
 
 pub fn command(text: &str, file_name: &str) -> Result<Layer, Fault> {
     let mut layer = Layer::default();
-    if let Some(data) = data(text) {
+    if let Some(data) = data(text, Major::V1) {
         let entry = CommandEntry::read(&Field::root(&data), body(text).to_owned())?;
         layer.commands.insert(name(&data, file_name), entry);
     }
@@ -41,8 +42,8 @@ fn name(data: &Node, file_name: &str) -> String {
 /// The front matter as OpenCode reads it, or `None` where it skips the file.
 ///
 /// YAML that does not parse is tried again with unquoted colons forgiven. If there is nothing
-/// to forgive, the file counts as having no front matter.
-pub fn data(text: &str) -> Option<Node> {
+/// to forgive, version 1 takes the file to have no front matter, and version 2 skips it.
+pub fn data(text: &str, major: Major) -> Option<Node> {
     let empty =
         || Node { range: 0..0, value: Value::Map(Map { members: Vec::new(), indented: true }) };
     let Ok(outline) = Document::new(text, Syntax::FrontMatter).outline() else {
@@ -51,7 +52,7 @@ pub fn data(text: &str) -> Option<Node> {
     let yaml = &text[outline.range.clone()];
     let parsed = front_matter::parse(yaml, &outline).or_else(|| {
         let forgiven = forgive_colons(yaml);
-        if forgiven == yaml || text.starts_with(BOM) {
+        if major == Major::V1 && (forgiven == yaml || text.starts_with(BOM)) {
             Some(empty())
         } else {
             front_matter::parse(&forgiven, &outline)

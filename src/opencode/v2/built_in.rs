@@ -64,7 +64,7 @@ pub fn agent(key: &str, top_level: &Rules) -> Agent {
                 ("external_directory", "*", Allow),
             ],
         ),
-        _ if is_housekeeper(key) => (AgentMode::Primary, &[("*", "*", Deny)]),
+        "title" | "summary" => (AgentMode::Primary, &[("*", "*", Deny)]),
         _ => (AgentMode::Primary, &[]),
     };
     let mut rules = Rules::of(&[&[("*", "*", Allow)], READING, own].concat());

@@ -3,6 +3,7 @@
 use super::{policies, server_entry};
 use crate::base::maps::IndexMap;
 use crate::document::{Fault, Node};
+use crate::opencode::Major;
 use crate::opencode::expect::{Checked, Field, action, flag, natural, object, positive, text};
 use crate::opencode::v1::block::Block;
 use crate::opencode::v1::layer::{AgentEntry as Common, Pasted};
@@ -64,7 +65,8 @@ pub fn read(sources: &Sources, source: &Source) -> Layer {
             return layer.keep("the whole file", true, whole).unwrap_or(layer);
         }
         Format::Agent(name) | Format::Mode(name) => {
-            let data = markdown::data(text).ok_or_else(|| Fault::new(0, "its YAML does not parse"));
+            let data = markdown::data(text, Major::V2)
+                .ok_or_else(|| Fault::new(0, "its YAML does not parse"));
             let entry = data.and_then(|data| {
                 AgentEntry::read(&Field::root(&data), has_native_front_matter(&data), &|_| false)
             });
@@ -76,7 +78,7 @@ pub fn read(sources: &Sources, source: &Source) -> Layer {
             }
         }
         Format::Command(name) => {
-            let data = markdown::data(text);
+            let data = markdown::data(text, Major::V2);
             let read =
                 |data: Node| command(&Field::root(&data), markdown::body(text).to_owned()).ok();
             layer.commands.extend(data.and_then(read).map(|own| (name.clone(), own)));
