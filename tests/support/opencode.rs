@@ -52,6 +52,8 @@ impl<'a> OpenCode<'a> {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
+        // A run that ends during OpenCode's npm install leaves a lock, for which the next would wait a minute.
+        let _ = std::fs::remove_dir_all(self.sandbox.path("state/opencode/locks"));
         let mut command = self.sandbox.program(&self.binary);
         let switched_off =
             ["MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE"];
