@@ -60,6 +60,12 @@ fn our_model_agrees_with_opencode_and_the_promise_holds_there() {
         let (ours, before) = (sandbox.agents_on(major), opencode.agents());
         assert_same_verdicts(&ours, &before, is_old, &format!("seed {seed}, before"));
         enable_somehow(&sandbox);
+        let context = format!("seed {seed}, with the plugin");
+        assert_same_rights(&before, &opencode.agents(), &SERVERS, &context);
+        // Our model is of the files, and the plugin hides more at run time.
+        for file in sandbox.tree().keys().filter(|file| file.ends_with("plugins/mcp-triage.js")) {
+            std::fs::remove_file(sandbox.path(file)).unwrap();
+        }
         let after = opencode.agents();
         assert_same_verdicts(
             &sandbox.agents_on(major),
