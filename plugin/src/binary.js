@@ -24,9 +24,11 @@ class Connection {
   constructor(program, folder) {
     this.program = program;
     this.child = spawn(program, ["plugin"], { cwd: folder, stdio: ["pipe", "pipe", "ignore"], windowsHide: true });
-    for (const event of ["error", "close"]) this.child.on(event, () => this.close());
-    this.child.stdin.on("error", () => this.close());
-    createInterface({ input: this.child.stdout }).on("line", (line) => this.receive(line));
+    for (const source of [this.child, this.child.stdin]) source.on("error", () => this.close());
+    // The end of its output, not its exit: nothing waits for the exit of a child that is `unref`ed.
+    createInterface({ input: this.child.stdout })
+      .on("line", (line) => this.receive(line))
+      .on("close", () => this.close());
     this.child.unref();
   }
 
