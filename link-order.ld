@@ -1,18 +1,28 @@
 /* Linux maps code in blocks of 64 KiB, so a process that runs a few scattered functions maps
-   most of the binary. Setting apart what an idle `wrap` or `serve` never runs keeps them small. */
+   most of the binary. Setting apart what an idle `wrap` or `serve` never runs keeps them small.
+   A function goes where it first matches. In its name, each part follows its length: `4http`. */
 SECTIONS {
   .text.remote : {
     *(.text.*rustls* .text.*webpki* .text.*aws_lc* .text.*oauth2* .text.*rmcp*auth* .text.*reqwest* .text.*hyper* .text.*4http* .text.*idna* .text.*icu_*)
+    *(.text.*upstream*auth* .text.*serde_path_to_error* .text.*3url* .text.*url..* .text.*chrono* .text.*tower* .text.*streamable* .text.*legacy_sse*)
     *libaws_lc_sys*(.text .text.*)
   }
   .text.rare : {
-    *(.text.*regex* .text.*aho_corasick* .text.*tiktoken* .text.*yaml* .text.*json5*)
+    *(.text.*regex* .text.*aho_corasick* .text.*tiktoken* .text.*5json5* .text.*json5..* .text.*lexical*)
     *(.text.*comfy_table* .text.*indicatif* .text.*dialoguer* .text.*7console* .text.*clap_complete* .text.*clap_mangen*)
-    *(.text.*backtrace* .text.*gimli* .text.*addr2line* .text.*rustc_demangle*)
+    *(.text.*12backtrace_rs* .text.*5gimli4read* .text.*rustc_demangle* .text.*tracing_subscriber*)
+    *(.text.*clap_builder6output* .text.*clap_builder5error* .text.*slice4sort*quicksort* .text.*slice4sort*drift* .text.*slice4sort*median* .text.*slice4sort*stable*)
+    *(.text.*3cli6enable* .text.*3cli7measure* .text.*3cli4list* .text.*3cli6status* .text.*3cli8progress* .text.*3cli11plan_report*)
+  }
+  .text.calls : {
+    *(.text.*mcp_triage*5route* .text.*mcp_triage*6report* .text.*rust_stemmers* .text.*3mcp6tokens* .text.*3mcp10parameters* .text.*3mcp9tool_text* .text.*4lite*)
+    *(.text.*5serve5proxy* .text.*5serve6plugin* .text.*5serve6router* .text.*10connection9stateless* .text.*futures_util* .text.*process_wrap*)
+    *(.text.*8upstream9transport* .text.*8upstream7session* .text.*8upstream5inbox* .text.*8upstream7listing* .text.*8upstream8protocol*)
   }
   .text.serve : {
+    *(.text.*yaml*)
     *(.text.*rmcp* .text.*jsonc_parser* .text.*walkdir* .text.*slice4sort*)
     *(.text.*mcp_triage*plan* .text.*mcp_triage*opencode* .text.*mcp_triage*document* .text.*mcp_triage*install*)
-    *(.text.*mcp_triage*route* .text.*mcp_triage*report* .text.*mcp_triage*workspace* .text.*mcp_triage*apply*)
+    *(.text.*mcp_triage*workspace* .text.*mcp_triage*apply*)
   }
 } INSERT AFTER .text;

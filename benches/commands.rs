@@ -4,7 +4,7 @@ mod common;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use common::{median, milliseconds};
+use common::{median, median_of, milliseconds};
 use serde_json::json;
 use support::{OpenCode, Run, Sandbox};
 
@@ -59,10 +59,8 @@ fn main() {
                     .map(|line| milliseconds(|| sandbox.ok(line)))
             })
             .collect();
-        let [enable, status, uninstall] = [0, 1, 2].map(|step| {
-            let mut times = rounds.iter().map(|round| round[step]);
-            median(rounds.len(), || times.next().unwrap())
-        });
+        let [enable, status, uninstall] =
+            [0, 1, 2].map(|step| median_of(rounds.iter().map(|round| round[step])));
         println!("{count:7}  {enable:16.0}  {status:6.0}  {uninstall:9.0}");
     }
 }

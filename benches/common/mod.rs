@@ -33,9 +33,13 @@ pub fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
 }
 
 pub fn median(runs: usize, mut sample: impl FnMut() -> f64) -> f64 {
-    let mut samples: Vec<f64> = (0..runs).map(|_| sample()).collect();
+    median_of((0..runs).map(|_| sample()))
+}
+
+pub fn median_of(samples: impl Iterator<Item = f64>) -> f64 {
+    let mut samples: Vec<f64> = samples.collect();
     samples.sort_by(f64::total_cmp);
-    samples[runs / 2]
+    samples[samples.len() / 2]
 }
 
 pub fn tokens(text: &str) -> usize {

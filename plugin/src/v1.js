@@ -5,7 +5,8 @@ import { rule } from "./rules.js";
 import { PROXY_TOOL } from "./signs.js";
 import { keepInReach } from "./v1_config.js";
 import { proxyTool } from "./v1_proxy.js";
-/** @import { Host } from "./guard.js" */
+/** @import { Host, Session } from "./guard.js" */
+/** @import { Agent, Rule } from "./rules.js" */
 /** @import { Config } from "./v1_config.js" */
 
 /**
@@ -23,9 +24,12 @@ const hostOfV1 = (client, lastAgents) => {
     if (answer.error || !answer.data) throw new Error(`OpenCode answered ${JSON.stringify(answer.error)}`);
     return answer.data;
   };
+  /** @type {Agent[] | undefined} They change only with the config, and OpenCode then loads its plugins anew. */
+  let known;
+  const listed = async () =>
+    (await data(client.app.agents())).map((/** @type {any} */ own) => ({ name: own.name, mode: own.mode, rules: own.permission }));
   return {
-    agents: async () =>
-      (await data(client.app.agents())).map((/** @type {any} */ own) => ({ name: own.name, mode: own.mode, rules: own.permission })),
+    agents: async () => (known ??= await listed()),
     servers: async () => Object.keys(await data(client.mcp.status())),
     session: async (id) => {
       const { parentID, agent, permission } = await data(client.session.get({ path: { id } }));
@@ -50,19 +54,19 @@ export const hooksOfV1 = async ({ client, directory }) => {
   /** @type {Config} */
   let config = {};
 
-  /** @type {(context: { sessionID: string, agent: string }) => ReturnType<Parameters<typeof proxyTool>[1]>} */
-  const rightsOf = async ({ sessionID, agent }) => {
-    const [agents, session] = await Promise.all([host.agents(), host.session(sessionID)]);
-    return [...(agents.find(({ name }) => name === agent)?.rules ?? [rule("*", "deny")]), ...session.rules];
+  /** @type {(asker: { sessionID: string, agent: string }, session?: Session) => Promise<Rule[]>} */
+  const rightsOf = async ({ sessionID, agent }, session) => {
+    const [agents, { rules }] = await Promise.all([host.agents(), session ?? host.session(sessionID)]);
+    return [...(agents.find(({ name }) => name === agent)?.rules ?? [rule("*", "deny")]), ...rules];
   };
 
-  /** @param {Message} message */
+  /** @type {(message: Message) => Promise<Session | undefined>} Gives the session if it is the user's own. */
   const guard = async (message) => {
     const id = message.sessionID;
     try {
       const session = { ...(await host.session(id)), agent: message.agent };
       helper.noteSession(id, session.parent);
-      if (!session.parent) return;
+      if (!session.parent) return session;
       // Release 1.14 sends these with the message, and would put them in place of the session's rules.
       const tools = message.tools ?? {};
       const denied = Object.keys(tools).filter((name) => !tools[name]);
@@ -72,12 +76,13 @@ export const hooksOfV1 = async ({ client, directory }) => {
       const keys = Object.keys(config.agent?.[message.agent]?.permission ?? {});
       if (keys.some((key) => key.startsWith("mcp-triage:"))) throw failureToGuard(cause);
     }
+    return undefined;
   };
 
-  /** @param {Message} message @param {Part[]} parts */
-  const addHint = async ({ id, sessionID, agent }, parts) => {
+  /** @param {Message} message @param {Part[]} parts @param {Session | undefined} session */
+  const addHint = async ({ id, sessionID, agent }, parts, session) => {
     const typed = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text);
-    const text = await helper.hint(sessionID, await rightsOf({ sessionID, agent }), typed.join("\n"));
+    const text = await helper.hint(sessionID, await rightsOf({ sessionID, agent }, session), typed.join("\n"));
     const last = parts.map((part) => part.id).toSorted().at(-1);
     const hint = { id: `${last}z`, messageID: id, sessionID, type: "text", text, synthetic: true };
     if (text) parts.push(hint);
@@ -98,8 +103,8 @@ export const hooksOfV1 = async ({ client, directory }) => {
     },
     "chat.message": async (/** @type {unknown} */ _, /** @type {{ message: Message, parts: Part[] }} */ { message, parts }) => {
       remember(lastAgents, message.sessionID, message.agent);
-      await guard(message);
-      if (proxied.length) await quietly(() => addHint(message, parts));
+      const session = await guard(message);
+      if (proxied.length) await quietly(() => addHint(message, parts, session));
     },
     "tool.execute.after": async (/** @type {{ tool: string, sessionID: string }} */ { tool, sessionID }) => helper.count(sessionID, tool),
     dispose: () => helper.binary.stop(),

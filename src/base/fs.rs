@@ -1,6 +1,5 @@
 //! Reads that remember what they saw, and writes that land whole or not at all.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
@@ -38,27 +37,6 @@ pub fn identity(folder: &Path) -> String {
         (Some(inode), Some(born)) => format!("{inode} {born:?}"),
         // A file system may give a deleted folder's number to the next, so the path must agree too.
         (inode, _) => format!("{inode:?} {}", real_path(folder).display()),
-    }
-}
-
-/// Every path that was looked at, so that a long-lived process can tell when to look again.
-#[derive(Clone, Debug, Default)]
-pub struct Watch(BTreeMap<PathBuf, Option<Stamp>>);
-
-impl Watch {
-    /// Remembers `path` and says whether it exists.
-    pub fn note(&mut self, path: &Path) -> bool {
-        let stamp = Stamp::of(path);
-        // A watched folder changes when a file appears in it, which saves a check on each call.
-        let covered = stamp.is_none() && path.parent().is_some_and(|dir| self.0.contains_key(dir));
-        if !covered {
-            self.0.entry(path.to_owned()).or_insert(stamp);
-        }
-        stamp.is_some()
-    }
-
-    pub fn changed(&self) -> bool {
-        self.0.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
     }
 }
 

@@ -4,4 +4,7 @@ pub mod env;
 pub mod error;
 pub mod fs;
 pub mod maps;
+#[cfg(target_os = "linux")]
+mod notices;
 pub mod text;
+pub mod watch;

@@ -8,7 +8,7 @@ use super::args::{Edit, Uninstall};
 use super::plan_report::PlanReport;
 use crate::apply::changed_meanwhile;
 use crate::base::error::{Error, Result};
-use crate::base::fs::Watch;
+use crate::base::watch::Watch;
 use crate::opencode::{Scope, View};
 use crate::plan::{Plan, Removal};
 use crate::workspace::{self, Changed, ScopeFiles};

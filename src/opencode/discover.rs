@@ -8,8 +8,9 @@ use walkdir::WalkDir;
 use super::source::{Content, Included};
 use super::{Format, Level, Scope, Source, Sources};
 use crate::base::env::Env;
-use crate::base::fs::{self, Watch};
+use crate::base::fs;
 use crate::base::maps::IndexMap;
+use crate::base::watch::Watch;
 use crate::document::BOM;
 
 pub(super) const CONFIG_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];

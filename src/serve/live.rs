@@ -10,8 +10,8 @@ use super::connection::{CANCELLED, Client};
 use super::proxy::{Caller, ProxyTools};
 use crate::base::env::Env;
 use crate::base::error::Result;
-use crate::base::fs::Watch;
 use crate::base::maps::{HashMap, HashSet};
+use crate::base::watch::{Watch, Watcher};
 use crate::install::Receipt;
 use crate::mcp::catalog::Verbatim;
 use crate::opencode::{Action, Purpose, View};
@@ -44,7 +44,7 @@ pub struct Live {
     /// Why the sync at start failed, if it did.
     pub sync_problem: OnceLock<String>,
     launch: OnceLock<Launch>,
-    snapshot: Mutex<Option<Arc<Snapshot>>>,
+    snapshot: Mutex<(Option<Arc<Snapshot>>, Watcher)>,
     pool: Mutex<HashMap<String, Arc<LazyServer>>>,
 }
 
@@ -105,8 +105,10 @@ impl Snapshot {
         if let Some((_, tools)) = known.iter().find(|(own, _)| *own == caller) {
             return Arc::clone(tools);
         }
-        let tools =
-            Arc::new(ProxyTools::of(&self.workspace, &self.entries, live.launch(), &caller));
+        let fresh = ProxyTools::of(&self.workspace, &self.entries, live.launch(), &caller);
+        // Rules that differ often come to the same tools, which can then share an index.
+        let twin = known.iter().map(|(_, tools)| tools).find(|tools| tools.allows_the_same(&fresh));
+        let tools = twin.map_or_else(|| Arc::new(fresh), Arc::clone);
         // A server that has left the config stops as soon as its last call ends.
         live.pool().retain(|name, _| tools.specs.iter().any(|spec| spec.name == *name));
         known.truncate(MOST_CALLERS - 1);
@@ -210,13 +212,15 @@ impl Live {
     /// The config as it is at this moment. It is read again only if a file has changed.
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
         let Gateway { env, cache, .. } = &*self.gateway;
-        let mut slot = self.snapshot.lock().unwrap_or_else(PoisonError::into_inner);
+        let (slot, watcher) = &mut *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner);
         slot.take_if(|snapshot| {
-            snapshot.cache_revision != cache.revision() || snapshot.workspace.watch.changed()
+            snapshot.cache_revision != cache.revision()
+                || watcher.has_changed(&snapshot.workspace.watch)
         });
         if let Some(snapshot) = &*slot {
             return Ok(Arc::clone(snapshot));
         }
+        watcher.start_over();
         let mut workspace = Workspace::load(env, View::Project)?;
         workspace.watch.note(&cache.catalog_folder());
         let (cache_revision, entries) = (cache.revision(), workspace.entries(cache));

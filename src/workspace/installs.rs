@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use crate::base::env::Env;
 use crate::base::error::Result;
-use crate::base::fs::{self, Watch};
+use crate::base::fs;
+use crate::base::watch::Watch;
 use crate::install::Version;
 use crate::install::format::{self, MAX_LOCK_BYTES};
 use crate::opencode::{Scope, Source, Sources, View, project_folders};

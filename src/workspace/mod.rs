@@ -18,9 +18,9 @@ pub use running::Running;
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::fs::Watch;
 use crate::base::maps::HashMap;
 use crate::base::text::near_matches;
+use crate::base::watch::Watch;
 use crate::install::ServerChoices;
 use crate::opencode::{
     self, Agent, Config, Dialect, Endpoint, Format, Level, Scope, Server, Skip, Sources, View, auth,

@@ -74,7 +74,11 @@ impl<'a> OpenCode<'a> {
 
     /// Whether it is a release from before the newer config shapes.
     pub fn is_old(&self) -> bool {
-        self.output(&mut self.command(&["--version"])).starts_with("1.14.")
+        self.version().starts_with("1.14.")
+    }
+
+    pub fn version(&self) -> String {
+        self.output(&mut self.command(&["--version"])).trim().to_owned()
     }
 
     pub fn config(&self) -> Value {

@@ -6,6 +6,9 @@ pub fn is_name_character(c: char) -> bool {
 
 /// Each UTF-16 unit that a tool name may not hold becomes `_`.
 fn push_sanitized(safe: &mut String, name: &str) {
+    if name.bytes().all(|byte| is_name_character(byte.into())) {
+        return safe.push_str(name);
+    }
     for c in name.chars() {
         match c {
             _ if is_name_character(c) => safe.push(c),

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::connection::Handler;
-use super::live::Live;
+use super::live::{Live, Snapshot};
 use super::proxy::{self, Caller, Step};
 use crate::base::error::{Error, Result};
 use crate::base::maps::IndexMap;
@@ -62,7 +62,11 @@ impl PluginHelper {
         let live = &self.live;
         let snapshot = live.snapshot()?;
         let answer = match question {
-            Question::Offer {} => json!(offer::of(live, &snapshot)),
+            Question::Offer {} => {
+                let (offer, live) = (offer::of(live, &snapshot), Arc::clone(live));
+                tokio::task::spawn_blocking(move || prepare_hints(&live, &snapshot));
+                json!(offer)
+            }
             Question::Hint { rules, message } => {
                 let proxied = snapshot.proxy_tools(live, &Caller::Agent(rules));
                 json!({ "text": hint(&proxied.offered, &message) })
@@ -115,6 +119,15 @@ impl PluginHelper {
             }
         };
         Ok(Verbatim::of(&answer))
+    }
+}
+
+/// Builds the main agent's index while OpenCode is still starting, so that no message waits for it.
+fn prepare_hints(live: &Live, snapshot: &Snapshot) {
+    let caller = Caller::Agent(snapshot.workspace.baseline.main_agent().rules.clone());
+    let proxied = snapshot.proxy_tools(live, &caller);
+    if !proxied.specs.is_empty() {
+        hint(&proxied.offered, "Look up an item");
     }
 }
 

@@ -122,6 +122,12 @@ impl ProxyTools {
         Self { offered: OfferedTools::new(servers), specs, items, by_name }
     }
 
+    /// `other` must be of the same config.
+    pub fn allows_the_same(&self, other: &Self) -> bool {
+        let verdict = |item: &Item| item.verdict;
+        self.items.iter().map(verdict).eq(other.items.iter().map(verdict))
+    }
+
     /// The position of a proxied server.
     pub fn server(&self, name: &str) -> Result<usize> {
         let position =
