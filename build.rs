@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 /// Each comes after those that it imports.
-const PLUGIN_MODULES: [&str; 14] = [
+const PLUGIN_MODULES: [&str; 15] = [
     "glob",
     "rules",
     "signs",
@@ -40,6 +40,7 @@ const PLUGIN_MODULES: [&str; 14] = [
     "helper",
     "v1_config",
     "v1_proxy",
+    "v1_servers",
     "v1",
     "v2_catalog",
     "v2_proxy",

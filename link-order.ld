@@ -4,7 +4,7 @@
 SECTIONS {
   .text.remote : {
     *(.text.*rustls* .text.*webpki* .text.*aws_lc* .text.*oauth2* .text.*rmcp*auth* .text.*reqwest* .text.*hyper* .text.*4http* .text.*idna* .text.*icu_*)
-    *(.text.*upstream*auth* .text.*serde_path_to_error* .text.*3url* .text.*url..* .text.*chrono* .text.*tower* .text.*streamable* .text.*legacy_sse*)
+    *(.text.*upstream*auth* .text.*serde_path_to_error* .text.*3url* .text.*url..* .text.*chrono* .text.*x509* .text.*asn1* .text.*3nom* .text.*miniz* .text.*compression* .text.*tower* .text.*streamable* .text.*legacy_sse*)
     *libaws_lc_sys*(.text .text.*)
   }
   .text.rare : {

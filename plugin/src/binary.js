@@ -7,6 +7,7 @@ import { createInterface } from "node:readline";
 const PROTOCOL = 1;
 const START_MS = 3000;
 const RETRY_MS = 10_000;
+const PULSE_MS = 5000;
 
 /** On the PATH, or else where `enable` keeps a copy. */
 const programs = () => {
@@ -121,7 +122,11 @@ export class Binary {
    */
   async ask(method, params, limit) {
     const connection = await this.#connect();
-    return connection.request(`triage/${method}`, params, typeof limit === "number" ? AbortSignal.timeout(limit) : limit);
+    // A slow server leaves the binary free to answer a ping. A binary that hangs is replaced.
+    const ping = () => connection.request("ping", {}, AbortSignal.timeout(PULSE_MS)).catch(() => connection.close());
+    const pulse = setInterval(ping, PULSE_MS);
+    const signal = typeof limit === "number" ? AbortSignal.timeout(limit) : limit;
+    return connection.request(`triage/${method}`, params, signal).finally(() => clearInterval(pulse));
   }
 
   async stop() {

@@ -4,7 +4,7 @@
 const MOST_OVERLAP_STEPS = 20_000;
 
 /** @type {(glob: string, text: string) => boolean} */
-export const matches = (glob, text) => {
+const covers = (glob, text) => {
   let [inGlob, inText, afterStar, skipped] = [0, 0, -1, 0];
   while (inText < text.length) {
     if (glob[inGlob] === "*") [afterStar, skipped] = [++inGlob, inText];
@@ -14,6 +14,9 @@ export const matches = (glob, text) => {
   }
   return /^\**$/.test(glob.slice(inGlob));
 };
+
+/** @type {(glob: string, text: string) => boolean} `git *` also matches a bare `git`. */
+export const matches = (glob, text) => covers(glob, text) || (glob.endsWith(" *") && covers(glob.slice(0, -2), text));
 
 /**
  * Globs that together match the names that both match: `gh_*` and `*purge*` give `gh_*purge*`.

@@ -1,6 +1,6 @@
 // The rules of a child session. They come after its agent's, so OpenCode itself hides, refuses and asks.
 import { actionOf, isSame, narrowed, onSubjects, onTools, rule, stricter } from "./rules.js";
-import { disabledPrefix, markedPrefixes, prefixOf, rightsIn } from "./signs.js";
+import { Signs, markedPrefixes, prefixOf } from "./signs.js";
 /** @import { Agent, Rule } from "./rules.js" */
 
 const START_OF_OURS = rule("mcp-triage/session", "deny");
@@ -45,12 +45,12 @@ export const guardRules = (subagent, caller, servers) => {
 
 /**
  * A child cannot delegate, so an agent that runs in one gets back what our disables took.
- * @type {(agent: Agent, earlier: Rule[], ours: string[]) => Rule[]}
+ * @type {(agent: Agent, earlier: Rule[], signs: Signs) => Rule[]}
  */
-export const restoringRules = (agent, earlier, ours) => {
+export const restoringRules = (agent, earlier, signs) => {
   if (agent.name === "general" || agent.name === "explore") return [];
-  const hidden = ours.filter((prefix) => agent.rules.some((own) => disabledPrefix(own.permission) === prefix));
-  const rights = rightsIn([...agent.rules, ...earlier], ours);
+  const hidden = signs.prefixes.filter((prefix) => agent.rules.some((own) => signs.hiddenBy(agent.name, own.permission) === prefix));
+  const rights = signs.rightsOf(agent, earlier);
   const restored = hidden.flatMap((prefix) => narrowed(rights, `${prefix}*`));
   return restored.length ? [START_OF_OURS, ...restored] : [];
 };
@@ -61,15 +61,9 @@ export const restoringRules = (agent, earlier, ours) => {
  * @property {() => Promise<Agent[]>} agents
  * @property {() => Promise<string[]>} servers
  * @property {(id: string) => Promise<Session>} session
- * @property {(id: string) => Promise<string | undefined>} lastAgent
+ * @property {(id: string) => Promise<string | undefined>} lastAgent The one that is delegating there.
  * @property {(id: string, earlier: Rule[], ours: Rule[]) => Promise<unknown>} write
  */
-
-/**
- * The prefixes that our disables may have.
- * @type {(agents: Agent[]) => string[]}
- */
-export const ourPrefixes = (agents) => [...new Set(agents.flatMap((agent) => markedPrefixes(agent.rules)))];
 
 /**
  * Gives a child session its rules. `added` are denies that came with the message.
@@ -81,15 +75,18 @@ export const ruleChild = async (host, id, session, agents, added = []) => {
   const agent = named(session.agent);
   if (!agent || !session.parent) throw new Error(`the agent ${session.agent} is unknown`);
   const { earlier, ours } = splitSession(session.rules);
-  const prefixes = ourPrefixes(agents);
-  let wanted = restoringRules(agent, earlier, prefixes);
+  const signs = new Signs(agents);
+  let wanted = restoringRules(agent, earlier, signs);
   if (markedPrefixes(agent.rules).length) {
     const { parent } = session;
     const [above, name, servers] = await Promise.all([host.session(parent), host.lastAgent(parent), host.servers()]);
     const caller = named(name ?? above.agent);
     if (!caller) throw new Error("its caller is unknown");
-    const rights = rightsIn([...caller.rules, ...above.rules], prefixes);
-    wanted = guardRules([...agent.rules, ...rightsIn(earlier, prefixes)], rights, servers);
+    const inherited = signs.rightsOf({ ...caller, rules: earlier });
+    wanted = guardRules([...agent.rules, ...inherited], signs.rightsOf(caller, above.rules), servers);
+  } else if (ours.length && !isSame(ours, wanted)) {
+    // Another agent had this session. Version 1 keeps the rules that we gave it, so all must be said again.
+    wanted = [START_OF_OURS, ...agent.rules, ...earlier, ...wanted.slice(1)];
   }
   if (!wanted.length) return false;
   wanted.push(...added);

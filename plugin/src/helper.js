@@ -3,9 +3,16 @@ import { Binary } from "./binary.js";
 import { actionOf } from "./rules.js";
 import { PROXY_TOOL } from "./signs.js";
 /** @import { Rule } from "./rules.js" */
+/** @import { ServerEntry } from "./v1_config.js" */
 
 /**
- * @typedef {{ name: string, wrap: string[], isListed: boolean }} Proxied `wrap` goes before its command.
+ * @typedef {object} Proxied
+ * @property {string} name
+ * @property {ServerEntry} entry As the files define it.
+ * @property {string[]} wrap What goes before its command.
+ * @property {string[]} tools The full names of those that the binary knows.
+ */
+/**
  * @typedef {{ servers: Proxied[], description: string, inputSchema: object }} Offer
  * @typedef {{ name: string, server: string, tool: string, args: object, resource?: string }} Call
  * @typedef {{ text?: string, isError?: boolean, call?: Call }} Step

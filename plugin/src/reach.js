@@ -1,11 +1,10 @@
 // Which agents give up a server's tools, decided on the rules that other plugins have left.
-import { ourPrefixes } from "./guard.js";
 import { actionOf, isSame, onTools, rule, stricter } from "./rules.js";
-import { disabledPrefix, markedPrefixes, pinnedTools, rightsIn } from "./signs.js";
+import { Signs, markedPrefixes, pinKey, pinnedTools } from "./signs.js";
 /** @import { Agent, Rule } from "./rules.js" */
 
 /**
- * @typedef {Agent & { keys: string[] }} KeyedAgent `keys` also has those that hold no rule.
+ * @typedef {Agent & { keys: string[], isDisabled?: boolean }} KeyedAgent `keys` also has those that hold no rule.
  * @typedef {{ name: string, remove: string[], add: Rule[] }} Adjustment
  */
 
@@ -14,40 +13,47 @@ import { disabledPrefix, markedPrefixes, pinnedTools, rightsIn } from "./signs.j
  * @type {(agents: KeyedAgent[], delegate: string) => Adjustment[]}
  */
 export const adjustments = (agents, delegate) => {
-  const ours = ourPrefixes(agents);
-  const leads = agents.filter((agent) => agent.mode !== "subagent" && !["title", "summary", "compaction"].includes(agent.name));
-  const byPrefix = (/** @type {string[]} */ keys) => {
-    /** @type {Map<string | undefined, string[]>} */
+  const signs = new Signs(agents);
+  const isLead = (/** @type {KeyedAgent} */ own) =>
+    own.mode !== "subagent" && !own.isDisabled && !["title", "summary", "compaction"].includes(own.name);
+  const leads = agents.filter(isLead);
+  const byPrefix = (/** @type {Agent} */ agent, /** @type {string[]} */ keys) => {
+    /** @type {Map<string, string[]>} */
     const groups = new Map();
-    for (const key of keys) groups.set(disabledPrefix(key), [...(groups.get(disabledPrefix(key)) ?? []), key]);
+    for (const key of keys) {
+      const prefix = signs.hiddenBy(agent.name, key);
+      if (prefix) groups.set(prefix, [...(groups.get(prefix) ?? []), key]);
+    }
     return groups;
   };
-  // The planner chose these keys so that they hit nothing but the server.
-  const denied = agents.map((agent) => byPrefix(agent.rules.filter((own) => own.action === "deny").map((own) => own.permission)));
+  const deniedTo = (/** @type {Agent} */ agent) => agent.rules.filter((own) => own.action === "deny").map((own) => own.permission);
+  const denied = agents.map((agent) => byPrefix(agent, deniedTo(agent)));
+  const plain = agents.filter(({ name }) => name === "general").flatMap(deniedTo);
+  /** @type {(prefix: string) => string[]} The planner chose these keys so that they hit nothing but the server. */
+  const disablesOf = (prefix) =>
+    denied.find((groups) => groups.has(prefix))?.get(prefix) ?? (plain.includes(`${prefix}*`) ? [`${prefix}**`] : []);
   const marks = agents.map((agent) => markedPrefixes(agent.rules));
 
   const adjust = (/** @type {KeyedAgent} */ agent) => {
     /** @type {Adjustment} */
     const change = { name: agent.name, remove: [], add: [] };
-    const [rights, keys] = [rightsIn(agent.rules, ours), byPrefix(agent.keys)];
-    for (const prefix of ours) {
-      const subagents = agents.filter((_, at) => marks[at].includes(prefix));
+    const [rights, keys] = [signs.rightsOf(agent), byPrefix(agent, agent.keys)];
+    for (const prefix of signs.prefixes) {
+      const subagents = agents.filter((own, at) => marks[at].includes(prefix) && !own.isDisabled);
       const calling = (/** @type {Agent} */ subagent) => actionOf(agent.rules, delegate, subagent.name);
       if (keys.has(prefix)) {
         if (subagents.every((subagent) => calling(subagent) === "deny")) change.remove.push(...(keys.get(prefix) ?? []));
       } else if (subagents.some((subagent) => calling(subagent) === "allow" && losesNothing(rights, subagent, prefix))) {
-        const model = denied.find((groups) => groups.has(prefix))?.get(prefix) ?? [];
-        change.add.push(...model.map((key) => rule(key, "deny")));
+        const free = disablesOf(prefix).map((key) => (signs.hiddenBy(agent.name, key) ? key : `${key}*`));
+        change.add.push(...free.map((key) => rule(key, "deny")));
       }
     }
     const after = [...agent.rules.filter((own) => !change.remove.includes(own.permission)), ...change.add];
     for (const tool of pinnedTools(agent.rules)) {
-      const [right, prefix] = [actionOf(rights, tool), ours.findLast((own) => tool.startsWith(own))];
-      if (!prefix || right === actionOf(after, tool)) continue;
-      // Under a key of ours, so that it never counts as a right.
-      const key = `${prefix.slice(0, -1)}?${tool.slice(prefix.length)}`;
-      change.remove.push(key);
-      change.add = [...change.add.filter((own) => own.permission !== key), rule(key, right)];
+      const right = actionOf(rights, tool);
+      if (right === actionOf(after, tool)) continue;
+      change.remove.push(pinKey(tool));
+      change.add.push(rule(pinKey(tool), right));
     }
     return change;
   };

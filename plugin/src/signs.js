@@ -1,5 +1,5 @@
 // The spellings by which a config says what is ours.
-/** @import { Rule } from "./rules.js" */
+/** @import { Agent, Rule } from "./rules.js" */
 
 export const PROXY_TOOL = "triage_mcp_proxy";
 
@@ -27,13 +27,34 @@ export const pinnedTools = (rules) => {
  * `gh_` for our disables `gh_**` and `gh?read_item`. A `gh_*` is someone else's.
  * @type {(key: string) => string | undefined}
  */
-export const disabledPrefix = (key) => {
+const disabledPrefix = (key) => {
   const found = /^([\w-]+)(?:_\*{2,}|\?[\w-]+\**)$/.exec(key);
   return found ? `${found[1]}_` : undefined;
 };
 
-/**
- * An agent's rules without our disables. Only those for `ours` count: `web?etch` is the user's.
- * @type {(rules: Rule[], ours: string[]) => Rule[]}
- */
-export const rightsIn = (rules, ours) => rules.filter((own) => !ours.includes(disabledPrefix(own.permission) ?? ""));
+/** @type {(tool: string) => string} A key of our own for just this tool, since no tool's name has a space. */
+export const pinKey = (tool) => `${tool} *`;
+
+/** Which rules are ours, going by what the generated subagents say. */
+export class Signs {
+  /** @param {Agent[]} agents */
+  constructor(agents) {
+    /** The prefixes that our disables may have. */
+    this.prefixes = [...new Set(agents.flatMap((agent) => markedPrefixes(agent.rules)))];
+    const keys = agents.flatMap((agent) => agent.rules.map((own) => own.permission));
+    /** The rules that a user had written in our spelling. */
+    this.theirs = new Set(keys.filter((key) => key.startsWith("mcp-triage/theirs/")));
+  }
+
+  /** @type {(agent: string, key: string) => string | undefined} The prefix that a key of ours hides. `web?etch` hides none. */
+  hiddenBy = (agent, key) => {
+    const prefix = disabledPrefix(key);
+    return prefix && this.prefixes.includes(prefix) && !this.theirs.has(`mcp-triage/theirs/${agent}/${key}`) ? prefix : undefined;
+  };
+
+  /** @type {(agent: Agent, later?: Rule[]) => Rule[]} An agent's rules and then `later`, without our disables and pins. */
+  rightsOf = ({ name, rules }, later = []) => {
+    const pins = pinnedTools(rules).map(pinKey);
+    return [...rules, ...later].filter((own) => !this.hiddenBy(name, own.permission) && !pins.includes(own.permission));
+  };
+}

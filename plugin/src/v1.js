@@ -1,10 +1,11 @@
 // The hooks of OpenCode 1.
 import { failureToGuard, ruleChild } from "./guard.js";
-import { Helper, PLUGIN_VARIABLE, quietly, remember } from "./helper.js";
+import { Helper, quietly, remember } from "./helper.js";
 import { rule } from "./rules.js";
-import { PROXY_TOOL } from "./signs.js";
+import { PROXY_TOOL, prefixOf } from "./signs.js";
 import { keepInReach } from "./v1_config.js";
 import { proxyTool } from "./v1_proxy.js";
+import { holdServers } from "./v1_servers.js";
 /** @import { Host, Session } from "./guard.js" */
 /** @import { Agent, Rule } from "./rules.js" */
 /** @import { Config } from "./v1_config.js" */
@@ -16,9 +17,9 @@ import { proxyTool } from "./v1_proxy.js";
 
 /**
  * `client` is OpenCode's SDK, whose types are in a package that we do not import.
- * @type {(client: any, lastAgents: Map<string, string>) => Host}
+ * @type {(client: any, onlyAgents: Map<string, string>) => Host}
  */
-const hostOfV1 = (client, lastAgents) => {
+const hostOfV1 = (client, onlyAgents) => {
   const data = async (/** @type {Promise<{ data: any, error?: unknown }>} */ request) => {
     const answer = await request;
     if (answer.error || !answer.data) throw new Error(`OpenCode answered ${JSON.stringify(answer.error)}`);
@@ -36,7 +37,14 @@ const hostOfV1 = (client, lastAgents) => {
       const rules = (permission ?? []).map((/** @type {any} */ own) => rule(own.permission, own.action, own.pattern));
       return { parent: parentID, agent, rules };
     },
-    lastAgent: async (id) => lastAgents.get(id),
+    lastAgent: async (id) => {
+      if (onlyAgents.get(id)) return onlyAgents.get(id);
+      // A message for another agent may be waiting, so go by the one that is being answered.
+      /** @type {{ id: string, role: string, agent: string, parentID?: string }[]} */
+      const messages = (await data(client.session.messages({ path: { id }, query: { limit: 20 } }))).map((/** @type {any} */ own) => own.info);
+      const answer = messages.findLast(({ role }) => role === "assistant");
+      return (messages.find((own) => own.id === answer?.parentID) ?? answer)?.agent;
+    },
     // It appends, and each set of ours overrules the one before.
     write: (id, _, ours) => data(client.session.update({ path: { id }, body: { permission: ours } })),
   };
@@ -47,17 +55,20 @@ export const hooksOfV1 = async ({ client, directory }) => {
   const health = await quietly(() => client["_client"].get({ url: "/global/health" }));
   const helper = new Helper(directory, health?.data?.version ?? "1.14.0");
   await helper.load();
-  /** @type {Map<string, string>} */
-  const lastAgents = new Map();
-  const host = hostOfV1(client, lastAgents);
+  /** @type {Map<string, string>} The agent of each session, or "" once it has had several. */
+  const onlyAgents = new Map();
+  const host = hostOfV1(client, onlyAgents);
   const proxied = helper.offer.servers.map(({ name }) => name);
   /** @type {Config} */
   let config = {};
+  let held = () => proxied;
 
   /** @type {(asker: { sessionID: string, agent: string }, session?: Session) => Promise<Rule[]>} */
   const rightsOf = async ({ sessionID, agent }, session) => {
     const [agents, { rules }] = await Promise.all([host.agents(), session ?? host.session(sessionID)]);
-    return [...(agents.find(({ name }) => name === agent)?.rules ?? [rule("*", "deny")]), ...rules];
+    const ours = held();
+    const notOurs = proxied.filter((name) => !ours.includes(name)).map((name) => rule(`${prefixOf(name)}*`, "deny"));
+    return [...(agents.find(({ name }) => name === agent)?.rules ?? [rule("*", "deny")]), ...rules, ...notOurs];
   };
 
   /** @type {(message: Message) => Promise<Session | undefined>} Gives the session if it is the user's own. */
@@ -88,21 +99,21 @@ export const hooksOfV1 = async ({ client, directory }) => {
     if (text) parts.push(hint);
   };
 
+  const handBack = () => Promise.all(held().map((name) => quietly(() => client.mcp.connect({ path: { name } }))));
+
   return {
     config: (/** @type {Config} */ loaded) =>
       quietly(() => {
         keepInReach((config = loaded), proxied);
-        for (const [name, entry] of Object.entries(proxied.length ? (loaded.mcp ?? {}) : {})) {
-          if (proxied.includes(name)) entry.enabled = false;
-          else if (entry.command?.[1] === "serve") entry.environment = { ...entry.environment, [PLUGIN_VARIABLE]: "1" };
-        }
+        if (proxied.length) held = holdServers(loaded, helper.offer.servers);
       }),
-    tool: proxied.length ? { [PROXY_TOOL]: proxyTool(helper, rightsOf, (name) => client.mcp.connect({ path: { name } })) } : {},
+    tool: proxied.length ? { [PROXY_TOOL]: proxyTool(helper, rightsOf, handBack) } : {},
     "tool.definition": async (/** @type {{ toolID: string }} */ { toolID }, /** @type {{ jsonSchema?: object }} */ definition) => {
       if (toolID === PROXY_TOOL && proxied.length) definition.jsonSchema = helper.offer.inputSchema;
     },
     "chat.message": async (/** @type {unknown} */ _, /** @type {{ message: Message, parts: Part[] }} */ { message, parts }) => {
-      remember(lastAgents, message.sessionID, message.agent);
+      const isOnly = (onlyAgents.get(message.sessionID) ?? message.agent) === message.agent;
+      remember(onlyAgents, message.sessionID, isOnly ? message.agent : "");
       const session = await guard(message);
       if (proxied.length) await quietly(() => addHint(message, parts, session));
     },

@@ -7,7 +7,7 @@ import { PROXY_TOOL, markedPrefixes, prefixOf } from "./signs.js";
 /**
  * @typedef {Record<string, Action | Record<string, Action>>} RuleMap
  * @typedef {{ mode?: string, disable?: boolean, permission?: RuleMap | Action }} AgentEntry
- * @typedef {{ enabled?: boolean, command?: string[], environment?: Record<string, string> }} ServerEntry
+ * @typedef {{ enabled?: boolean, command?: string[], url?: string, environment?: Record<string, string>, headers?: object }} ServerEntry
  * @typedef {{ agent?: Record<string, AgentEntry>, permission?: RuleMap | Action, mcp?: Record<string, ServerEntry> }} Config
  */
 
@@ -51,16 +51,17 @@ export const keepInReach = (config, proxied) => {
       if (asMap(entries[name]?.permission)[key] === action) change(name, [key], []);
     }
     const topLevel = flattened(config.permission);
-    const names = [...new Set(["build", "plan", ...Object.keys(entries)])].filter((name) => !entries[name]?.disable);
+    const names = [...new Set([...Object.keys(BUILT_IN_MODES), ...Object.keys(entries)])];
     const agents = names.map((name) => ({
       name,
       mode: entries[name]?.mode ?? BUILT_IN_MODES[name] ?? "all",
+      isDisabled: entries[name]?.disable,
       keys: Object.keys(asMap(entries[name]?.permission)),
       rules: [rule("*", name === "explore" ? "deny" : "allow"), ...topLevel, ...flattened(entries[name]?.permission)],
     }));
     for (const { name, remove, add } of adjustments(agents, "task")) change(name, remove, add);
     // The proxy is the only way to these servers, and grants nothing, since each call is judged by itself.
-    for (const { name, rules } of agents.filter((agent) => !["title", "summary", "compaction"].includes(agent.name))) {
+    for (const { name, rules } of agents.filter((agent) => !agent.isDisabled && !["title", "summary", "compaction"].includes(agent.name))) {
       const usesOne = () => proxied.some((server) => onTools(rules, prefixOf(server)).some(([, action]) => action !== "deny"));
       if (actionOf(rules, PROXY_TOOL) === "deny" && !markedPrefixes(rules).length && usesOne()) {
         change(name, [], [rule(PROXY_TOOL, "allow")]);

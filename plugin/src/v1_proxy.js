@@ -1,5 +1,4 @@
 // The proxy tool on OpenCode 1, where the binary makes the call.
-import { quietly } from "./helper.js";
 import { actionOf } from "./rules.js";
 /** @import { Helper } from "./helper.js" */
 /** @import { Rule } from "./rules.js" */
@@ -24,10 +23,10 @@ const asToolResult = (title, { content = [], structuredContent, isError }) => {
 };
 
 /**
- * `connect` has OpenCode start a server itself.
- * @type {(helper: Helper, rightsOf: (context: CallContext) => Promise<Rule[]>, connect: (server: string) => Promise<unknown>) => object}
+ * `handBack` has OpenCode start the servers itself.
+ * @type {(helper: Helper, rightsOf: (context: CallContext) => Promise<Rule[]>, handBack: () => Promise<unknown>) => object}
  */
-export const proxyTool = (helper, rightsOf, connect) => ({
+export const proxyTool = (helper, rightsOf, handBack) => ({
   description: helper.offer.description,
   args: {},
   /** @param {unknown} input @param {CallContext} context */
@@ -35,7 +34,7 @@ export const proxyTool = (helper, rightsOf, connect) => ({
     const rules = await rightsOf(context);
     const step = await helper.step(rules, input);
     if (!step) {
-      await Promise.all(helper.offer.servers.map(({ name }) => quietly(() => connect(name))));
+      await handBack();
       return "mcp-triage does not answer, so nothing was run. The MCP tools are now in your own list; call them directly.";
     }
     const { call, text = "", isError } = step;

@@ -1,6 +1,6 @@
 // The hooks of OpenCode 2.
 import { failureToGuard, ruleChild } from "./guard.js";
-import { Helper, quietly, remember } from "./helper.js";
+import { Helper, quietly } from "./helper.js";
 import { adjustments } from "./reach.js";
 import { rule } from "./rules.js";
 import { startProxy } from "./v2_proxy.js";
@@ -31,10 +31,8 @@ const agentOf = ({ id, mode, permissions }) => ({
  * @type {(context: any) => Promise<() => Promise<void>>}
  */
 export const setUpV2 = async (context) => {
-  /** @type {Map<string, string>} */
-  const lastAgents = new Map();
-  /** @type {Set<string>} The calls of `subagent` that are under way. */
-  const delegations = new Set();
+  /** @type {Map<string, { sessionID: string, agent: string }>} The calls of `subagent` that are under way. */
+  const delegations = new Map();
   /** @type {() => Promise<KeyedAgent[]>} */
   const agents = async () => (await context.agent.list()).data.map(agentOf);
   /** @type {Host} */
@@ -46,7 +44,7 @@ export const setUpV2 = async (context) => {
       // Until the user picks an agent, a session has the default one, which is listed first.
       return { parent: parentID, agent: agent ?? (await agents())[0].name, rules: (permissions ?? []).map(fromNative) };
     },
-    lastAgent: async (id) => lastAgents.get(id),
+    lastAgent: async (id) => [...delegations.values()].findLast(({ sessionID }) => sessionID === id)?.agent,
     write: (sessionID, earlier, ours) => context.session.update({ sessionID, permissions: [...earlier, ...ours].map(toNative) }),
   };
 
@@ -85,11 +83,10 @@ export const setUpV2 = async (context) => {
   });
   await quietly(async () => {
     await context.tool.hook("execute.before", (/** @type {ToolEvent} */ { tool, sessionID, agent, id }) => {
-      remember(lastAgents, sessionID, agent);
-      if (tool === "subagent") delegations.add(id);
+      if (tool === "subagent") delegations.set(id, { sessionID, agent });
     });
     await context.tool.hook("execute.after", (/** @type {ToolEvent} */ { tool, sessionID, id, status }) => {
-      if (delegations.delete(id) && !delegations.size) lastAgents.delete(sessionID);
+      delegations.delete(id);
       if (status === "completed") helper.count(sessionID, tool);
     });
   });

@@ -1,5 +1,6 @@
 // The proxy tool on OpenCode 2. A call becomes a script, so OpenCode's connection, rules and hooks apply.
 import { PLUGIN_VARIABLE, quietly } from "./helper.js";
+import { actionOf, isSame } from "./rules.js";
 import { PROXY_TOOL, prefixOf } from "./signs.js";
 import { withoutServers } from "./v2_catalog.js";
 /** @import { Helper } from "./helper.js" */
@@ -9,7 +10,7 @@ import { withoutServers } from "./v2_catalog.js";
  * @typedef {{ id: string, name: string, description: string, input: object, options?: { namespace?: string, pinned?: boolean } }} Tool
  * @typedef {{ sessionID: string, agent: string }} Asker
  * @typedef {{ type: string, text: string }} Text
- * @typedef {{ system: Text[], tools: object, messages: { id?: string, role: string, content: Text[] }[] }} Request
+ * @typedef {{ system: Text[], tools: Record<string, object>, messages: { id?: string, role: string, content: Text[] }[] }} Request
  */
 
 const MOST_WAIT_MS = 4000;
@@ -57,7 +58,7 @@ export const startProxy = async (context, helper, rightsOf) => {
       const call = (await helper.step(await rightsOf(event), event.input))?.call;
       const tool = call && (await tools()).find((own) => own.id === call.name && isOf(own, call.server));
       if (!call || !tool) return;
-      const [namespace, name, args] = [tool.options?.namespace, tool.name, call.args].map((own) => JSON.stringify(own));
+      const [namespace, name, args] = [tool.options?.namespace, tool.id.slice(prefixOf(call.server).length), call.args].map((own) => JSON.stringify(own));
       Object.assign(event, { tool: "execute", input: { code: `return await tools[${namespace}][${name}](${args})` } });
     }),
   );
@@ -65,7 +66,9 @@ export const startProxy = async (context, helper, rightsOf) => {
   /** @type {Map<string, string | undefined>} */
   const hints = new Map();
   const edit = async (/** @type {Request} */ request) => {
-    const hides = isHiding && PROXY_TOOL in request.tools && "execute" in request.tools;
+    // Such an agent has each tool in its own list.
+    if (!("execute" in request.tools)) delete request.tools[PROXY_TOOL];
+    const hides = isHiding && PROXY_TOOL in request.tools;
     const cut = (/** @type {Text} */ part) => (hides && part.type === "text" ? { ...part, text: withoutServers(part.text, names) } : part);
     request.system = request.system.map(cut);
     const edited = request.messages.map(async (message) => {
@@ -93,13 +96,16 @@ export const startProxy = async (context, helper, rightsOf) => {
       await new Promise((resolve) => setTimeout(resolve, 25));
     }
   };
-  /** OpenCode has the logins for servers that the binary cannot list. */
+  /** OpenCode has the logins for servers that the binary cannot list, and sees the tools that come later. */
   const passOnTools = async () => {
-    for (const server of servers.filter((own) => !own.isListed)) {
-      const own = (await tools()).filter((tool) => isOf(tool, server.name));
+    const all = await tools();
+    for (const server of servers) {
+      const own = all.filter((tool) => tool.id.startsWith(prefixOf(server.name)) && isOf(tool, server.name));
+      const ids = own.map(({ id }) => id).toSorted();
+      if (!own.length || isSame(ids, server.tools.toSorted())) continue;
       const listed = own.map(({ name, description: text, input }) => ({ name, description: text, inputSchema: input }));
-      if (listed.length) await helper.binary.ask("learn", { server: server.name, tools: listed }, MOST_WAIT_MS);
-      server.isListed = listed.length > 0;
+      await helper.binary.ask("learn", { server: server.name, tools: listed }, MOST_WAIT_MS);
+      server.tools = ids;
     }
   };
 
@@ -108,7 +114,8 @@ export const startProxy = async (context, helper, rightsOf) => {
   return async (asker, id, text) => {
     await (ready ??= quietly(awaitServers));
     await quietly(passOnTools);
-    const hint = await helper.hint(asker.sessionID, await rightsOf(asker), text);
+    const rights = await rightsOf(asker);
+    const hint = actionOf(rights, "execute") === "deny" ? undefined : await helper.hint(asker.sessionID, rights, text);
     hints.set(id, hint);
     if (hint) await context.storage.set(`hint/${id}`, hint);
   };

@@ -5,7 +5,9 @@ import { matches, overlap } from "../src/glob.js";
 import { guardRules, restoringRules, ruleChild } from "../src/guard.js";
 import { adjustments } from "../src/reach.js";
 import { actionOf, rule } from "../src/rules.js";
+import { Signs } from "../src/signs.js";
 import { keepInReach } from "../src/v1_config.js";
+import { holdServers } from "../src/v1_servers.js";
 import { withoutServers } from "../src/v2_catalog.js";
 
 const rules = (map) => Object.entries({ "*": "allow", ...map }).map(([key, action]) => rule(key, action));
@@ -56,7 +58,7 @@ test("a child of an unknown caller gets no rules, but an error", async () => {
 
 test("an agent in a child session gets back its own rights and no more", () => {
   const scout = agent("scout", "all", { gh_delete: "deny", "gh_**": "deny" });
-  const restored = [...scout.rules, ...restoringRules(scout, [], ["gh_"])];
+  const restored = [...scout.rules, ...restoringRules(scout, [], new Signs([gh]))];
   assert.deepEqual([actionOf(restored, "gh_read"), actionOf(restored, "gh_delete")], ["allow", "deny"]);
 });
 
@@ -90,4 +92,42 @@ test("a proxied server leaves the catalog and the instructions, and another stay
   const advice = (name) => `  <server name="${name}">\n    Be kind.\n  </server>\n`;
   const text = (...servers) => `${servers.map(block).join("")}\n<mcp_instructions>\n${servers.map(advice).join("")}</mcp_instructions>`;
   assert.equal(withoutServers(text("db", "gh"), ["db"]), text("gh"));
+});
+
+test("an agent that resumes a guarded session has its own rights there", async () => {
+  const reviewer = agent("reviewer", "subagent", { "gh_*": "deny" });
+  const session = { parent: "root", agent: "reviewer", rules: guardRules(gh.rules, rules({}), ["gh"]) };
+  await ruleChild({ write: async (_, __, ours) => session.rules.push(...ours) }, "child", session, [gh, reviewer]);
+  const now = [...reviewer.rules, ...session.rules];
+  assert.deepEqual([actionOf(now, "gh_read"), actionOf(now, "bash")], ["deny", "allow"]);
+});
+
+test("a user's own deny in our spelling is not taken out", () => {
+  const marked = { ...gh, rules: [...gh.rules, rule("mcp-triage/theirs/audit/gh_**", "deny")] };
+  assert.deepEqual(adjustments([marked, agent("audit", "primary", { task: "deny", "gh_**": "deny" })], "task"), []);
+});
+
+test("a pin lets in that tool and none with a like name", () => {
+  const build = agent("build", "primary", { "gh-ci_run": "deny", "mcp-triage:pin:gh_ci_run": "deny", "gh_**": "deny" });
+  const after = [...build.rules, ...adjustments([gh, build], "task")[0].add];
+  assert.deepEqual(["gh_ci_run", "gh-ci_run", "gh_ci_runs"].map((tool) => actionOf(after, tool)), ["allow", "deny", "deny"]);
+});
+
+test("on version 1, a disabled subagent gives its tools back, and `explore` gets the proxy", () => {
+  const off = { mode: "subagent", disable: true, permission: { "mcp-triage:gh": "deny" } };
+  const config = { permission: { "db_*": "allow" }, agent: { build: { permission: { "gh_**": "deny" } }, gh: off } };
+  keepInReach(config, ["db"]);
+  assert.deepEqual([config.agent.build.permission, config.agent.explore.permission], [{}, { triage_mcp_proxy: "allow" }]);
+});
+
+test("on version 1, a server that another plugin changes or switches off is not proxied", () => {
+  const all = ["kept", "copied", "echoed", "before", "after", "changed"];
+  const config = { mcp: Object.fromEntries(all.map((name) => [name, { command: [name] }])) };
+  config.mcp.before.enabled = false;
+  const held = holdServers(config, all.map((name) => ({ name, entry: { command: [name] } })));
+  config.mcp.after.enabled = false;
+  config.mcp.echoed = { ...config.mcp.echoed, enabled: config.mcp.echoed.enabled };
+  config.mcp = { ...config.mcp, copied: { ...config.mcp.copied }, changed: { ...config.mcp.changed, command: ["other"] } };
+  assert.deepEqual(held(), ["kept", "copied", "echoed"]);
+  assert.deepEqual(all.filter((name) => config.mcp[name].enabled !== false), ["changed"]);
 });

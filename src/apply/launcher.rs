@@ -76,6 +76,13 @@ pub fn provide(env: &Env, scope: &Scope, launcher: &str) -> Result<()> {
     }
 }
 
+/// Keeps the copy for a scope, if that is what runs now.
+pub fn note_use(env: &Env, scope: &Scope) {
+    if env.exe == real_path(&env.binary_copy()) {
+        let _ = std::fs::write(user_file(env, scope), "");
+    }
+}
+
 /// Says that a scope no longer names the copy, and removes it once none does.
 pub fn release(env: &Env, scope: &Scope) {
     let copy = env.binary_copy();

@@ -43,16 +43,16 @@ pub fn identity(folder: &Path) -> String {
 /// A file's bytes, or `None` if there is no such file.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let failed = |cause: io::Error| Error::io("read", path, &cause);
-    match fs::metadata(path) {
-        Ok(metadata) if metadata.is_file() => {}
+    let length = match fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() => metadata.len().min(limit),
         Ok(_) => {
             let error = Error::new(format!("{} is not a regular file", path.display()));
             return Err(error.hint("move it away, or put a file there"));
         }
         Err(cause) if is_missing(&cause) => return Ok(None),
         Err(cause) => return Err(failed(cause)),
-    }
-    let mut bytes = Vec::new();
+    };
+    let mut bytes = Vec::with_capacity(length as usize + 1);
     File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .map_err(failed)?;

@@ -41,6 +41,7 @@ impl Command {
             | Self::Unpin(Pin { edit, .. })
             | Self::Group(Group { edit, .. })
             | Self::Ungroup(Ungroup { edit, .. })
+            | Self::Advise(Advise { edit, .. })
             | Self::Disable(edit) => edit.dry_run,
             _ => false,
         }
@@ -166,13 +167,13 @@ pub struct Enable {
     /// Write the team's servers into the team's files (the default, until --personal is given)
     #[arg(long, overrides_with = "personal", conflicts_with = "global")]
     pub shared: bool,
-    /// Leave out the OpenCode plugin, which guards each delegation
+    /// Leave out the OpenCode plugin, which keeps a subagent within its caller's permissions
     #[arg(long, overrides_with = "plugin")]
     pub no_plugin: bool,
     /// Write the plugin (the default, until --no-plugin is given)
     #[arg(long, overrides_with = "no_plugin")]
     pub plugin: bool,
-    /// Write the subagents' descriptions and exact tool names anew
+    /// Rewrite the subagents' descriptions from the servers' current tools
     #[arg(long)]
     pub refresh: bool,
     /// Run the subagents on this model; `default` goes back to the caller's
@@ -182,7 +183,7 @@ pub struct Enable {
 
 #[derive(Args)]
 pub struct Pin {
-    /// The names that OpenCode shows, with the server's in front
+    /// Each as SERVER_TOOL, such as github_get_issue
     #[arg(required = true)]
     pub tools: Vec<String>,
     #[command(flatten)]
@@ -195,7 +196,7 @@ pub struct Pin {
 pub struct Group {
     /// The subagent's name
     pub name: String,
-    /// The servers that it carries
+    /// The servers to put in it
     #[arg(required = true)]
     pub servers: Vec<String>,
     #[command(flatten)]
@@ -219,6 +220,8 @@ pub struct Advise {
     /// Follow the advice
     #[arg(long)]
     pub apply: bool,
+    #[command(flatten)]
+    pub edit: Edit,
 }
 
 #[derive(Args)]
@@ -254,7 +257,7 @@ pub struct Status {
     /// Exit with 1 if `enable` would change something
     #[arg(long)]
     pub check: bool,
-    /// Also show where each server is defined, the subagents, and the calls
+    /// Also show every note, where each server is defined, the subagents, and the calls
     #[arg(long, short)]
     pub verbose: bool,
 }
@@ -373,5 +376,5 @@ fn model(text: &str) -> Result<String, String> {
     let is_plain = !text.contains(|c: char| c.is_control() || "{}".contains(c));
     (text == "default" || (has_both && is_plain))
         .then(|| text.to_owned())
-        .ok_or_else(|| "give it as `opencode models` shows it".to_owned())
+        .ok_or_else(|| "give PROVIDER/MODEL as `opencode models` shows it, or `default`".to_owned())
 }

@@ -8,12 +8,12 @@ use super::{App, INTERRUPTED, enable};
 use crate::base::error::{Error, Result};
 use crate::base::maps::IndexMap;
 use crate::base::text::near_matches;
-use crate::install::Mode;
+use crate::install::{Mode, Receipt};
 use crate::opencode::{Server, View, names};
 use crate::plan::{PinRequest, Request};
 use crate::workspace::Workspace;
 
-fn load(app: &App, edit: &Edit) -> Result<Workspace> {
+pub fn load(app: &App, edit: &Edit) -> Result<Workspace> {
     Workspace::load(&app.env, if edit.global { View::Global } else { View::Project })
 }
 
@@ -29,8 +29,47 @@ fn unknown<'a>(
     Error::new(format!("there is no {kind} named `{name}`")).hint(hint)
 }
 
+fn unknown_tool<'a>(
+    app: &App,
+    here: &Workspace,
+    tool: &str,
+    known: impl Iterator<Item = &'a String>,
+) -> Error {
+    let error = unknown("tool", tool, known, "`mcp-triage list SERVER` shows a server's tools");
+    let bare = format!("{}_", tool.trim_end_matches(['*', '_']));
+    let owners =
+        here.baseline.servers.values().filter(|own| bare.starts_with(&names::prefix(&own.name)));
+    let Some(server @ Server { name, .. }) = owners.max_by_key(|own| own.name.len()) else {
+        return error;
+    };
+    match here.failure_of(server, &app.cache) {
+        _ if bare == names::prefix(name) => error.hint(format!(
+            "to keep a whole server in the main prompt, run `mcp-triage mode {name} direct`"
+        )),
+        _ if !server.enabled => {
+            error.hint(format!("{name} is switched off in {}", here.file_of(server)))
+        }
+        _ if here.entries(&app.cache).contains_key(name) => error,
+        Some(failure) => error.hint(format!("{name} could not be listed: {}", failure.reason)),
+        None => {
+            error.hint(format!("the tools of {name} are not known yet; run `mcp-triage measure`"))
+        }
+    }
+}
+
+/// For a command that must not turn triage on.
+pub fn check_enabled(here: &Workspace) -> Result<()> {
+    let is_enabled = here.is_enabled(&here.governing_scope());
+    is_enabled.then_some(()).ok_or_else(|| {
+        Error::new("triage is not enabled here").hint("run `mcp-triage enable` first")
+    })
+}
+
 pub fn pin(app: &App, args: &Pin, on: bool) -> Result<ExitCode> {
     let here = load(app, &args.edit)?;
+    if !on {
+        check_enabled(&here)?;
+    }
     let may_own = |server: &&Server| {
         args.tools.iter().any(|tool| tool.starts_with(&names::prefix(&server.name)))
     };
@@ -54,15 +93,16 @@ pub fn pin(app: &App, args: &Pin, on: bool) -> Result<ExitCode> {
     }
     let mut request = Request::default();
     for tool in &args.tools {
-        let server = server_of.get(tool).ok_or_else(|| {
-            unknown(
-                "tool",
-                tool,
-                server_of.keys(),
-                "`mcp-triage list SERVER` shows a server's tools",
-            )
-        })?;
-        request.pins.push(PinRequest { server: server.name.clone(), tool: tool.clone(), on });
+        match server_of.get(tool) {
+            Some(server) => request.pins.push(PinRequest {
+                server: server.name.clone(),
+                tool: tool.clone(),
+                on,
+            }),
+            // Its server has gone, and any sync takes the pin out.
+            None if !on && here.config.pins().contains(tool.as_str()) => {}
+            None => return Err(unknown_tool(app, &here, tool, server_of.keys())),
+        }
     }
     let offline = Connect { offline: true, ..args.connect };
     let servers: Vec<&str> = request.pins.iter().map(|pin| pin.server.as_str()).collect();
@@ -77,12 +117,14 @@ pub fn group(app: &App, args: &Group) -> Result<ExitCode> {
     let (here, name) = (load(app, &args.edit)?, &args.name);
     if crate::plan::naming::free_name(name, false, &Default::default()) != *name {
         return Err(Error::new(format!("`{name}` cannot be the name of a subagent"))
-            .hint("use a word, or words joined by hyphens"));
+            .hint("start it with a letter, and join words with hyphens"));
     }
     let is_in_it = |server: &&Server| group_of(&here, server).as_ref() == Some(name);
     let former: Vec<&Server> = here.servers().filter(is_in_it).collect();
     let mut agents = here.config.agent_names.iter();
-    if former.is_empty() && agents.any(|agent| agent.eq_ignore_ascii_case(name)) {
+    let replaces_ours =
+        args.servers.iter().any(|own| here.config.is_marked_for(name, &names::stem(own)));
+    if former.is_empty() && !replaces_ours && agents.any(|agent| agent.eq_ignore_ascii_case(name)) {
         return Err(Error::new(format!("there is already an agent named `{name}`"))
             .hint("give the group another name"));
     }
@@ -105,27 +147,37 @@ pub fn group(app: &App, args: &Group) -> Result<ExitCode> {
 }
 
 pub fn ungroup(app: &App, args: &Ungroup) -> Result<ExitCode> {
-    let here = load(app, &args.edit)?;
-    let groups: IndexMap<&str, String> = here
-        .servers()
-        .filter_map(|server| Some((server.name.as_str(), group_of(&here, server)?)))
-        .collect();
-    let servers: Vec<&str> = groups
-        .iter()
-        .filter(|(_, group)| **group == args.name)
-        .map(|(server, _)| *server)
-        .collect();
-    if servers.is_empty() {
-        return Err(unknown(
-            "group",
-            &args.name,
-            groups.values(),
-            "`mcp-triage list` shows the subagents",
-        ));
+    let (here, name) = (load(app, &args.edit)?, &args.name);
+    let all = here.baseline.servers.values();
+    let groups: Vec<(&Server, String)> =
+        all.filter_map(|server| Some((server, group_of(&here, server)?))).collect();
+    let members: Vec<&Server> =
+        groups.iter().filter(|(_, group)| group == name).map(|(server, _)| *server).collect();
+    if members.is_empty() {
+        let known = groups.iter().map(|(_, group)| group);
+        return Err(unknown("group", name, known, "`mcp-triage list` shows the subagents"));
+    }
+    check_enabled(&here)?;
+    let has_it = |receipt: &Receipt| {
+        receipt.choices.servers.values().any(|own| own.group.as_ref() == Some(name))
+    };
+    let refusal = |whose: &str, hint: &str| {
+        Err(Error::new(format!("the group `{name}` belongs to {whose} install")).hint(hint))
+    };
+    match here.install(&here.governing_scope()).map(|install| &install.locks) {
+        Some(locks) if locks.personal.receipt.choices.personal && has_it(&locks.shared.receipt) => {
+            return refusal("the team's", "run `mcp-triage enable --shared` first");
+        }
+        Some(locks) if !locks.receipts().any(has_it) => {
+            return refusal("an outer", "add --global, or run this in the outer project");
+        }
+        _ => {}
     }
     let request = Request {
-        groups: servers.iter().map(|server| (server.to_string(), None)).collect(),
+        groups: members.iter().map(|server| (server.name.clone(), None)).collect(),
         ..Request::default()
     };
-    enable::change(app, &here, &servers, (&args.edit, &args.connect), &request)
+    let enabled: Vec<&str> =
+        members.iter().filter(|own| own.enabled).map(|own| own.name.as_str()).collect();
+    enable::change(app, &here, &enabled, (&args.edit, &args.connect), &request)
 }

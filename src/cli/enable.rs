@@ -7,15 +7,16 @@ use serde::Serialize;
 use super::args::{Connect, Edit, Enable, SetMode};
 use super::plan_report::PlanReport;
 use super::progress::list_all;
-use super::{App, INTERRUPTED};
+use super::{App, INTERRUPTED, outcome_check};
 use crate::base::error::{Error, Result};
 use crate::base::maps::IndexMap;
 use crate::base::text::{counted, listed};
 use crate::install::Mode;
 use crate::mcp::tokens::Counter;
 use crate::opencode::{Level, Scope, Server, View, project_folders};
-use crate::plan::{self, Holder, Placement, Plan, Reason, Request, ServerRequest};
-use crate::report::{Overview, Routes, Savings};
+use crate::plan::{self, Holder, Placement, Request, ServerRequest};
+use crate::report::notes::{missing_pins_note, notes_on_carriers, pin_notes};
+use crate::report::{Routes, Savings};
 use crate::workspace::{self, Changed, Launcher, Workspace};
 
 #[derive(Serialize)]
@@ -103,30 +104,6 @@ pub fn change(
     run(app, &workspace, &scope, &servers, (edit, connect), request)
 }
 
-/// Refuses a plan in which the named server does not get the mode that was asked for.
-pub fn check_mode(plan: &Plan, request: &Request) -> Result<()> {
-    let Some(ServerRequest { name, .. }) = &request.server else { return Ok(()) };
-    let placement = plan.placements.iter().find(|placement| placement.server == *name);
-    placement.and_then(|own| own.refused_mode.as_ref()).map_or(Ok(()), |(mode, why)| {
-        Err(Error::new(format!("{name} cannot be in {} mode: {why}", mode.word()))
-            .hint("nothing was written; choose another mode"))
-    })
-}
-
-/// Why a first `enable` has nothing to do, if so, and the mode that would work.
-fn why_pointless(plan: &Plan, proxied: impl FnOnce() -> Result<Plan>) -> Option<String> {
-    let is_denied = |own: &Placement| own.holder == Holder::Nobody(Reason::AlreadyDenied);
-    let reason = match () {
-        () if plan.moves_a_server() => return None,
-        () if plan.placements.iter().all(is_denied) => "No server needs to move.",
-        () if proxied().is_ok_and(|plan| plan.moves_a_server()) => {
-            "No server can move into a subagent, but `mcp-triage enable --mode proxy` would work."
-        }
-        () => "No server can move.",
-    };
-    Some(format!("{reason} Nothing was written."))
-}
-
 fn project(app: &App) -> Result<Scope> {
     if project_folders(&app.env).is_empty() {
         return Err(Error::new(
@@ -159,34 +136,29 @@ fn run(
         before.plan(scope, request, &entries, &app.cache, &before.launcher(Launcher::Choose))
     };
     let mut plan = preview(request)?;
-    check_mode(&plan, request)?;
-    if request.pins.iter().any(|pin| pin.on) && !plan.has_plugin {
-        return Err(
-            Error::new("a pin needs the plugin").hint("run `mcp-triage enable --plugin` first")
-        );
-    }
-    let is_first_plain_run =
-        before.installs.is_empty() && request.mode.is_none() && request.server.is_none();
+    outcome_check::check(&plan, request)?;
     let proxied = || preview(&Request { mode: Some(Mode::Proxy), ..request.clone() });
-    let pointless = is_first_plain_run.then(|| why_pointless(&plan, proxied)).flatten();
-    if pointless.is_some() {
+    let standstill = outcome_check::why_nothing_moves(&plan, proxied);
+    // Direct mode is a choice to keep, and lazy mode delays a start even where nothing moves.
+    let keeps_a_choice =
+        plan.placements.iter().any(|own| matches!(own.mode, Mode::Direct | Mode::Lazy));
+    let is_pointless = standstill.is_some() && before.installs.is_empty() && !keeps_a_choice;
+    if is_pointless {
         plan.postpone();
         (plan.after, plan.notes) = (None, Vec::new());
     }
-    let changed = if edit.dry_run || pointless.is_some() {
+    let changed = if edit.dry_run || is_pointless {
         Changed { plan, followers: Vec::new() }
     } else {
         workspace::enable(&app.env, &app.cache, scope, request)?
     };
-    let (plan, mut summary) = (&changed.plan, PlanReport::of_all(app, &changed, !edit.dry_run));
+    let (plan, mut summary) =
+        (&changed.plan, PlanReport::of_all(app, &changed, !edit.dry_run && !is_pointless));
     summary.notes.extend(before.skipped());
-    summary.notes.extend(Overview::remarks_on(plan, before, &entries, true));
-    summary.notes.extend(Overview::pin_notes(
-        before,
-        plan.after.as_ref().unwrap_or(&before.config),
-        &entries,
-    ));
-    if plan.has_plugin && pointless.is_none() {
+    summary.notes.extend(notes_on_carriers(plan, before, &entries, true));
+    let after = plan.after.as_ref().unwrap_or(&before.config);
+    summary.notes.extend(pin_notes(before, after, &entries));
+    if plan.has_plugin && !is_pointless {
         summary.notes.extend(before.npm_wait_note());
     }
     let chooses_proxy =
@@ -195,13 +167,8 @@ fn run(
     if summary.applied && scope.global {
         summary.notes.extend(unsafe_here(app));
     }
-    let savings = Savings::of(
-        before,
-        plan.after.as_ref().unwrap_or(&before.config),
-        &entries,
-        &app.cache,
-        &counter,
-    );
+    summary.notes.extend(standstill.map(str::to_owned));
+    let savings = Savings::of(before, after, &entries, &app.cache, &counter);
     let report = Report {
         plan: summary,
         servers: plan
@@ -213,7 +180,7 @@ fn run(
         tokens_saved: savings.net_tokens(),
         savings,
     };
-    print(app, &report, pointless.as_deref());
+    print(app, &report, request, is_pointless);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -222,8 +189,10 @@ fn unsafe_here(app: &App) -> Option<String> {
     let here = Workspace::load(&app.env, View::Project)
         .ok()
         .filter(|here| here.governing_scope().global)?;
-    let breach = Routes::of(&here, &here.entries(&app.cache)).breaches.first()?.describe();
-    Some(format!("In this project, {breach}. Run `mcp-triage enable` here too, which mends that."))
+    let entries = here.entries(&app.cache);
+    let breach = Routes::of(&here, &entries).breaches.first().map(|breach| breach.describe());
+    let problem = breach.or_else(|| missing_pins_note(&here, &entries, &app.cache))?;
+    Some(format!("In this project, {problem}. Run `mcp-triage enable` here too."))
 }
 
 impl ServerReport {
@@ -237,15 +206,25 @@ impl ServerReport {
     }
 }
 
-fn print(app: &App, report: &Report, pointless: Option<&str>) {
+/// What the table of servers does not show.
+fn what_changed(request: &Request) -> Option<String> {
+    let tools = listed(request.pins.iter().map(|pin| &pin.tool));
+    match (request.pins.first(), &request.model) {
+        (Some(pin), _) => Some(format!("{} {tools}.", if pin.on { "Pinned" } else { "Unpinned" })),
+        (None, Some(Some(model))) => Some(format!("The subagents run on {model}.")),
+        (None, _) => None,
+    }
+}
+
+fn print(app: &App, report: &Report, request: &Request, is_pointless: bool) {
     let Report { plan, servers, failures, savings, .. } = report;
     app.out.report(report);
     for (name, reason) in failures {
         app.out.warn(&format!("{name} could not be listed: {reason}"));
     }
-    if let Some(reason) = pointless {
+    if is_pointless {
         app.out.bullets(&plan.notes);
-        return app.out.say(reason);
+        return app.out.say("Nothing was written.");
     }
     if plan.files.is_empty() {
         app.out.say("Already up to date.");
@@ -264,12 +243,16 @@ fn print(app: &App, report: &Report, pointless: Option<&str>) {
     }
     plan.print_notes(app);
     app.out.say("");
-    let moved = counted(servers.iter().filter(|server| server.through.is_some()).count(), "server");
-    let lead = if plan.applied {
-        format!("Moved {moved} out of the main prompt.")
+    what_changed(request).iter().filter(|_| plan.applied).for_each(|line| app.out.say(line));
+    let moved = servers.iter().filter(|server| server.through.is_some()).count();
+    let verb = if !plan.applied {
+        "would be"
+    } else if moved == 1 {
+        "is"
     } else {
-        format!("Would move {moved} out of the main prompt.")
+        "are"
     };
+    let lead = format!("{} {verb} out of the main prompt.", counted(moved, "server"));
     match savings.unmeasured.len() {
         0 => app.out.say(&format!("{lead} That {}.", savings.clause())),
         unmeasured if unmeasured == servers.len() => {

@@ -126,7 +126,7 @@ fn tools(app: &App, server: &Server) -> Result<()> {
     })?;
     let tools = &entry.catalog.tools;
     let reports =
-        tools.iter().map(|tool| ToolReport { name: &tool.name, description: &tool.description });
+        tools.iter().map(|tool| ToolReport { name: &tool.name, description: tool.description() });
     app.out.report(&ToolsReport { server: &server.name, tools: reports.collect() });
     app.out.table(
         &["~Tool", "~Description"],
@@ -137,7 +137,7 @@ fn tools(app: &App, server: &Server) -> Result<()> {
 }
 
 pub fn gist(tool: &Tool) -> String {
-    one_line(first_sentence(&tool.description), 100)
+    one_line(first_sentence(tool.description()), 100)
 }
 
 pub fn print_subagents(app: &App, routes: &Routes) {

@@ -8,6 +8,7 @@ use super::App;
 use super::args::Route;
 use super::list::say_if_no_servers;
 use crate::base::error::Result;
+use crate::opencode::View;
 use crate::report::{Routes, Way, Wording};
 use crate::route::{Candidate, Decision};
 use crate::workspace::Workspace;
@@ -45,12 +46,13 @@ pub fn rounded(score: f64) -> f64 {
 }
 
 pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
-    let (workspace, entries) = Workspace::with_entries(&app.env, &app.cache)?;
+    let workspace = Workspace::load(&app.env, View::Project)?;
+    let entries = workspace.entries(&app.cache);
     let routes = Routes::of(&workspace, &entries);
     let offered = routes.offered_tools(&workspace, &entries);
     let query = args.query.join(" ");
     let answer = routes.answer(&offered, &query);
-    let text = answer.text(&Wording::of(&workspace, true));
+    let text = answer.in_full(&Wording::of(&workspace, true), &app.cache);
     let candidates = answer
         .candidates
         .iter()

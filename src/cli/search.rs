@@ -10,6 +10,7 @@ use super::list::{gist, say_if_no_servers};
 use super::route::rounded;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, listed, one_line};
+use crate::opencode::View;
 use crate::report::Routes;
 use crate::workspace::Workspace;
 
@@ -29,7 +30,8 @@ struct ToolReport<'a> {
 }
 
 pub fn run(app: &App, args: &Search) -> Result<ExitCode> {
-    let (workspace, entries) = Workspace::with_entries(&app.env, &app.cache)?;
+    let workspace = Workspace::load(&app.env, View::Project)?;
+    let entries = workspace.entries(&app.cache);
     let server = args
         .server
         .as_deref()

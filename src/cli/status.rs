@@ -9,8 +9,8 @@ use super::args::Status;
 use super::list::{SubagentReport, print_subagents, say_if_no_servers};
 use super::output::BOLD;
 use crate::base::error::Result;
-use crate::base::text::{listed, thousands};
-use crate::opencode::Major;
+use crate::base::text::{counted, thousands};
+use crate::opencode::{Major, View};
 use crate::report::{NextSync, Overview, Routes, Savings, ServerStatus};
 use crate::workspace::usage::Usage;
 use crate::workspace::{Launcher, Workspace};
@@ -42,17 +42,11 @@ struct Visibility<'a> {
 }
 
 pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
-    let (workspace, entries) = Workspace::with_entries(&app.env, &app.cache)?;
-    let (routes, savings, sync) = std::thread::scope(|threads| {
-        let sync =
-            threads.spawn(|| NextSync::of(&workspace, &entries, &app.cache, Launcher::Choose));
-        (
-            Routes::of(&workspace, &entries),
-            Savings::now(&workspace, &entries, &app.cache),
-            sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        )
-    });
-    let sync = sync?;
+    let workspace = Workspace::load(&app.env, View::Project)?;
+    let entries = workspace.entries(&app.cache);
+    let (routes, savings) =
+        (Routes::of(&workspace, &entries), Savings::now(&workspace, &entries, &app.cache));
+    let sync = NextSync::of(&workspace, &entries, &app.cache, Launcher::Choose)?;
     let overview = Overview::of(&workspace, &routes, &entries, &app.cache, savings, &sync);
     let usage = Usage::of_project(&app.env);
     let named = |hidden: bool| {
@@ -73,7 +67,11 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
         routing_map: SubagentReport::all(&routes),
         unassigned: &overview.unassigned,
         servers: &overview.servers,
-        tokens_saved: overview.savings.net_tokens(),
+        tokens_saved: if overview.savings.before.tokens == 0 {
+            0
+        } else {
+            overview.savings.net_tokens()
+        },
         savings: &overview.savings,
         notes: &overview.remarks,
         plugin: workspace.has_plugin(),
@@ -82,7 +80,10 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     app.out.styled(BOLD, &overview.state);
     app.out.say(&workspace.running.explain());
     if say_if_no_servers(app, &workspace) {
-        app.out.bullets(&overview.remarks);
+        let said: Vec<String> = workspace.skipped().collect();
+        app.out.bullets(&Vec::from_iter(
+            overview.remarks.iter().filter(|own| !said.contains(own)).cloned(),
+        ));
     } else {
         print(app, &overview, &routes, args.verbose);
     }
@@ -102,6 +103,25 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     })
 }
 
+/// With eight servers, that many leave the whole within 24 lines of 80 columns.
+fn notes_that_fit(overview: &Overview) -> usize {
+    const OTHER_LINES: usize = 7;
+    let height =
+        |text: &str| text.lines().map(|line| line.chars().count().div_ceil(74)).sum::<usize>();
+    let taken = OTHER_LINES
+        + overview.servers.len().min(8)
+        + height(&overview.saving())
+        + usize::from(overview.outdated.is_some());
+    let ends = overview.remarks.iter().scan(taken, |end, note| {
+        *end += height(note);
+        Some(*end)
+    });
+    let ends: Vec<usize> = ends.collect();
+    // Where some are left out, one line says so.
+    let last = if ends.last() <= Some(&24) { 24 } else { 23 };
+    ends.iter().filter(|end| **end <= last).count().max(ends.len().min(1))
+}
+
 fn print(app: &App, overview: &Overview, routes: &Routes, is_verbose: bool) {
     let row = |server: &ServerStatus| {
         let state = format!("{}: {}", if server.hidden { "hidden" } else { "exposed" }, server.why);
@@ -117,13 +137,17 @@ fn print(app: &App, overview: &Overview, routes: &Routes, is_verbose: bool) {
     if is_verbose {
         print_subagents(app, routes);
     }
+    let shown = if is_verbose { overview.remarks.len() } else { notes_that_fit(overview) };
     if !overview.remarks.is_empty() {
         app.out.say("");
-        app.out.bullets(&overview.remarks);
+        app.out.bullets(&overview.remarks[..shown]);
+    }
+    if let more @ 1.. = overview.remarks.len() - shown {
+        app.out.bullets(&[format!(
+            "`mcp-triage status --verbose` has {}.",
+            counted(more, "more note")
+        )]);
     }
     app.out.say(&format!("\nCoverage: {}.", overview.coverage()));
-    if overview.enabled && !overview.unassigned.is_empty() {
-        app.out.say(&format!("Unassigned: {}.", listed(&overview.unassigned)));
-    }
     app.out.say(&overview.saving());
 }

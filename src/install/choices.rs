@@ -13,7 +13,7 @@ pub enum Mode {
     Subagent,
     /// In its own subagent; it starts on its first call
     Lazy,
-    /// Behind the one mcp_proxy tool; it starts on its first call
+    /// Behind the one proxy tool; it starts on its first call
     Proxy,
     /// In the main prompt, as without triage
     Direct,

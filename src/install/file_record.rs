@@ -30,6 +30,19 @@ pub struct FileRecord {
     pub original: Option<String>,
 }
 
+/// The order of the leaves means nothing.
+impl PartialEq for FileRecord {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { origin, leaves, created, gaps, lookalikes, original } = self;
+        let mut theirs: HashMap<_, _> =
+            other.leaves.iter().map(|leaf| (&leaf.path, leaf)).collect();
+        (origin, created, gaps, lookalikes, original)
+            == (&other.origin, &other.created, &other.gaps, &other.lookalikes, &other.original)
+            && leaves.len() == other.leaves.len()
+            && leaves.iter().all(|leaf| theirs.remove(&leaf.path) == Some(leaf))
+    }
+}
+
 impl FileRecord {
     pub fn is_empty(&self) -> bool {
         self.leaves.is_empty()

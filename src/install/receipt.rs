@@ -16,7 +16,7 @@ pub enum Version {
 }
 
 /// Its paths are relative to the scope.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Receipt {
     pub version: Version,
     pub enabled: bool,

@@ -34,7 +34,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, Service};
 use serde_json::Value;
 
 use crate::mcp::catalog::{Tool, Verbatim};
-use crate::mcp::results::{explain_failure, result_for};
+use crate::mcp::results::{explained, result_for};
 use crate::mcp::tokens::{Counter, tool_on_the_wire};
 use tools::{LiteTools, Step};
 
@@ -163,7 +163,8 @@ impl<H: ServerHandler> Lite<H> {
         {
             Ok(result) => {
                 let mut result = serde_json::to_value(result).unwrap_or(Value::Null);
-                explain_failure(&mut result, &tool.name, tool);
+                result =
+                    explained(Verbatim::of(&result), &tool.name, tool).parse().unwrap_or(result);
                 Ok(result_for(&context, result))
             }
             Err(error) => Ok(result_for(&context, tools::failed(tool, &error.message))),
@@ -184,7 +185,7 @@ impl<H: ServerHandler> Service<RoleServer> for Lite<H> {
                     .await?
                     .listed()
                     .iter()
-                    .filter_map(|tool| tool.definition().parse())
+                    .filter_map(|tool| serde_json::from_str(tool.definition()).ok())
                     .collect();
                 Listing(tools).handle_request(request, context).await
             }

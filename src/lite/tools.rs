@@ -51,7 +51,7 @@ impl LiteTools {
 
     /// A tool named like one of our two can only be reached through `execute`.
     fn is_visible(&self, tool: &Tool) -> bool {
-        (tool.always_visible || self.always_visible.contains(&tool.name))
+        (tool.is_always_visible() || self.always_visible.contains(&tool.name))
             && ![SEARCH, EXECUTE].contains(&tool.name.as_str())
     }
 
@@ -93,7 +93,11 @@ impl LiteTools {
                 let Some(tool) = self.find(&wanted) else {
                     return Step::Answer(self.unknown(&wanted));
                 };
-                match fields.call_arguments(&["tool"]) {
+                if fields.flag("describe") == Some(true) {
+                    return Step::Answer(answer(tool_text::in_full(&tool.name, tool)));
+                }
+                let unused = fields.flag("describe").map(|_| "describe");
+                match fields.call_arguments(tool, &["tool"], unused.as_slice()) {
                     Ok(arguments) => Step::Execute(tool, arguments),
                     Err(problem) => Step::Answer(failed(tool, &problem)),
                 }
@@ -137,8 +141,9 @@ impl LiteTools {
                 tools: self.hidden().collect(),
             }])
         });
-        let found =
-            index.search(query, None, limit).into_iter().filter_map(|hit| self.find(&hit.name));
+        let hits = index.search(query, None, limit.max(MOST_NAMES));
+        let asked_for = hits.iter().filter(|hit| hit.is_exact()).count();
+        let found = hits.iter().take(limit.max(asked_for)).filter_map(|hit| self.find(&hit.name));
         let describe = |tool: &Tool| {
             if tool.name == query {
                 tool_text::in_full(query, tool)

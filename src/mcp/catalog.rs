@@ -4,10 +4,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::parameters::{self, Parameter};
+pub use super::tool::Tool;
+use crate::base::maps::HashSet;
 
 /// Everything that a server says about itself when asked.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -57,11 +58,27 @@ impl Verbatim {
         serde_json::from_str(self.text()).ok()
     }
 
+    /// The text without spacing and needless escapes, unless that would round a number.
+    pub fn compact(&self) -> String {
+        let compact = self.parse::<serde_json::Value>().map(|value| value.to_string());
+        compact
+            .filter(|own| !rounds_a_number(self.text(), own))
+            .unwrap_or_else(|| self.text().to_owned())
+    }
+
     /// One member, if this is an object that has it.
     pub fn member(&self, name: &str) -> Option<Self> {
         let members: IndexMap<String, &RawValue> = self.parse()?;
         members.get(name).map(|raw| Self((*raw).to_owned().into()))
     }
+}
+
+/// Whether `given` has a number that is too long for a float, and that `read` no longer has.
+pub(super) fn rounds_a_number(given: &str, read: &str) -> bool {
+    fn long_numbers(text: &str) -> HashSet<&str> {
+        text.split(|c: char| !c.is_ascii_digit() && c != '.').filter(|own| own.len() > 15).collect()
+    }
+    !long_numbers(given).is_subset(&long_numbers(read))
 }
 
 impl Eq for Verbatim {}
@@ -75,77 +92,5 @@ impl Hash for Verbatim {
 impl PartialEq for Verbatim {
     fn eq(&self, other: &Self) -> bool {
         self.text() == other.text()
-    }
-}
-
-/// One tool. It serializes as the definition that the server sent.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tool {
-    pub name: String,
-    /// Shared, since a tool is copied into each list that offers it.
-    pub description: Arc<str>,
-    /// The server asks, in `_meta.alwaysVisible`, that the tool stays listed.
-    pub always_visible: bool,
-    definition: Verbatim,
-}
-
-#[derive(Deserialize)]
-struct Definition<'a> {
-    name: String,
-    description: Option<String>,
-    #[serde(borrow, rename = "inputSchema")]
-    input_schema: &'a RawValue,
-    #[serde(rename = "_meta")]
-    meta: Option<Meta>,
-}
-
-#[derive(Deserialize)]
-struct Meta {
-    #[serde(rename = "alwaysVisible")]
-    always_visible: Option<serde_json::Value>,
-}
-
-impl Tool {
-    /// Reads a definition; `None` if it lacks a name or an input schema.
-    pub fn read(definition: Verbatim) -> Option<Self> {
-        let fields: Definition = definition.parse()?;
-        if fields.name.is_empty() || !fields.input_schema.get().starts_with('{') {
-            return None;
-        }
-        let marker = fields.meta.and_then(|meta| meta.always_visible);
-        Some(Self {
-            name: fields.name,
-            description: fields.description.unwrap_or_default().into(),
-            always_visible: marker.is_some_and(|value| value == true),
-            definition,
-        })
-    }
-
-    pub fn definition(&self) -> &Verbatim {
-        &self.definition
-    }
-
-    /// The JSON Schema of the arguments, as text.
-    pub fn input_schema(&self) -> &str {
-        let fields = self.definition.parse::<Definition>();
-        fields.map_or("{}", |fields| fields.input_schema.get())
-    }
-
-    /// The top-level parameters, in the schema's order.
-    pub fn parameters(&self) -> Vec<Parameter> {
-        parameters::of(self.input_schema())
-    }
-}
-
-impl Serialize for Tool {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.definition.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Tool {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(Verbatim::deserialize(deserializer)?)
-            .ok_or_else(|| de::Error::custom("a tool needs a name and an input schema"))
     }
 }

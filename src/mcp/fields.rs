@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::catalog::Verbatim;
-use super::tool_text::read_leniently;
+use super::catalog::{Tool, Verbatim};
+use super::lenient::read_leniently;
 use crate::base::text::{listed, one_line};
 
 /// How many tools a search gives unless it is told otherwise, and the most it gives.
@@ -71,22 +71,36 @@ impl Fields {
             .filter(|names| !names.is_empty())
     }
 
-    /// The object for the tool itself, from `args` or `arguments`. `known` are our own fields.
-    pub fn call_arguments(&self, known: &[&str]) -> Result<Verbatim, String> {
-        if let Some(strays) = self.strays(known) {
-            return Err(format!(
-                "Nothing was run. Put the tool's parameters ({strays}) inside args, and call again."
-            ));
-        }
+    /// The object for `tool` itself, from `args` or `arguments`. Of our own fields, those in
+    /// `naming` choose the tool, and those in `unused` mean nothing in a call.
+    pub fn call_arguments(
+        &self,
+        tool: &Tool,
+        naming: &[&str],
+        unused: &[&str],
+    ) -> Result<Verbatim, String> {
         let [args, arguments] =
             ["args", "arguments"].map(|key| self.get(key).map(as_object).transpose());
-        match (args?, arguments?) {
-            (Some(one), Some(other)) if one != other => {
-                Err("Nothing was run: args and arguments differ. Give only args.".to_owned())
+        let given = match (args?, arguments?) {
+            (Some(one), Some(other)) if one.compact() != other.compact() => {
+                return Err(
+                    "Nothing was run: args and arguments differ. Give only args.".to_owned()
+                );
             }
-            (one, other) => {
-                Ok(one.or(other).unwrap_or_else(|| Verbatim::of(&serde_json::Map::new())))
-            }
+            (one, other) => one.or(other).unwrap_or_else(|| Verbatim::of(&serde_json::Map::new())),
+        };
+        // A `limit` beside `tool` is that tool's own, if it takes one and has not got it.
+        let is_misplaced = |key: &str| {
+            self.get(key).is_some_and(|value| value.text() != "false")
+                && given.member(key).is_none()
+                && tool.parameters().iter().any(|parameter| parameter.name == key)
+        };
+        let harmless = unused.iter().filter(|key| !is_misplaced(key));
+        match self.strays(&Vec::from_iter(naming.iter().chain(harmless).copied())) {
+            Some(strays) => Err(format!(
+                "Nothing was run. Put the tool's parameters ({strays}) inside args, and call again."
+            )),
+            None => Ok(given),
         }
     }
 }

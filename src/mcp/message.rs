@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::base::text::one_line;
+use crate::document::BOM;
 use crate::document::jsonc::mend_surrogates;
 use crate::mcp::catalog::Verbatim;
 
@@ -39,9 +41,14 @@ enum Version {
 }
 
 impl Message {
-    pub fn decode(mut bytes: Vec<u8>) -> Option<Self> {
+    /// The messages in a line or a body: none, one, or a batch.
+    pub fn decode(mut bytes: Vec<u8>) -> Vec<Self> {
         mend_surrogates(&mut bytes);
-        serde_json::from_str(&String::from_utf8_lossy(&bytes)).ok()
+        let text = String::from_utf8_lossy(&bytes);
+        match text.trim_start_matches(BOM).trim_start() {
+            batch if batch.starts_with('[') => serde_json::from_str(batch).unwrap_or_default(),
+            one => serde_json::from_str(one).into_iter().collect(),
+        }
     }
 
     /// The message as one line, with its line feed.
@@ -56,7 +63,12 @@ impl Message {
     }
 
     pub fn request(id: u64, method: &str, params: Option<Verbatim>) -> Self {
-        Self { id: Some(Verbatim::of(&id)), ..Self::notification(method, params) }
+        Self::notification(method, params).numbered(id)
+    }
+
+    #[must_use]
+    pub fn numbered(self, id: u64) -> Self {
+        Self { id: Some(Verbatim::of(&id)), ..self }
     }
 
     pub fn response(id: Verbatim, reply: Reply) -> Self {
@@ -69,6 +81,10 @@ impl Message {
 
     pub fn unknown_method() -> Reply {
         Self::error(METHOD_NOT_FOUND, "method not found")
+    }
+
+    pub fn is_unknown_method(error: &Verbatim) -> bool {
+        error.member("code").and_then(|code| code.parse()) == Some(METHOD_NOT_FOUND)
     }
 
     #[must_use]
@@ -99,10 +115,17 @@ impl Message {
     }
 }
 
-/// The words of a JSON-RPC error.
+/// The words of a JSON-RPC error, and its data.
 pub fn error_text(error: &Verbatim) -> String {
-    error
-        .member("message")
-        .and_then(|text| text.parse())
-        .unwrap_or_else(|| "an error without a message".to_owned())
+    let words = error.member("message").unwrap_or_else(|| error.clone());
+    let words = words.parse().unwrap_or_else(|| words.compact());
+    match error.member("data").filter(|data| data.text() != "null") {
+        Some(data) => format!("{words} {}", one_line(&data.compact(), 1000)),
+        None => words,
+    }
+}
+
+/// Whether an error may be about a session that the server no longer has.
+pub fn speaks_of_session(error: &Verbatim) -> bool {
+    error_text(error).to_lowercase().contains("session")
 }

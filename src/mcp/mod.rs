@@ -2,10 +2,12 @@
 
 pub mod catalog;
 pub(crate) mod fields;
+mod lenient;
 pub(crate) mod message;
 pub(crate) mod own_tools;
 pub(crate) mod parameters;
 pub(crate) mod results;
 pub(crate) mod stateless;
 pub mod tokens;
+mod tool;
 pub(crate) mod tool_text;

@@ -59,7 +59,9 @@ pub fn for_plugin(servers: &[String], pinned: &[String]) -> Option<Tool> {
         "Tools of {}. Give search to find one, then tool and args to call it.",
         servers.join(", ")
     );
-    tool(PROXY, &[&[description], pinned].concat().join("\n"), properties, &[])
+    let lead_in = (!pinned.is_empty())
+        .then(|| "These need no search, but are called through this tool too:".to_owned());
+    tool(PROXY, &[&[description], lead_in.as_slice(), pinned].concat().join("\n"), properties, &[])
 }
 
 /// What lite mode lists in place of `hidden` tools.

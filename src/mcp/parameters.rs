@@ -1,23 +1,25 @@
 //! A tool's parameters, as far as a model needs them to make a call.
-
-use std::cell::LazyCell;
+//! A schema stays text, so that no number in it is rounded and one odd keyword spoils no other.
 
 use indexmap::IndexMap;
-use serde::{Deserialize, de};
-use serde_json::Value;
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
 use serde_json::value::RawValue;
+
+use crate::base::maps::{HashMap, IndexSet};
 
 /// How many references one parameter may follow. A model may hold itself.
 const MOST_REFERENCES: usize = 16;
+const MOST_DEPTH: usize = 12;
 
 /// A longer list of allowed values is left out.
-pub const MOST_CHOICES: usize = 12;
+const MOST_CHOICES: usize = 12;
 
 /// One argument of a tool.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parameter {
     pub name: String,
-    /// A short type, such as `string`, `number|null` or `{path,content}[]`.
+    /// A short type, such as `string`, `'asc'|'desc'` or `{path,content}[]`.
     pub kind: String,
     pub required: bool,
     pub description: String,
@@ -27,105 +29,178 @@ pub struct Parameter {
 
 /// The top-level parameters of a JSON Schema, in its order.
 pub fn of(schema: &str) -> Vec<Parameter> {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Top<'a> {
-        #[serde(borrow)]
-        properties: IndexMap<String, &'a RawValue>,
-        required: Vec<String>,
-        #[serde(rename = "$ref")]
-        reference: Option<String>,
+    let mut reader = Reader { root: schema, objects: HashMap::default(), references_left: 0 };
+    let top = reader.shape(schema);
+    let mut properties = top.properties.clone();
+    for (name, own) in top.variants.iter().flat_map(|variant| &variant.properties) {
+        properties.entry(name.clone()).or_insert(own);
     }
-    let root = LazyCell::new(|| serde_json::from_str::<Value>(schema).unwrap_or_default());
-    let follow = |reference: &str| Some(root.pointer(reference.strip_prefix('#')?)?.to_string());
-    let top: Top = serde_json::from_str(schema).unwrap_or_default();
-    let target = top.reference.as_deref().and_then(follow);
-    let top = target.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(top);
-    let describe = |(name, raw): (String, &RawValue)| {
-        let mut shape: Shape = serde_json::from_str(raw.get()).unwrap_or_default();
-        shape.resolve(&follow, &mut { MOST_REFERENCES });
-        Parameter {
-            required: top.required.contains(&name),
+    let mut parameters = Vec::new();
+    for (name, raw) in properties {
+        let shape = reader.shape(raw.get());
+        parameters.push(Parameter {
+            required: top.requires(&name),
             name,
             kind: shape.kind(),
             choices: shape.choices(),
             description: shape.description.unwrap_or_default(),
+        });
+    }
+    parameters
+}
+
+type Object<'a> = IndexMap<String, &'a RawValue>;
+
+fn read<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Option<T> {
+    serde_json::from_str(raw.get()).ok()
+}
+
+struct Reader<'a> {
+    root: &'a str,
+    /// The objects that references lead through, by pointer.
+    objects: HashMap<String, Object<'a>>,
+    references_left: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn shape(&mut self, schema: &'a str) -> Shape<'a> {
+        self.references_left = MOST_REFERENCES;
+        self.merged(Shape::default(), schema, 0)
+    }
+
+    /// `shape` with what `schema` says besides.
+    fn merged(&mut self, mut shape: Shape<'a>, schema: &'a str, depth: usize) -> Shape<'a> {
+        let keywords = serde_json::from_str::<Object>(schema).ok().filter(|_| depth < MOST_DEPTH);
+        let list = |raw: &'a RawValue| read::<Vec<&RawValue>>(raw).unwrap_or_else(|| vec![raw]);
+        let mut parts = Vec::new();
+        for (keyword, raw) in keywords.into_iter().flatten() {
+            let mut inner = |raw: &'a RawValue| self.merged(Shape::default(), raw.get(), depth + 1);
+            match keyword.as_str() {
+                "type" => shape.types.extend(list(raw).into_iter().filter_map(read::<String>)),
+                "description" => shape.description = shape.description.or_else(|| read(raw)),
+                "enum" => shape.values.extend(list(raw)),
+                "const" => shape.values.push(raw),
+                "items" | "prefixItems" => shape.items.extend(list(raw).into_iter().map(inner)),
+                "anyOf" | "oneOf" => shape.variants.extend(list(raw).into_iter().map(&mut inner)),
+                "properties" => shape.properties.extend(read::<Object>(raw).unwrap_or_default()),
+                "required" => shape.required.extend(read::<Vec<String>>(raw).unwrap_or_default()),
+                "allOf" => parts.extend(list(raw).into_iter().map(RawValue::get)),
+                "$ref" => parts.extend(read::<String>(raw).and_then(|own| self.follow(&own))),
+                _ => {}
+            }
         }
-    };
-    top.properties.into_iter().map(describe).collect()
+        parts.into_iter().fold(shape, |shape, part| self.merged(shape, part, depth + 1))
+    }
+
+    fn follow(&mut self, reference: &str) -> Option<&'a str> {
+        self.references_left = self.references_left.checked_sub(1)?;
+        let pointer = percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?;
+        let (mut text, mut passed) = (self.root, String::new());
+        for step in pointer.split('/').skip(1) {
+            let object = self.objects.entry(passed.clone()).or_insert_with(|| {
+                let items = || serde_json::from_str::<Vec<&RawValue>>(text).unwrap_or_default();
+                let numbered =
+                    || items().into_iter().zip(0..).map(|(own, at)| (format!("{at}"), own));
+                serde_json::from_str(text).unwrap_or_else(|_| numbered().collect())
+            });
+            text = object.get(&step.replace("~1", "/").replace("~0", "~"))?.get();
+            passed.extend(["/", step]);
+        }
+        Some(text)
+    }
 }
 
 /// The parts of a JSON Schema that say what kind of value it takes.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Shape {
-    #[serde(rename = "type")]
-    types: Option<Types>,
+#[derive(Default)]
+struct Shape<'a> {
+    types: IndexSet<String>,
     description: Option<String>,
-    #[serde(rename = "enum")]
-    values: Vec<serde_json::Value>,
-    items: Option<Box<Shape>>,
-    properties: IndexMap<String, de::IgnoredAny>,
-    #[serde(rename = "anyOf", alias = "oneOf", alias = "allOf")]
-    variants: Vec<Shape>,
-    #[serde(rename = "$ref")]
-    reference: Option<String>,
+    values: Vec<&'a RawValue>,
+    items: Vec<Self>,
+    properties: Object<'a>,
+    required: IndexSet<String>,
+    variants: Vec<Self>,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Types {
-    One(String),
-    Several(Vec<String>),
-}
-
-impl Shape {
-    /// Puts what each reference points to in its place, until `budget` runs out.
-    fn resolve(&mut self, follow: &impl Fn(&str) -> Option<String>, budget: &mut usize) {
-        while let Some(reference) = self.reference.take().filter(|_| *budget > 0) {
-            *budget -= 1;
-            if let Some(target) =
-                follow(&reference).and_then(|text| serde_json::from_str::<Self>(&text).ok())
-            {
-                *self =
-                    Self { description: self.description.take().or(target.description), ..target };
-            }
-        }
-        let inner = self.items.as_deref_mut().into_iter().chain(&mut self.variants);
-        inner.for_each(|shape| shape.resolve(follow, budget));
+impl Shape<'_> {
+    fn requires(&self, name: &str) -> bool {
+        let in_each = self.variants.iter().all(|variant| variant.requires(name));
+        self.required.contains(name) || (in_each && !self.variants.is_empty())
     }
 
     fn kind(&self) -> String {
-        if let Some(items) = &self.items {
-            let choices = items.choices();
-            let kind = if choices.is_empty() || choices.len() > MOST_CHOICES {
-                items.kind()
-            } else {
-                format!("('{}')", choices.join("'|'"))
-            };
-            return format!("{kind}[]");
-        }
-        if !self.properties.is_empty() {
-            let fields: Vec<&str> = self.properties.keys().map(String::as_str).collect();
-            return format!("{{{}}}", fields.join(","));
-        }
-        match &self.types {
-            Some(Types::One(name)) => name.clone(),
-            Some(Types::Several(names)) => names.join("|"),
-            None if self.variants.is_empty() => "any".to_owned(),
-            None => {
-                let mut kinds: Vec<String> = self.variants.iter().map(Self::kind).collect();
-                kinds.dedup();
-                kinds.join("|")
+        let either = |kinds: IndexSet<String>| Vec::from_iter(kinds).join("|");
+        let is_listed = |shape: &Self| (1..=MOST_CHOICES).contains(&shape.choices().len());
+        let literal = |raw: &&RawValue| {
+            read::<String>(raw).map_or_else(|| raw.get().to_owned(), |text| format!("'{text}'"))
+        };
+        let has_variants = !self.variants.is_empty() && (self.types.is_empty() || is_listed(self));
+        match () {
+            () if !self.values.is_empty() && is_listed(self) => {
+                either(self.values.iter().map(literal).collect())
             }
+            () if !self.items.is_empty() => {
+                match either(self.items.iter().map(Self::kind).collect()) {
+                    several if several.contains('|') => format!("({several})[]"),
+                    one => format!("{one}[]"),
+                }
+            }
+            () if !self.properties.is_empty() => {
+                format!(
+                    "{{{}}}",
+                    Vec::from_iter(self.properties.keys().map(String::as_str)).join(",")
+                )
+            }
+            () if has_variants => either(self.variants.iter().map(Self::kind).collect()),
+            () if self.types.is_empty() => "any".to_owned(),
+            () => either(self.types.clone()),
         }
     }
 
     fn choices(&self) -> Vec<String> {
-        let own = self.values.iter().map(|value| match value.as_str() {
-            Some(text) => text.to_owned(),
-            None => value.to_string(),
-        });
-        own.chain(self.variants.iter().flat_map(Self::choices)).collect()
+        let text = |raw: &&RawValue| read(raw).unwrap_or_else(|| raw.get().to_owned());
+        self.values.iter().map(text).chain(self.variants.iter().flat_map(Self::choices)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    fn shown(schema: &str) -> String {
+        let line = |own: super::Parameter| {
+            format!("{}{}: {}", own.name, if own.required { "" } else { "?" }, own.kind)
+        };
+        super::of(schema).into_iter().map(line).collect::<Vec<_>>().join(", ")
+    }
+
+    #[test]
+    fn the_root_may_be_made_of_other_schemas() {
+        let input = r##""$defs": {"A": {"$ref": "#/$defs/B%20b"}, "B b": {"properties": {"id": {"type": "string"}}, "required": ["id"]}}"##;
+        for root in
+            [r##""$ref": "#/$defs/A""##, r##""allOf": [{"$ref": "#/$defs/A"}], "required": null"##]
+        {
+            assert_eq!(shown(&format!("{{{root}, {input}}}")), "id: string");
+        }
+        let either = r#"{"oneOf": [{"properties": {"a": {}, "b": {}}, "required": ["a", "b"]}, {"properties": {"a": {}}, "required": ["a"]}]}"#;
+        assert_eq!(shown(either), "a: any, b?: any");
+    }
+
+    #[test]
+    fn values_are_shown_as_a_call_must_give_them() {
+        for (schema, kind) in [
+            (r#"{"enum": [1, 12345678901234567890123]}"#, "1|12345678901234567890123"),
+            (r#"{"anyOf": [{"type": "integer"}, {"enum": ["auto"]}]}"#, "integer|'auto'"),
+            (r#"{"type": "string", "oneOf": [{"const": "a"}, {"const": "b"}]}"#, "'a'|'b'"),
+            (
+                r#"{"type": "array", "items": [{"type": "number"}, {"type": "string"}]}"#,
+                "(number|string)[]",
+            ),
+            (r#"{"type": "array", "items": true}"#, "any[]"),
+            (r##"{"$ref": "#/properties/p"}"##, "any"),
+        ] {
+            assert_eq!(
+                shown(&format!(r#"{{"properties": {{"p": {schema}}}}}"#)),
+                format!("p?: {kind}")
+            );
+        }
     }
 }

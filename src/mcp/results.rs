@@ -6,6 +6,7 @@ use rmcp::service::RequestContext;
 use serde_json::{Value, json};
 
 use super::catalog::{Tool, Verbatim};
+use super::stateless::members;
 use super::tool_text::expected_parameters;
 
 /// A tool result that is one text.
@@ -19,20 +20,14 @@ pub fn refusal(text: impl Into<String>) -> Value {
 }
 
 /// Adds the expected parameters to a result that says it failed, after the server's own words.
-pub fn explain_failure(result: &mut Value, name: &str, tool: &Tool) {
-    if result.get("isError") == Some(&Value::Bool(true))
-        && let Some(content) = result.get_mut("content").and_then(Value::as_array_mut)
-    {
-        content.push(json!({ "type": "text", "text": expected_parameters(name, tool) }));
-    }
-}
-
-/// Likewise for a result that stays text unless it failed.
 pub fn explained(result: Verbatim, name: &str, tool: &Tool) -> Verbatim {
     let has_failed = result.text().contains("isError")
         && result.member("isError").is_some_and(|flag| flag.text() == "true");
-    let Some(mut failed) = has_failed.then(|| result.parse()).flatten() else { return result };
-    explain_failure(&mut failed, name, tool);
+    let content = has_failed.then(|| result.member("content")?.parse::<Vec<Verbatim>>()).flatten();
+    let Some(mut content) = content else { return result };
+    content.push(Verbatim::of(&json!({ "type": "text", "text": expected_parameters(name, tool) })));
+    let mut failed = members(Some(&result));
+    failed.insert("content".to_owned(), Verbatim::of(&content));
     Verbatim::of(&failed)
 }
 

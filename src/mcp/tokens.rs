@@ -46,7 +46,7 @@ pub fn tool_on_the_wire(name: &str, tool: &Tool) -> String {
         serde_json::from_str(tool.input_schema()).unwrap_or_default();
     schema.entry("properties").or_insert_with(|| json!({}));
     schema.insert("additionalProperties".to_owned(), false.into());
-    let function = json!({ "name": name, "description": tool.description, "parameters": schema });
+    let function = json!({ "name": name, "description": tool.description(), "parameters": schema });
     format!("{},", json!({ "type": "function", "function": function }))
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Agent, names, v2};
+use super::{Agent, glob, names, v2};
 use crate::mcp::catalog::{Catalog, Tool};
 use crate::mcp::tokens::{Counter, Size, tool_on_the_wire};
 
@@ -75,10 +75,21 @@ pub struct Listed<'a> {
 impl Listed<'_> {
     /// The positions of the tools that `agent` is offered.
     pub(super) fn sent_to(&self, agent: &Agent) -> impl Iterator<Item = usize> {
-        let rules = agent.rules.within(&names::prefix(self.name));
+        let prefix = names::prefix(self.name);
+        let rules = agent.rules.within(&prefix);
+        // Mostly the last rule is for the whole server, and decides for each tool.
+        let for_all = rules
+            .0
+            .last()
+            .filter(|rule| {
+                glob::is_all_of(&rule.permission, &prefix) || glob::is_all_of(&rule.permission, "")
+            })
+            .map(|rule| !rule.hides());
         (0..self.catalog.tools.len().min(self.sizes.tools.len()).min(self.sizes.lines.len()))
             .filter(move |at| {
-                rules.sends(&names::tool_name(self.name, &self.catalog.tools[*at].name))
+                for_all.unwrap_or_else(|| {
+                    rules.sends(&names::tool_name(self.name, &self.catalog.tools[*at].name))
+                })
             })
     }
 

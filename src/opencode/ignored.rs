@@ -29,7 +29,12 @@ pub fn servers(sources: &Sources, config: &Config, major: Major) -> Vec<Skip> {
         }
         // The reader of version 2 reports its own.
         for (name, entry) in root.entries_of("mcp").into_iter().filter(|_| major == Major::V1) {
-            if entry.get("command").or(entry.get("url")).is_some()
+            // An entry with only a switch is for a server that another file defines.
+            let mut keys =
+                entry.as_map().into_iter().flat_map(|own| &own.members).map(|own| own.key.as_str());
+            if name != "servers"
+                && name != "timeout"
+                && keys.any(|key| key != "enabled")
                 && !config.servers.contains_key(name)
             {
                 skip(

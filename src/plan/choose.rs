@@ -80,9 +80,14 @@ impl SplitChoices {
                 .and_modify(|own| own.pins.retain(|tool, _| *tool != pin.tool));
             self.owner_of(&pin.server, team_servers).pins.insert(pin.tool.clone(), pin.on);
         }
+        // A group with one personal server is personal as a whole.
+        let mut joining = request.groups.iter().filter(|(_, group)| group.is_some());
+        let is_teams =
+            joining.all(|(server, _)| team_servers.is_some_and(|all| all.contains(server)));
         for (server, group) in &request.groups {
             self.personal.servers.entry(server.clone()).and_modify(|own| own.group = None);
-            let choices = self.owner_of(server, team_servers);
+            let choices =
+                self.owner_of(server, team_servers.filter(|_| is_teams || group.is_none()));
             choices.group.clone_from(group);
             choices.deleted = false;
         }

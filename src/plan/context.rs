@@ -120,33 +120,34 @@ impl Context<'_> {
     /// The innermost of the other installs' subagents for a server.
     pub fn inherited_subagent_of(&self, server: &str) -> Option<&String> {
         let stem = names::stem(server);
-        let is_in_group = |name: &str| {
-            self.base
-                .agents
-                .get(name)
-                .is_some_and(|agent| agent.marked_servers().any(|own| own == stem))
-        };
+
         self.inherited_subagents
             .iter()
-            .rfind(|(name, own)| **own == stem || is_in_group(name))
+            .rfind(|(name, own)| **own == stem || self.base.is_marked_for(name, &stem))
             .map(|(name, _)| name)
     }
 
-    /// The server's group, unless an agent of the user's has since taken that name.
+    /// The server's group, unless joining it would lose something.
     pub fn group_of(&self, server: &str) -> Option<&String> {
-        self.settings[server]
-            .group
-            .as_ref()
-            .filter(|name| !self.baseline.agent_names.contains(name))
+        let (group, stem) = (self.settings[server].group.as_ref()?, names::stem(server));
+        let mut edited = self.edits.edited.iter().chain(&self.edits.edited_elsewhere);
+        // The plugin lets a subagent use only the servers that it was made for.
+        let is_made_without_it =
+            self.inherited_subagents.contains_key(group) && !self.base.is_marked_for(group, &stem);
+        let has_users_changes =
+            edited.any(|(name, _)| name != group && self.current.is_marked_for(name, &stem));
+        (!self.baseline.agent_names.contains(group) && !is_made_without_it && !has_users_changes)
+            .then_some(group)
     }
 
     pub fn group_description(&self, servers: &[&String]) -> String {
         let stems: Vec<String> = servers.iter().map(|server| names::stem(server)).collect();
-        let parts = servers.iter().map(|server| format!("{server}: {}", self.description(server)));
-        self.kept_descriptions
-            .get(&stems.join("+"))
-            .cloned()
-            .unwrap_or_else(|| parts.collect::<Vec<_>>().join(" "))
+        let part = |server: &&String| match self.description(server) {
+            own if own.contains(": ") => own,
+            own => format!("{server}: {own}"),
+        };
+        let fresh = || servers.iter().map(part).collect::<Vec<_>>().join("; ");
+        self.kept_descriptions.get(&stems.join("+")).cloned().unwrap_or_else(fresh)
     }
 
     pub fn description(&self, server: &str) -> String {

@@ -200,7 +200,7 @@ impl Run<'_> {
             && self.inputs.has_plugin_proxy
             && choices.personal.servers.is_empty()
             && choices.personal.model.is_none()
-            && self.inputs.instructions.iter().all(|own| own.is_in_project)
+            && self.inputs.instructions.iter().all(|own| files.sharing.has_all(&own.files))
             && files
                 .install
                 .files
@@ -344,7 +344,7 @@ impl Run<'_> {
         let mut notes: Vec<String> = (unmended.iter())
             .map(|breach| {
                 format!(
-                    "Because of edits that this install may not change, {} here.",
+                    "Here, {}. The cause is in the global or the team's install; run `enable` for that one.",
                     breach.describe()
                 )
             })

@@ -311,6 +311,7 @@ fn subagent(
         .collect();
     let mut denied: IndexSet<String> =
         confinement::other_servers(context, server, &carried).into_iter().collect();
+    denied.extend(members.iter().flat_map(|server| context.baseline.marks_for_lookalikes(server)));
     denied.extend(confinements().flat_map(|own| own.denied.iter().cloned()));
     Subagent {
         name: name.to_owned(),

@@ -9,6 +9,7 @@ use super::rewrite::Records;
 use super::{FileChange, Files, Lock, Part, Placement};
 use crate::base::error::{Error, Result};
 use crate::base::fs::MAX_FILE_BYTES;
+use crate::base::maps::IndexSet;
 use crate::base::text::listed;
 use crate::install::{Receipt, Version, format};
 use crate::opencode::{Config, Scope, Sources};
@@ -162,7 +163,7 @@ impl<'a> Outcome<'a> {
             placements: Vec::new(),
             has_plugin: false,
             awaits_enable: false,
-            notes: self.notes,
+            notes: self.notes.into_iter().collect::<IndexSet<_>>().into_iter().collect(),
         })
     }
 
@@ -255,7 +256,7 @@ impl<'a> Outcome<'a> {
         let unlisted =
             listed(install.files.iter().filter(is_taken).map(|file| self.files.name_of(&file.now)));
         if !unlisted.is_empty() {
-            self.notes.push(format!("No lock file listed some entries in {unlisted}. Their spelling shows that mcp-triage wrote them."));
+            self.notes.push(format!("Found entries of mcp-triage in {unlisted} that no lock file listed, and took them as its own."));
         }
         let lock = &install.locks.shared;
         if lock.receipt.version == Version::FirstRelease
@@ -274,7 +275,7 @@ impl<'a> Outcome<'a> {
             && changes.iter().any(|change| self.part_of(&change.path) == Part::Personal)
         {
             self.notes.push(
-                "What is yours alone is in files that git is told to leave out of commits."
+                "Your personal settings are in files under .opencode that git now ignores."
                     .to_owned(),
             );
         }
@@ -287,6 +288,9 @@ impl<'a> Outcome<'a> {
         edits_files: bool,
     ) -> Option<LockChange> {
         let Lock { path, text: before, receipt: old } = self.files.install.locks.of(part);
+        if !edits_files && before.is_some() && receipt == Some(old) {
+            return None;
+        }
         let after = receipt.map(format::to_text);
         // git may have changed the line ends, and a formatter the layout.
         let is_same = after == *before

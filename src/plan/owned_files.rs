@@ -35,11 +35,6 @@ pub fn has_room_for_plugin(files: &Files) -> bool {
     files.owned_texts.get(&file.path).is_none_or(|text| file.is_ours(files, text))
 }
 
-/// git may convert line ends on checkout, and that is no edit of the user's.
-fn print_of(text: &str) -> String {
-    fingerprint(&text.replace("\r\n", "\n"))
-}
-
 /// Writes each file for the team if there is a shared install, and otherwise for this person.
 pub fn provide(outcome: &mut Outcome, inputs: &Inputs, wants_plugin: bool) {
     let files = outcome.files;
@@ -93,6 +88,16 @@ pub fn withdraw(outcome: &mut Outcome, removal: Removal) {
 }
 
 impl OwnedFile {
+    /// git may convert line ends, and a project's formatter may lay out a script anew. Neither is an edit.
+    fn print_of(&self, text: &str) -> String {
+        if self.path.extension().is_none_or(|extension| extension != "js") {
+            return fingerprint(&text.replace("\r\n", "\n"));
+        }
+        let mut kept = text.as_bytes().to_vec();
+        kept.retain(|byte| !matches!(byte, 0..=b' ' | b',' | b';' | b'(' | b')' | b'"' | b'\''));
+        fingerprint(&String::from_utf8_lossy(&kept))
+    }
+
     fn name(&self, files: &Files) -> String {
         files.install.scope.relative(&self.path).unwrap_or_default()
     }
@@ -111,7 +116,7 @@ impl OwnedFile {
             ours.strip_suffix(LAUNCHER).map_or(line == ours, |start| line.starts_with(start))
         };
         text == self.template
-            || self.prints(files).contains(&print_of(text))
+            || self.prints(files).contains(&self.print_of(text))
             || (text.lines().count() == self.template.lines().count()
                 && text.lines().zip(self.template.lines()).all(fits))
     }
@@ -138,14 +143,15 @@ impl OwnedFile {
             return;
         }
         let after = wanted.as_ref().map(|(_, text)| text.as_str());
-        if before.map(print_of) != after.map(print_of) {
+        let print_of = |text| self.print_of(text);
+        if before != after && before.map(print_of) != after.map(print_of) {
             outcome.owned_changes.push(FileChange::whole(self.path.clone(), before, after));
         }
         let Some((part, text)) = wanted else { return };
         let receipt =
             if part == Part::Shared { &mut outcome.shared } else { &mut outcome.personal };
         if let Some(receipt) = receipt {
-            receipt.owned_files.insert(self.name(files), [print_of(&text)].into());
+            receipt.owned_files.insert(self.name(files), [self.print_of(&text)].into());
         }
     }
 }

@@ -178,7 +178,8 @@ impl<'a> Planner<'a> {
         };
         Ok(PartPlan {
             choices: remembered(&context, &solution.placements, &named, &progress.records),
-            notes: [self.notes(), super::pins::notes(&context, &solution.placements)].concat(),
+            notes: [self.notes(&context), super::pins::notes(&context, &solution.placements)]
+                .concat(),
             progress,
             placements: solution.placements,
             config,
@@ -261,6 +262,7 @@ impl<'a> Planner<'a> {
     fn settings(&self, choices: &SplitChoices) -> IndexMap<String, ServerChoices> {
         let Inputs { files, others, signed_in, .. } = self.inputs;
         let is_tracked = self.part == Part::Shared && files.sharing.is_committed;
+        let plugin_proxies = self.plugin_proxies(choices);
         let settings_of = |server: &Server| {
             let (name, defined) = (&server.name, &files.sources.list[server.defined.source]);
             let mut settings = match self.part {
@@ -286,10 +288,10 @@ impl<'a> Planner<'a> {
             // A tracked file follows one person's sign-in only when that person chooses the mode.
             if !is_tracked || self.request.refresh || self.request.sets_mode_of(name) {
                 // On version 2 the plugin's calls are OpenCode's own, with its logins.
-                let has_logins = self.plugin_proxies(choices) && self.inputs.major == Major::V2;
+                let has_logins = plugin_proxies && self.inputs.major == Major::V2;
                 // Where the team has chosen the proxy, the plugin leaves the server to OpenCode by itself.
                 let is_decided = self.part == Part::Personal
-                    && self.plugin_proxies(choices)
+                    && plugin_proxies
                     && files.sharing.part_of(defined) == Part::Shared
                     && !self.request.sets_mode_of(name);
                 settings.signs_in = (signed_in.contains(name) && !has_logins && !is_decided)
@@ -385,15 +387,20 @@ impl<'a> Planner<'a> {
         Ok((sources, records, is_as_tried))
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self, context: &Context) -> Vec<String> {
         let Inputs { files, .. } = self.inputs;
         let has_server = |stem: &String| {
             self.inputs.config.servers.keys().any(|name| names::stem(name) == *stem)
         };
         let orphans =
             self.edits.edited.iter().filter(|(_, subagent)| !has_server(&subagent.server));
+        let groups = context.settings.values().filter_map(|own| own.group.as_ref());
+        let taken = groups.filter(|group| self.baseline.agent_names.contains(group));
         orphans
             .map(|(name, subagent)| super::withdraw::kept_subagent(files, name, subagent.source))
+            .chain(taken.map(|group| {
+                format!("The group {group} is not in use, as an agent of yours has that name.")
+            }))
             .collect()
     }
 }

@@ -24,6 +24,11 @@ pub fn intents(context: &Context, placements: &[Placement]) -> Vec<Intent> {
 /// Says which instructions asked for the pins that are new.
 pub fn notes(context: &Context, placements: &[Placement]) -> Vec<String> {
     let (mut by_origin, known) = (BTreeMap::<String, Vec<String>>::new(), context.current.pins());
+    if !context.has_plugin {
+        let lost = (!known.is_empty())
+            .then(|| format!("Without the plugin, these are no longer pinned: {}.", listed(known)));
+        return lost.into_iter().collect();
+    }
     for (tool, origin) in wanted(context, placements) {
         if let Some(origin) = origin.filter(|_| !known.contains(tool.as_str())) {
             by_origin.entry(origin).or_default().push(tool);
@@ -31,7 +36,7 @@ pub fn notes(context: &Context, placements: &[Placement]) -> Vec<String> {
     }
     let note = |(origin, tools)| {
         format!(
-            "Pinned, because {origin} asks for it: {}. `mcp-triage unpin` undoes that.",
+            "Pinned {}, which {origin} names. `mcp-triage unpin TOOL` undoes that.",
             listed::<String>(tools)
         )
     };
@@ -86,21 +91,30 @@ fn wanted(context: &Context, placements: &[Placement]) -> Pins {
     pins
 }
 
+/// Whether the rest of a clause names what not to call. "Never answer without `x_y`" asks for it.
+fn forbids(word: &str, clause: &str) -> bool {
+    let is_exception = ["without", "before", "unless", "until", "forget", "skip", "instead"];
+    ["never", "not", "don", "avoid"].iter().any(|own| word.eq_ignore_ascii_case(own))
+        && !is_exception.iter().any(|own| clause.contains(own))
+}
+
 /// Each word of the instructions that could be a tool's name, with where it first stands.
 fn words<'a>(context: &Context<'a>) -> HashMap<&'a str, String> {
-    let files = context
-        .inputs
-        .instructions
-        .iter()
-        .filter(|own| own.is_in_project || !context.is_for_team());
+    let files =
+        context.inputs.instructions.iter().filter(|own| {
+            !context.is_for_team() || context.inputs.files.sharing.has_all(&own.files)
+        });
     let commands = context.baseline.commands.iter();
     let texts = (files.map(|own| (own.origin.clone(), &own.text)))
         .chain(commands.map(|(name, own)| (format!("the command /{name}"), &own.template)));
     let mut words = HashMap::default();
     for (origin, text) in texts {
-        for word in
-            text.split(|c| !names::is_name_character(c)).filter(|word| word.contains(['_', '-']))
-        {
+        let clauses = text.split(['\n', ';', ',', ':']).flat_map(|line| line.split(". "));
+        let wanted = clauses.flat_map(|clause| {
+            let words = clause.split(|c| !names::is_name_character(c));
+            words.take_while(|word| !forbids(word, clause))
+        });
+        for word in wanted.filter(|word| word.contains(['_', '-'])) {
             words.entry(word).or_insert_with(|| origin.clone());
         }
     }

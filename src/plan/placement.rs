@@ -62,6 +62,11 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// The main agent would lose something by a subagent, whatever we wrote.
+    pub fn rules_out_a_subagent(&self) -> bool {
+        matches!(self, Self::CannotDelegate | Self::DelegationAsks | Self::PrimaryOnly)
+    }
+
     /// No file can hide the tools from this agent, but the plugin can while it is the main one.
     pub fn is_lifted_by_plugin(&self) -> bool {
         matches!(self, Self::AlsoSubagent)
@@ -76,7 +81,7 @@ impl fmt::Display for Reason {
             Self::SubagentDeleted => {
                 "you deleted its subagent; `mcp-triage mode SERVER subagent` brings it back"
             }
-            Self::CannotDelegate => "the agent may not call its subagent",
+            Self::CannotDelegate => "your rules forbid delegating to its subagent",
             Self::DelegationAsks => {
                 "calling its subagent would need an approval that its tools do not"
             }
@@ -92,7 +97,7 @@ impl fmt::Display for Reason {
                 "`primary_tools` or `subagent_depth` keeps its tools from subagents"
             }
             Self::MirroredAllow => {
-                "its subagent has the default agent's own allow, which would beat a deny that you add later"
+                "the default agent allows these tools in its own rules; move that to the top-level `permission`"
             }
             Self::NeedsToolNames => {
                 "its tool names overlap with others, so it must be listed first; run `mcp-triage enable` when it can be reached"
@@ -100,18 +105,20 @@ impl fmt::Display for Reason {
             Self::SharedNames => {
                 "one of its tools has the same name as another tool; rename a server"
             }
-            Self::RulesWin => "the agent's own rules override any disable that can be written here",
-            Self::OutOfReach => "the agent is defined in a file that this scope may not edit",
-            Self::Overridden => "you changed its disable",
+            Self::RulesWin => "the agent's own rules let it back in, whatever is written here",
+            Self::OutOfReach => "the agent is defined in a file that this install may not edit",
+            Self::Overridden => "you changed the rule that hides it",
             Self::OptedIn => "the agent's rules allow it by name",
             Self::Command(name) => &format!("/{name} uses it as a subtask, which cannot delegate"),
-            Self::OnlyWayFor(agent) => &format!("{agent} has no other way to it"),
-            Self::VaryingRule(agent) => &format!(
-                "a placeholder supplies a rule of {agent} on it, which a subagent could not follow"
-            ),
-            Self::CannotBar(agent) => {
-                &format!("{agent} has fewer rights on it and cannot be barred from a subagent here")
+            Self::OnlyWayFor(agent) => {
+                &format!("{agent} reaches some of its tools only through that agent")
             }
+            Self::VaryingRule(agent) => &format!(
+                "a rule of {agent} on it comes from {{env:}} or {{file:}}, which a subagent could not follow"
+            ),
+            Self::CannotBar(agent) => &format!(
+                "{agent} has fewer rights on it and cannot be kept from its subagent by this install"
+            ),
             Self::WouldChangeRights(agent) => {
                 &format!("moving it would change the rights of {agent}")
             }

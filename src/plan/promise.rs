@@ -88,9 +88,10 @@ pub fn breaches(baseline: &Config, after: &Config, footprints: &Footprints) -> V
         }
         let carriers = subagents.iter().filter_map(|agent| {
             let is_new = !baseline.agents.contains_key(&agent.key);
-            let is_for_it =
-                !agent.is_built_in() && agent.right_on_all_of(footprint.prefix()) != Action::Deny;
-            let rights = (is_new || is_for_it).then(|| footprint.rights(&agent.rules))?;
+            let is_for_it = || {
+                !agent.is_built_in() && agent.right_on_all_of(footprint.prefix()) != Action::Deny
+            };
+            let rights = (is_new || is_for_it()).then(|| footprint.rights(&agent.rules))?;
             rights.allow_any(&footprint.names).then_some(Carrier {
                 key: &agent.key,
                 is_new,

@@ -71,6 +71,14 @@ impl Sharing {
         }
     }
 
+    /// Whether teammates have all of these files, or will with the first commit.
+    pub fn has_all(&self, files: &[PathBuf]) -> bool {
+        let is_shared = |standing| {
+            standing == Standing::Tracked || (standing == Standing::Untracked && !self.is_committed)
+        };
+        files.iter().all(|file| is_shared(self.standing(file)))
+    }
+
     /// Whether a part's plan may depend on a source.
     pub fn sees(&self, part: Part, source: &Source) -> bool {
         source.level != Level::Environment

@@ -113,12 +113,9 @@ pub fn solve(context: &Context) -> Result<Solution> {
 }
 
 fn is_sound(context: &Context, placements: &[Placement], wanted: &[Intent], trial: &Trial) -> bool {
-    std::thread::scope(|threads| {
-        let other = threads.spawn(|| on_other_version(context, wanted, trial).is_empty());
-        wanted.iter().all(|intent| holds(context, placements, intent, &trial.config))
-            && breaches(context.baseline, &trial.config, &context.footprints).is_empty()
-            && other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    wanted.iter().all(|intent| holds(context, placements, intent, &trial.config))
+        && breaches(context.baseline, &trial.config, &context.footprints).is_empty()
+        && on_other_version(context, wanted, trial).is_empty()
 }
 
 /// Only an allow cancels a disable on version 2, and none is written until that version runs here.

@@ -140,6 +140,36 @@ fn later_exceptions<'a>(agent: &'a Agent, keys: &'a [&str]) -> impl Iterator<Ite
 pub fn note_choices(files: &Files, part: Part, servers: &[&String], choices: &mut Choices) {
     note_deletions(files, part, servers, choices);
     note_unlisted_modes(files, part, servers, choices);
+    if files.install.locks.of(part).text.is_none() {
+        note_lost_choices(files, part, servers, choices);
+    }
+}
+
+/// Without a lock file, our entries still show the pins, the groups and the model.
+fn note_lost_choices(files: &Files, part: Part, servers: &[&String], choices: &mut Choices) {
+    let own = files.install.files.iter().filter(|file| files.sharing.part_of(&file.now) == part);
+    let mut members: BTreeMap<&String, Vec<&String>> = BTreeMap::new();
+    for leaf in own.flat_map(|file| &file.record.leaves) {
+        let IntentId { purpose, subject, agent } = leaf.intent();
+        if matches!(purpose, Purpose::Pin | Purpose::Unpin) {
+            let owners =
+                servers.iter().filter(|server| subject.starts_with(&names::prefix(server)));
+            if let Some(server) = owners.max_by_key(|server| server.len()) {
+                choices.server_mut(server).pins.insert(subject.clone(), *purpose == Purpose::Pin);
+            }
+        }
+        choices.model = choices.model.take().or_else(|| spelling::model(leaf));
+        let server = spelling::marked_server(leaf)
+            .and_then(|stem| servers.iter().find(|own| names::stem(own) == stem));
+        if let Some((agent, server)) = agent.as_ref().zip(server) {
+            members.entry(agent).or_default().push(server);
+        }
+    }
+    for (group, servers) in members.into_iter().filter(|(_, servers)| servers.len() > 1) {
+        servers
+            .into_iter()
+            .for_each(|server| choices.server_mut(server).group = Some(group.clone()));
+    }
 }
 
 /// Which subagents the user deleted, and which of their settings.

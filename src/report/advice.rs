@@ -2,22 +2,21 @@
 
 use serde::Serialize;
 
+use super::savings::cost_alone;
 use super::{Overview, ServerStatus};
 use crate::base::text::{counted, thousands};
-use crate::install::Mode;
+use crate::install::{Mode, ServerChoices};
 use crate::opencode::names;
 use crate::plan::{PinRequest, Request, ServerRequest};
 use crate::workspace::usage::Usage;
 use crate::workspace::{Entries, Workspace};
 
 /// What is in the main prompt is sent this many times in a session.
-const REQUESTS_A_SESSION: f64 = 20.0;
+const REQUESTS_A_SESSION: usize = 20;
 /// A delegation takes two more requests, each with OpenCode's own prompt.
-const DELEGATION_TOKENS: f64 = 2.0 * 4000.0;
+const DELEGATION_TOKENS: usize = 2 * 4000;
 /// Fewer sessions than this say nothing about habits.
 const ENOUGH_SESSIONS: usize = 5;
-/// Until then, a server is taken to be used in every second session.
-const ASSUMED_SHARE: f64 = 0.5;
 const HEAVY_TOKENS: usize = 2000;
 const DOZENS: usize = 24;
 
@@ -31,100 +30,193 @@ pub struct Advice {
     pub request: Request,
 }
 
-/// Whether `tokens` in every request cost less than a delegation in this share of the sessions.
-fn is_cheaper_in_sight(tokens: usize, share: f64) -> bool {
-    tokens as f64 * REQUESTS_A_SESSION < share * DELEGATION_TOKENS
-}
-
 pub fn advise(
     workspace: &Workspace,
     overview: &Overview,
     entries: &Entries,
     usage: &Usage,
 ) -> Vec<Advice> {
-    let delegated: Vec<&ServerStatus> = (overview.servers.iter())
-        .filter(|server| server.hidden && !overview.unassigned.contains(&server.name))
-        .filter(|server| matches!(server.mode, Mode::Subagent | Mode::Lazy))
-        .collect();
+    let advisers = overview.servers.iter().filter_map(|server| {
+        let entry = entries.get(&server.name)?;
+        let names =
+            entry.catalog.tools.iter().map(|tool| names::tool_name(&server.name, &tool.name));
+        let sizes = entry.sizes.iter().flat_map(|sizes| &sizes.tools).map(|size| size.tokens);
+        Some(Adviser {
+            workspace,
+            usage,
+            server,
+            is_delegated: server.hidden
+                && matches!(server.mode, Mode::Subagent | Mode::Lazy)
+                && !overview.unassigned.contains(&server.name),
+            choices: workspace.choices_for(&server.name),
+            tokens: cost_alone(workspace, entries, &server.name)?,
+            tools: names.zip(sizes.chain(std::iter::repeat(0))).collect(),
+        })
+    });
+    let advisers: Vec<Adviser> = advisers.collect();
+    let delegated = advisers.iter().filter(|own| own.is_delegated).count();
     // On version 1 a proxied call would skip the hooks of other plugins.
-    if delegated.len() >= DOZENS && workspace.bypassed_plugins_note().is_none() {
-        return vec![Advice {
-            server: None,
-            command: ["enable", "--mode", "proxy"].map(String::from).into(),
-            why: format!(
-                "Every request lists the subagents of {} servers. The proxy is one tool, and needs no delegation.",
-                delegated.len()
-            ),
-            request: Request { mode: Some(Mode::Proxy), ..Request::default() },
-        }];
+    if delegated < DOZENS || workspace.bypassed_plugins_note().is_some() {
+        return advisers.iter().flat_map(Adviser::advice).collect();
     }
-    delegated.into_iter().flat_map(|server| for_server(workspace, server, entries, usage)).collect()
+    let for_all = Advice {
+        server: None,
+        command: ["enable", "--mode", "proxy"].map(String::from).into(),
+        why: format!(
+            "Every request lists the subagents of {delegated} servers. The proxy is one tool, and needs no delegation."
+        ),
+        request: Request { mode: Some(Mode::Proxy), ..Request::default() },
+    };
+    let chosen = advisers.iter().filter(|own| own.is_direct_by_choice());
+    let kept = chosen
+        .map(|own| own.in_mode(Mode::Direct, "This keeps the mode that you chose.".to_owned()));
+    [for_all].into_iter().chain(kept).collect()
 }
 
-fn for_server(
-    workspace: &Workspace,
-    server: &ServerStatus,
-    entries: &Entries,
-    usage: &Usage,
-) -> Vec<Advice> {
-    let (name, Some(tokens), Some(entry)) =
-        (&server.name, server.tokens, entries.get(&server.name))
-    else {
-        return Vec::new();
-    };
-    let tools = entry.catalog.tools.iter().map(|tool| names::tool_name(name, &tool.name));
-    let sessions_of = |tool: &String| usage.tools.get(tool).map_or(0, |own| own.sessions);
-    let knows_habits = usage.sessions >= ENOUGH_SESSIONS;
-    let share_of = |sessions: usize| sessions as f64 / usage.sessions as f64;
-    let busiest = tools.clone().map(|tool| sessions_of(&tool)).max().unwrap_or_default();
-    let in_mode = |mode: Mode, why: String| {
+/// What is known of one server.
+struct Adviser<'a> {
+    workspace: &'a Workspace,
+    usage: &'a Usage,
+    server: &'a ServerStatus,
+    is_delegated: bool,
+    choices: Vec<ServerChoices>,
+    /// What it would add to each request in direct mode.
+    tokens: usize,
+    /// Each tool's full name, and the tokens of its definition.
+    tools: Vec<(String, usize)>,
+}
+
+impl Adviser<'_> {
+    fn is_direct_by_choice(&self) -> bool {
+        self.choices.iter().find_map(|own| own.mode) == Some(Mode::Direct)
+    }
+
+    fn knows_habits(&self) -> bool {
+        self.usage.sessions >= ENOUGH_SESSIONS
+    }
+
+    fn sessions_of(&self, tool: &str) -> usize {
+        self.usage.tools.get(tool).map_or(0, |own| own.sessions)
+    }
+
+    /// What delegations cost in an average session. Without counts, every second one has one.
+    fn cost_of_delegating(&self, sessions: usize) -> usize {
+        if self.knows_habits() {
+            DELEGATION_TOKENS * sessions / self.usage.sessions
+        } else {
+            DELEGATION_TOKENS / 2
+        }
+    }
+
+    fn advice(&self) -> Vec<Advice> {
+        match self.better_mode() {
+            Some(advice) => vec![advice],
+            None => {
+                let pins: Vec<Advice> = self
+                    .tools
+                    .iter()
+                    .filter_map(|(tool, tokens)| self.on_pin(tool, *tokens))
+                    .collect();
+                if pins.is_empty() { self.proxy_in_code_mode().into_iter().collect() } else { pins }
+            }
+        }
+    }
+
+    fn better_mode(&self) -> Option<Advice> {
+        let (name, mode) = (&self.server.name, self.server.mode);
+        let busiest = self.tools.iter().map(|(tool, _)| self.sessions_of(tool)).max()?;
+        let (in_sight, delegating) =
+            (self.tokens * REQUESTS_A_SESSION, self.cost_of_delegating(busiest));
+        let sessions = format!("{} in this project", counted(self.usage.sessions, "session"));
+        let basis = if self.knows_habits() {
+            format!("going by {sessions}")
+        } else {
+            "if every second session uses it".to_owned()
+        };
+        let comparison = format!(
+            "In the main prompt, {name} costs about {} a session. Delegating to it costs about {}, {basis}.",
+            counted(in_sight, "token"),
+            thousands(delegating)
+        );
+        let is_heavy = self.tools.iter().map(|(_, tokens)| tokens).sum::<usize>() >= HEAVY_TOKENS;
+        Some(match () {
+            // A choice of the user's is questioned only where it is clearly the dearer one.
+            () if self.is_direct_by_choice() && in_sight > 2 * DELEGATION_TOKENS => {
+                self.in_mode(Mode::Subagent, comparison)
+            }
+            () if !self.is_delegated => return None,
+            () if in_sight < delegating && !self.is_grouped() => {
+                self.in_mode(Mode::Direct, comparison)
+            }
+            () if self.knows_habits() && busiest == 0 && is_heavy && mode == Mode::Subagent => self
+                .in_mode(
+                    Mode::Lazy,
+                    format!("{name} was not called in {sessions}, yet starts with each of them."),
+                ),
+            () => return None,
+        })
+    }
+
+    fn is_grouped(&self) -> bool {
+        self.choices.iter().any(|own| own.group.is_some())
+    }
+
+    /// A subagent saves little beside code mode, and there a proxied call is OpenCode's own.
+    fn proxy_in_code_mode(&self) -> Option<Advice> {
+        let (workspace, name) = (self.workspace, &self.server.name);
+        let is_pinned =
+            |(tool, _): &(String, usize)| workspace.config.pins().contains(tool.as_str());
+        let suits = self.is_delegated
+            && workspace.has_plugin()
+            && workspace.dialect().script_path(&workspace.config, name, "").is_some()
+            && self.choices.iter().all(|own| own.mode.is_none() && own.group.is_none())
+            && !self.tools.iter().any(is_pinned);
+        let why = format!(
+            "A task takes four requests through a subagent. Through the proxy, {name} takes two or three."
+        );
+        suits.then(|| self.in_mode(Mode::Proxy, why))
+    }
+
+    fn on_pin(&self, tool: &String, tokens: usize) -> Option<Advice> {
+        (self.knows_habits() && self.server.hidden && self.workspace.has_plugin()).then_some(())?;
+        let (sessions, all) = (self.sessions_of(tool), self.usage.sessions);
+        let is_worth_it =
+            sessions * 2 > all && tokens * REQUESTS_A_SESSION < self.cost_of_delegating(sessions);
+        let chosen = self.choices.iter().find_map(|own| own.pins.get(tool));
+        let (on, effect) = match chosen {
+            None if is_worth_it
+                && self.is_delegated
+                && !self.workspace.config.pins().contains(tool.as_str()) =>
+            {
+                (true, "and needs no delegation")
+            }
+            Some(true) if sessions == 0 => (false, "for nothing"),
+            _ => return None,
+        };
+        let server = self.server.name.clone();
+        Some(Advice {
+            server: Some(server.clone()),
+            command: vec![if on { "pin" } else { "unpin" }.to_owned(), tool.clone()],
+            why: format!(
+                "{tool} was called in {sessions} of {all} sessions in this project. Pinned, it adds {} a turn {effect}.",
+                counted(tokens, "token")
+            ),
+            request: Request {
+                pins: vec![PinRequest { server, tool: tool.clone(), on }],
+                ..Request::default()
+            },
+        })
+    }
+
+    fn in_mode(&self, mode: Mode, why: String) -> Advice {
+        let name = &self.server.name;
         let server =
             ServerRequest { name: name.clone(), mode, idle_timeout: None, resources: None };
-        vec![Advice {
+        Advice {
             server: Some(name.clone()),
             command: ["mode", name, mode.word()].map(String::from).into(),
             why,
             request: Request { server: Some(server), ..Request::default() },
-        }]
-    };
-    if is_cheaper_in_sight(tokens, if knows_habits { share_of(busiest) } else { ASSUMED_SHARE }) {
-        return in_mode(
-            Mode::Direct,
-            format!(
-                "{name} adds only {} a turn, less than the two more requests that each delegation takes.",
-                counted(tokens, "token")
-            ),
-        );
-    }
-    if !knows_habits {
-        return Vec::new();
-    }
-    if busiest == 0 && tokens >= HEAVY_TOKENS && server.mode == Mode::Subagent {
-        return in_mode(
-            Mode::Lazy,
-            format!(
-                "{name} was not called in {} sessions, yet starts with each of them.",
-                thousands(usage.sessions)
-            ),
-        );
-    }
-    let (pins, mut advice) = (workspace.config.pins(), Vec::new());
-    for (tool, size) in tools.zip(entry.sizes.iter().flat_map(|sizes| &sizes.tools)) {
-        let (sessions, choices) = (sessions_of(&tool), workspace.choices_for(name));
-        let is_decided =
-            pins.contains(tool.as_str()) || choices.iter().any(|own| own.pins.contains_key(&tool));
-        if sessions * 2 > usage.sessions
-            && is_cheaper_in_sight(size.tokens, share_of(sessions))
-            && !is_decided
-            && workspace.has_plugin()
-        {
-            advice.push(Advice {
-                server: Some(name.clone()),
-                command: vec!["pin".to_owned(), tool.clone()],
-                why: format!("{tool} was called in {sessions} of {} sessions. Pinned, it adds {} a turn and needs no delegation.", usage.sessions, counted(size.tokens, "token")),
-                request: Request { pins: vec![PinRequest { server: name.clone(), tool, on: true }], ..Request::default() },
-            });
         }
     }
-    advice
 }

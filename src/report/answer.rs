@@ -2,12 +2,14 @@
 
 use serde_json::json;
 
+use super::notes::failure_notes;
 use super::routes::Destination;
 use super::{OfferedTools, Routes, Way};
 use crate::base::text::{listed, one_line};
 use crate::mcp::own_tools;
 use crate::opencode::{Dialect, names};
 use crate::route::{Candidate, Decision, Target};
+use crate::upstream::cache::Cache;
 use crate::workspace::Workspace;
 
 /// Tool names run to about three bytes a token, so this keeps a shortlist under 200 tokens.
@@ -85,7 +87,39 @@ impl Routes {
 }
 
 impl Answer<'_> {
-    pub fn text(&self, wording: &Wording) -> String {
+    /// `text`, with what the model should know of the best match.
+    pub fn in_full(&self, wording: &Wording, cache: &Cache) -> String {
+        let workspace = wording.workspace;
+        let shown = if self.decision == Decision::None { usize::MAX } else { 1 };
+        let servers = self.candidates.iter().take(shown).flat_map(|(_, to)| &to.servers);
+        let failures = failure_notes(
+            workspace,
+            servers.filter_map(|name| workspace.baseline.servers.get(name)),
+            cache,
+        );
+        let failures =
+            failures.into_iter().map(|note| note + " If it has no tools, tell the user.");
+        let delegated = self
+            .candidates
+            .first()
+            .filter(|(_, to)| to.way == Way::Subagent && workspace.has_plugin());
+        let best = delegated.into_iter().flat_map(|(candidate, _)| &candidate.tools);
+        let pins = workspace.config.pins();
+        let at_hand = listed(
+            best.map(|hit| names::tool_name(&hit.server, &hit.name))
+                .filter(|tool| pins.contains(tool.as_str())),
+        );
+        let at_hand = (!at_hand.is_empty())
+            .then(|| format!("You have these yourself, without a delegation: {at_hand}"));
+        [self.text(wording)]
+            .into_iter()
+            .chain(at_hand)
+            .chain(failures)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    fn text(&self, wording: &Wording) -> String {
         let mut lines = Vec::new();
         if let Some((first, why)) =
             self.withheld.first().and_then(|to| Some((to, to.danger.as_ref()?)))

@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod answer;
+pub mod notes;
 mod offered_tools;
 mod plugin_texts;
 mod routes;

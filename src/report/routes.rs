@@ -3,10 +3,11 @@
 use super::{OfferedTools, ServerTools};
 use crate::base::maps::IndexMap;
 use crate::base::text::one_line;
+use crate::install::Version;
 use crate::opencode::{Action, Agent, AgentMode, Server, names};
 use crate::plan::promise::{self, Breach, Kind};
 use crate::plan::{Footprint, Footprints, Install, profile_of};
-use crate::route::describe;
+use crate::route::{describe, is_plain_description};
 use crate::workspace::{Entries, Workspace};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -43,6 +44,11 @@ impl Routes {
         let mut destinations: IndexMap<(bool, &str), Destination> = IndexMap::default();
         let generated: Vec<_> =
             workspace.installs.iter().rev().flat_map(Install::subagents).collect();
+        // Release 0.1 took a server's words as they came, passwords and all.
+        let is_first_release = workspace
+            .installs
+            .iter()
+            .any(|own| own.locks.shared.receipt.version == Version::FirstRelease);
         for server in workspace.servers() {
             let (footprint, entry) =
                 (&footprints[&server.name], entries.get(&server.name).map(AsRef::as_ref));
@@ -85,6 +91,9 @@ impl Routes {
                         servers: Vec::new(),
                         description: agent
                             .and_then(|agent| agent.description.as_deref())
+                            .filter(|text| {
+                                !is_first_release || is_plain_description(text, &server.name)
+                            })
                             .map_or_else(own_words, |text| one_line(text, 200)),
                         danger: agent.and_then(|agent| danger(agent, &breaches)),
                     });
@@ -142,10 +151,9 @@ fn subagents_for<'a>(
             && footprint.is_sent(&agent.rules)
     };
     let stem = names::stem(&server.name);
-    let is_in_group = |name: &str| {
-        config.agents.get(name).is_some_and(|agent| agent.marked_servers().any(|own| own == stem))
-    };
-    let ours = generated.iter().filter(|(name, own)| *own == stem || is_in_group(name));
+
+    let ours =
+        generated.iter().filter(|(name, own)| *own == stem || config.is_marked_for(name, &stem));
     if let Some(agent) = ours.filter_map(|(name, _)| config.agents.get(*name)).find(is_usable) {
         return vec![agent];
     }

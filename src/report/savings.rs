@@ -30,6 +30,14 @@ pub fn costs<'a>(
     costs_of(workspace, agent, &listed(workspace, config, entries))
 }
 
+/// The tokens that a server would add if it alone were in the main prompt. In code mode that is
+/// more than its share of a catalog that is full.
+pub fn cost_alone(workspace: &Workspace, entries: &Entries, server: &str) -> Option<usize> {
+    let mut own = listed(workspace, &workspace.baseline, entries);
+    own.retain(|own| own.name == server);
+    Some(costs_of(workspace, workspace.baseline.main_agent(), &own).get(server)?.size.tokens)
+}
+
 fn costs_of<'a>(workspace: &Workspace, agent: &Agent, servers: &[Listed<'a>]) -> Costs<'a> {
     let costs = workspace.dialect().costs(agent, servers);
     servers.iter().map(|server| server.name).zip(costs).collect()
@@ -60,9 +68,9 @@ pub struct Savings {
     pub overhead: Size,
     /// The servers that are in none of these figures, because they were never listed.
     pub unmeasured: Vec<String>,
-    /// Code mode already keeps most definitions out of the request.
+    /// A server that is not proxied uses code mode, which keeps most definitions out of the request.
     #[serde(skip)]
-    in_code_mode: bool,
+    delegates_from_code_mode: bool,
 }
 
 impl Savings {
@@ -110,7 +118,8 @@ impl Savings {
                 .into_iter()
                 .sum(),
             unmeasured: names().filter(|name| !entries.contains_key(*name)).cloned().collect(),
-            in_code_mode: names()
+            delegates_from_code_mode: names()
+                .filter(|name| after.starts(name) && !after.is_marked_for_proxy(name))
                 .any(|name| workspace.dialect().script_path(baseline, name, "").is_some()),
         }
     }
@@ -139,9 +148,14 @@ impl Savings {
 
     /// What the user should know where the figure flatters us.
     pub fn caveat(&self) -> Option<&'static str> {
-        (self.in_code_mode && self.before.tokens > 0 && self.net_tokens() < LITTLE).then_some(
-            "That is little: code mode is small already, and a delegation takes two more requests.",
-        )
+        match self.net_tokens() {
+            _ if self.before.tokens == 0 => None,
+            ..LITTLE if self.delegates_from_code_mode => Some(
+                "That is little, as code mode is small already. `enable --mode proxy` takes fewer requests.",
+            ),
+            ..0 if self.unmeasured.is_empty() => Some("These servers are too small to gain from it; see `mcp-triage advise`."),
+            _ => None,
+        }
     }
 }
 

@@ -1,17 +1,14 @@
 //! Each server's state and the reason for it, for `status` and `mcp_stats`.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
+use super::notes::{breach_notes, failure_notes, missing_pins_note, notes_on_carriers, pin_notes};
 use super::{Costs, Routes, Savings, Way, costs};
 use crate::base::error::Result;
-use crate::base::maps::{HashMap, IndexMap, IndexSet};
 use crate::base::text::{counted, listed};
 use crate::install::{Mode, Version};
 
-use crate::opencode::{Config, Level, OwnSubcommand, Scope, Server, names};
-use crate::plan::promise::Breach;
+use crate::opencode::{Level, OwnSubcommand, Scope, Server};
 use crate::plan::{Holder, Install, Placement, Plan, Reason, Request, proxy_policy};
 use crate::route::is_placeholder_description;
 use crate::upstream::cache::Cache;
@@ -19,9 +16,6 @@ use crate::workspace::{Entries, Launcher, Workspace};
 
 const UNGUARDED: &str = "Without the plugin, subagents are not guarded against other plugins' tools and rules, \
     or against servers and rules that came after `enable`.";
-
-/// Each fact, with all the servers or agents that share it.
-type Groups = IndexMap<String, IndexSet<String>>;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -108,22 +102,21 @@ impl Overview {
         };
         let is_assigned =
             |server: &&Server| routes.ways_to(&server.name).any(|to| to.way != Way::Direct);
-        let mut remarks = match plan {
-            Ok(plan) if enabled => Self::remarks_on(plan, planner, entries, false),
-            Ok(_) => Vec::new(),
-            Err(error) => vec![format!("`enable` would fail: {}", error.with_hint())],
-        };
-        let mut failures = Groups::default();
-        for server in workspace.servers() {
-            if let Some(failure) = workspace.failure_of(server, cache) {
-                failures.entry(failure.reason).or_default().insert(server.name.clone());
-            }
-        }
-        remarks.extend(failures.iter().map(|(reason, servers)| {
-            format!("{} failed when last tried: {reason}.", listed(servers))
-        }));
+        // The most urgent come first, since `status` shows only as many as fit.
+        let mut remarks = failure_notes(workspace, workspace.servers(), cache);
         remarks.extend(workspace.skipped());
-        remarks.extend(Self::pin_notes(workspace, &workspace.config, entries));
+        let mut breaches = broken_promises(workspace, routes);
+        breaches.extend(missing_pins_note(workspace, entries, cache));
+        remarks.extend(breaches.iter().map(|breach| format!("As the config stands, {breach}.")));
+        remarks.extend(
+            plan.as_ref().err().map(|error| format!("`enable` would fail: {}", error.with_hint())),
+        );
+        if workspace.has_plugin() {
+            remarks.extend(workspace.npm_wait_note());
+        } else if enabled && routes.subagents().next().is_some() {
+            remarks.push(UNGUARDED.to_owned());
+        }
+        remarks.extend(pin_notes(workspace, &workspace.config, entries));
         let has_better_line = |server: &&Server| {
             let mut lines = routes.ways_to(&server.name).filter(|to| to.way == Way::Subagent);
             entries.contains_key(&server.name)
@@ -131,14 +124,13 @@ impl Overview {
         };
         let vague = listed(workspace.servers().filter(has_better_line).map(|server| &server.name));
         remarks.extend((!vague.is_empty()).then(|| {
-            format!("`mcp-triage enable --refresh` would describe {vague} better to the model.")
+            format!(
+                "The model has only a placeholder for {vague}. Run `mcp-triage enable --refresh`."
+            )
         }));
-        if workspace.has_plugin() {
-            remarks.extend(workspace.npm_wait_note());
-        } else if enabled && routes.subagents().next().is_some() {
-            remarks.push(UNGUARDED.to_owned());
+        if let Some(plan) = plan.as_ref().ok().filter(|_| enabled) {
+            remarks.extend(notes_on_carriers(plan, planner, entries, false));
         }
-        let breaches = broken_promises(workspace, routes);
         let needs_project = scope.global
             && (!breaches.is_empty()
                 || workspace
@@ -147,8 +139,7 @@ impl Overview {
                         workspace.sources.list[server.defined.source].level == Level::Project
                     })
                     .any(|server| !planner.baseline.servers.contains_key(&server.name)));
-        remarks
-            .extend(breaches.into_iter().map(|breach| format!("As the config stands, {breach}.")));
+
         let would_move =
             !workspace.installs.is_empty() || plan.as_ref().map_or(true, Plan::moves_a_server);
         let has_work = enabled || (would_move && workspace.servers().next().is_some());
@@ -172,108 +163,6 @@ impl Overview {
             remarks,
             outdated,
         }
-    }
-
-    /// Which agent still carries what, why, and the cost. `with_lead` includes the default agent.
-    pub fn remarks_on(
-        plan: &Plan,
-        workspace: &Workspace,
-        entries: &Entries,
-        with_lead: bool,
-    ) -> Vec<String> {
-        let (mut refused, mut bars) = (Groups::default(), Groups::default());
-        let (mut carried, mut relieved) =
-            (IndexMap::<_, (Vec<&String>, Option<usize>)>::default(), BTreeSet::new());
-        let (lead, mut costs_by_agent) =
-            (&workspace.baseline.default_agent.key, HashMap::default());
-        for Placement { server, refused_mode, holder, subagent, barred, kept_by, .. } in
-            &plan.placements
-        {
-            if let Some((mode, why)) = refused_mode {
-                refused
-                    .entry(format!("cannot be in {} mode: {why}", mode.word()))
-                    .or_default()
-                    .insert(server.clone());
-            }
-            let unmoved = match holder {
-                Holder::Nobody(reason)
-                    if with_lead
-                        && !matches!(reason, Reason::AlreadyDenied | Reason::DirectMode) =>
-                {
-                    Some((lead, reason))
-                }
-                _ => None,
-            };
-            for (agent, reason) in
-                unmoved.into_iter().chain(kept_by.iter().map(|(agent, reason)| (agent, reason)))
-            {
-                if plan.has_plugin && reason.is_lifted_by_plugin() {
-                    relieved.insert(agent);
-                    continue;
-                }
-                let own = costs_by_agent.entry(agent).or_insert_with(|| {
-                    let after = plan.after.as_ref()?;
-                    Some(costs(workspace, after, after.agents.get(agent)?, entries))
-                });
-                let cost = own.as_ref().and_then(|costs| costs.get(server.as_str()));
-                let (servers, tokens) =
-                    carried.entry((agent, reason.to_string())).or_insert((Vec::new(), Some(0)));
-                servers.push(server);
-                *tokens = tokens.zip(cost).map(|(sum, cost)| sum + cost.size.tokens);
-            }
-            if let (Some(subagent), false) = (subagent, barred.is_empty()) {
-                bars.entry(listed(barred)).or_default().insert(format!("@{subagent}"));
-            }
-        }
-        let mut carriers = Groups::default();
-        for ((agent, reason), (servers, tokens)) in carried {
-            let cost = tokens.map(|tokens| format!(" ({} a turn)", counted(tokens, "token")));
-            let fact = format!("{}{}: {reason}", listed(servers), cost.unwrap_or_default());
-            carriers.entry(fact).or_default().insert(agent.clone());
-        }
-        let mut remarks: Vec<String> =
-            refused.iter().map(|(fact, servers)| format!("{} {fact}.", listed(servers))).collect();
-        remarks.extend(carriers.iter().map(|(fact, agents)| {
-            format!(
-                "{} still {} {fact}.",
-                listed(agents),
-                if agents.len() == 1 { "carries" } else { "carry" }
-            )
-        }));
-        remarks.extend(bars.iter().map(|(agents, subagents)| {
-            format!("{agents} may not call {}, which could grant more.", listed(subagents))
-        }));
-        remarks.extend((!relieved.is_empty()).then(|| {
-            format!(
-                "The plugin hides the tools from {} at run time, wherever delegation works.",
-                listed(relieved)
-            )
-        }));
-        remarks
-    }
-
-    /// Which tools are pinned in `config`, and which of those no server has any more.
-    pub fn pin_notes(workspace: &Workspace, config: &Config, entries: &Entries) -> Vec<String> {
-        let may_exist = |tool: &&str| {
-            let mut owners =
-                workspace.servers().filter(|server| tool.starts_with(&names::prefix(&server.name)));
-            owners.any(|Server { name, .. }| {
-                entries.get(name).is_none_or(|entry| {
-                    entry.catalog.tools.iter().any(|own| names::tool_name(name, &own.name) == *tool)
-                })
-            })
-        };
-        let (present, gone): (Vec<&str>, Vec<&str>) =
-            config.pins().into_iter().partition(may_exist);
-        let present = (!present.is_empty())
-            .then(|| format!("In the main prompt by a pin: {}.", listed(present)));
-        let gone = (!gone.is_empty()).then(|| {
-            format!(
-                "Pinned, but no longer offered: {}. `mcp-triage unpin` takes a pin out.",
-                listed(gone)
-            )
-        });
-        present.into_iter().chain(gone).collect()
     }
 
     pub fn coverage(&self) -> String {
@@ -373,7 +262,7 @@ fn server_status(
         (Some(Way::Direct), None) if enabled => "not covered yet".to_owned(),
         (Some(Way::Direct), None) => "triage is not enabled".to_owned(),
         (None, _) if routes.footprints[name].is_sent(&workspace.baseline.main_agent().rules) => {
-            "its subagent is missing or barred".to_owned()
+            "out of reach, as it has no subagent that may be called".to_owned()
         }
         (None, _) => Reason::AlreadyDenied.to_string(),
     };
@@ -389,6 +278,7 @@ fn server_status(
             Some(Way::Proxy) => Mode::Proxy,
             _ if is_wrapped => Mode::Lazy,
             _ if is_direct => Mode::Direct,
+            _ if is_marked => Mode::Proxy,
             _ => Mode::Subagent,
         },
         hidden: !is_sent,
@@ -405,5 +295,5 @@ fn broken_promises(workspace: &Workspace, routes: &Routes) -> Vec<String> {
             proxy_policy::obstacle(&workspace.baseline, footprint, &workspace.router.proxy_tool())?;
         Some(format!("the proxy refuses some calls to {name}: {why}"))
     });
-    routes.breaches.iter().map(Breach::describe).chain(strained).collect()
+    breach_notes(&routes.breaches).into_iter().chain(strained).collect()
 }

@@ -16,7 +16,7 @@ const TOOLS_PER_CANDIDATE: usize = 3;
 /// The share of a task's words that a target must exceed to be routed to without being named.
 const LEAST_MATCHED: f64 = 0.4;
 /// Ordinary talk can earn nearly this much from words that a catalog happens to use.
-const CHANCE_POINTS: f64 = 70.0;
+const CHANCE_POINTS: f64 = 90.0;
 
 /// A subagent that a task can be routed to.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,8 +80,14 @@ impl Index {
             .enumerate()
             .map(|(at, (target, keywords))| self.candidate(at, target, keywords, &query, &evidence))
             .collect();
-        let is_weak = |one: &Candidate| !one.named && one.score < CHANCE_POINTS;
-        if candidates.iter().all(is_weak) && message::is_ordinary_talk(&query) {
+        // In "fix the memory leak", a server's name is just a word.
+        let is_meant =
+            |at: &usize| !query.words[*at].is_everyday() || cues::marks_as_name(&query, *at);
+        let is_weak = |one: &Candidate| one.named || one.score < CHANCE_POINTS;
+        if !naming.iter().any(is_meant)
+            && candidates.iter().all(is_weak)
+            && message::is_ordinary_talk(&query)
+        {
             for candidate in &mut candidates {
                 candidate.score = 0.0;
                 candidate.matched.clear();

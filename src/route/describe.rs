@@ -113,9 +113,9 @@ fn opening(name: &str, product: Option<&str>, catalog: &Catalog) -> Option<Strin
             && topics(name, &catalog.tools).iter().all(|topic| !topic.contains(' '))
     };
     let of_a_tool = || match &catalog.tools[..] {
-        [tool] => plain(summary(&tool.description)?),
+        [tool] => plain(summary(tool.description())?),
         [first, ..] if names_say_little() => {
-            purpose(&first.description).filter(|line| line.contains(' '))
+            purpose(first.description()).filter(|line| line.contains(' '))
         }
         _ => None,
     };
@@ -135,7 +135,7 @@ fn product(catalog: &Catalog) -> Option<&str> {
         words::split(text).any(|token| token.text.eq_ignore_ascii_case(word))
     };
     // The first word has a capital whatever it is.
-    let mut candidates = words::split(first_sentence(&first.description)).skip(1);
+    let mut candidates = words::split(first_sentence(first.description())).skip(1);
     let found = candidates.find(|token| {
         let (word, folded) = (token.text, words::fold(token.text));
         word.len() <= LONGEST
@@ -145,7 +145,7 @@ fn product(catalog: &Catalog) -> Option<&str> {
             && !is_among(NOT_TOPICS, &folded)
             && !is_among(NOT_PRODUCTS, &folded)
             && (has(&own_name, word) || profile_named(word).is_some())
-            && others.iter().all(|tool| has(&tool.description, word))
+            && others.iter().all(|tool| has(tool.description(), word))
     });
     found.map(|token| token.text)
 }

@@ -124,7 +124,7 @@ impl Index {
             let mut plain_words = Vec::new();
             for tool in &server.tools {
                 tool_documents.push(tool_document(tool, &names, &mut reader));
-                plain_words.extend(reader.plain_words(&tool.description));
+                plain_words.extend(reader.plain_words(tool.description()));
                 tools.push(IndexedTool {
                     server: position,
                     name: tool.name.clone(),
@@ -330,7 +330,7 @@ fn comparable(name: &str) -> String {
 }
 
 fn tool_document(tool: &Tool, server_name: &[Term], reader: &mut Reader) -> Document<6> {
-    let description = tool.description.trim_start();
+    let description = tool.description().trim_start();
     let summary = first_sentence(description);
     let details = description.strip_prefix(summary).unwrap_or(description);
     let (mut parameter_names, mut parameter_details) = (Vec::new(), Vec::new());

@@ -16,9 +16,13 @@ const SMALL_TALK: &str = "hello hi hey howdy greetings morning afternoon evening
 
 /// Signs of work that an agent does with its own tools. `schema` or `form` alone may need a server.
 const CHORES: &str = "fix refactor implement rewrite rename explain debug simplify docstring typo \
-    indentation unit";
+    indentation unit compile compiler lint linter function method class variable parameter argument \
+    constructor enum struct loop callback handler parser regex unused syntax codebase middleware \
+    helper util inline optimize broken async recursion";
 /// What is said around a chore.
-const AROUND_CHORES: &str = "write add remove change fail broken error crash logic line retry";
+const AROUND_CHORES: &str = "write add remove change fail error crash logic line retry build run \
+    convert split move clean small smaller cleaner faster slow leak cache null exception warning \
+    string array list file logging input case return missing update replace typescript javascript python rust";
 
 const FILE_ENDINGS: &str = "ts tsx js jsx mjs py rs go rb java kt swift c h cpp cs php sh sql css scss \
     html vue svelte json jsonc yaml yml toml md env example lock tf";
@@ -89,23 +93,25 @@ pub fn asks_for_advice(message: &str) -> bool {
     SIGNS.iter().any(|sign| message.contains(sign))
 }
 
-/// Whether a task is a greeting or a coding chore, without one word on anything else.
+/// Whether a task is a greeting, or a coding chore with few words on anything else.
 pub fn is_ordinary_talk(query: &Query) -> bool {
     let is_in =
         |list: &str, word: &Word| list.split_whitespace().any(|own| words::stem(own) == word.stem);
     let content: Vec<&Word> = query.content().map(|(_, word)| word).collect();
     let has = |list: &str| content.iter().any(|word| is_in(list, word));
     let is_chat = |word: &Word| words::is_weak(&word.stem) || is_in(SMALL_TALK, word);
-    let is_coding = |word: &Word| {
-        is_code_word(&word.folded) || is_in(CHORES, word) || is_in(AROUND_CHORES, word)
-    };
     if content.iter().all(|word| is_chat(word)) {
         return has(SMALL_TALK);
     }
+    let is_coding = |word: &Word| {
+        is_chat(word)
+            || is_code_word(&word.folded)
+            || is_in(CHORES, word)
+            || is_in(AROUND_CHORES, word)
+    };
+    let others = content.iter().filter(|word| !is_coding(word)).count();
     // One word alone, such as `rename`, is a search for a tool.
-    query.words.len() > 1
-        && content.iter().all(|word| is_chat(word) || is_coding(word))
-        && has(CHORES)
+    query.words.len() > 1 && has(CHORES) && 3 * others <= content.len()
 }
 
 /// Whether a text is about the program at hand.

@@ -69,7 +69,7 @@ fn score(regex: &Regex, server: &str, tool: &Tool) -> Option<f64> {
     };
     if regex.is_match(&tool.name) || regex.is_match(&format!("{server}_{}", tool.name)) {
         Some(IN_NAME)
-    } else if regex.is_match(&tool.description) {
+    } else if regex.is_match(tool.description()) {
         Some(IN_DESCRIPTION)
     } else {
         tool.parameters().iter().any(in_parameter).then_some(IN_PARAMETERS)

@@ -134,7 +134,12 @@ fn one_stray_word_is_only_a_suggestion() {
 fn greetings_and_coding_chores_match_no_server() {
     let targets = [target("zulip", "hello, unit, rename, streams", &["zulip"])];
     let decision = |query| Index::build(&[]).route(query, &targets).decision;
-    for query in ["hello there", "fix the failing unit test", "rename this variable"] {
+    for query in [
+        "hello there",
+        "fix the failing unit test",
+        "rename this variable",
+        "split the unit parser into smaller streams",
+    ] {
         assert_eq!(decision(query), Decision::None, "{query}");
     }
     for query in ["hello zulip", "fix the zulip unit test", "rename the stream", "rename"] {

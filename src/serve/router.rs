@@ -33,18 +33,10 @@ pub async fn triage(live: &Arc<Live>, fields: &Fields) -> Result<String> {
     }
     let (at_launch, snapshot) = (live.launch(), live.snapshot()?);
     let answer = snapshot.routes().answer(snapshot.offered_tools(), query);
-    let mut text = answer.text(&Wording::of(&snapshot.workspace, live.prefixed));
+    let mut text =
+        answer.in_full(&Wording::of(&snapshot.workspace, live.prefixed), &live.gateway.cache);
     if snapshot.awaits_enable(&live.gateway.cache) {
         text = format!("{text}\n{ENABLE_IS_DUE}");
-    }
-    let leading = answer.candidates.first().into_iter().flat_map(|(_, to)| &to.servers);
-    for server in leading.filter_map(|name| snapshot.workspace.baseline.servers.get(name)) {
-        if let Some(failure) = snapshot.workspace.failure_of(server, &live.gateway.cache) {
-            text = format!(
-                "{text}\n{} failed when last tried: {}. If it has no tools, tell the user.",
-                server.name, failure.reason
-            );
-        }
     }
     let offered = answer
         .candidates

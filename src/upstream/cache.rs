@@ -11,7 +11,7 @@ use crate::base::env::Env;
 use crate::base::fs::{self, Stamp};
 use crate::base::maps::{HashMap, IndexMap};
 use crate::base::text::fingerprint;
-use crate::mcp::catalog::Catalog;
+use crate::mcp::catalog::{Catalog, Tool};
 use crate::opencode::Endpoint;
 use crate::opencode::cost::Sizes;
 use crate::upstream::secrets::Secrets;
@@ -19,7 +19,7 @@ use crate::upstream::{Cause, Failure};
 
 const MAX_ENTRY_BYTES: u64 = 128 << 20;
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Entry {
     pub catalog: Arc<Catalog>,
     /// Absent where the catalog was listed by a process that does not load the tokenizer.
@@ -29,7 +29,40 @@ pub struct Entry {
     listed_at: SystemTime,
 }
 
+/// The first line of an entry's file. The tools' definitions follow it end to end, so that reading
+/// the file need not parse them.
+#[derive(Deserialize, Serialize)]
+struct Header {
+    /// Without its tools.
+    entry: Entry,
+    /// Each tool's name, and the length of its definition.
+    tools: Vec<(String, usize)>,
+}
+
 impl Entry {
+    fn to_text(&self) -> String {
+        let (mut entry, tools) = (self.clone(), &self.catalog.tools);
+        Arc::make_mut(&mut entry.catalog).tools.clear();
+        let lengths = tools.iter().map(|tool| (tool.name.clone(), tool.definition().len()));
+        let mut text =
+            serde_json::to_string(&Header { entry, tools: lengths.collect() }).unwrap_or_default();
+        text.push('\n');
+        text.extend(tools.iter().map(Tool::definition));
+        text
+    }
+
+    fn from_text(text: &Arc<String>) -> Option<Self> {
+        let mut values = serde_json::Deserializer::from_str(text).into_iter();
+        let Header { mut entry, tools } = values.next()?.ok()?;
+        let (mut end, catalog) = (values.byte_offset() + 1, Arc::make_mut(&mut entry.catalog));
+        for (name, length) in tools {
+            let start = end;
+            end = start.checked_add(length)?;
+            catalog.tools.push(Tool::stored_in(name, text, start..end)?);
+        }
+        (end == text.len()).then_some(entry)
+    }
+
     fn masked(catalog: Arc<Catalog>, sizes: Option<Sizes>, secrets: &Secrets) -> Self {
         let scrubbed = secrets.scrub_catalog(&catalog);
         let redacted = scrubbed.is_some();
@@ -74,8 +107,9 @@ pub fn key(endpoint: &Endpoint, env: &Env) -> String {
     };
     let identity = match endpoint {
         Endpoint::Local { command, cwd, environment } => {
-            let folder = fs::real_path(cwd.as_deref().unwrap_or(&env.cwd));
-            let folder = depends_on_folder(command, &folder).then(|| folder.to_string_lossy());
+            let folder = cwd.as_deref().unwrap_or(&env.cwd);
+            let real = || fs::real_path(folder).to_string_lossy().into_owned();
+            let folder = depends_on_folder(command, folder).then(real);
             serde_json::json!([command, sorted(environment), folder])
         }
         Endpoint::Remote { url, headers, .. } => serde_json::json!([url, sorted(headers)]),
@@ -143,7 +177,7 @@ impl Cache {
     }
 
     fn path(&self, key: &str) -> PathBuf {
-        self.catalog_folder().join(format!("{key}.json"))
+        self.catalog_folder().join(key)
     }
 
     pub fn get(&self, key: &str) -> Option<Arc<Entry>> {
@@ -153,10 +187,8 @@ impl Cache {
         {
             return Some(Arc::clone(entry));
         }
-        let entry: Entry =
-            serde_json::from_slice(&fs::read_bytes(&self.path(key), MAX_ENTRY_BYTES).ok()??)
-                .ok()?;
-        let entry = Arc::new(entry);
+        let text = Arc::new(fs::read_text(&self.path(key), MAX_ENTRY_BYTES).ok()??);
+        let entry = Arc::new(Entry::from_text(&text)?);
         self.memory().insert(key.to_owned(), (stamp, Arc::clone(&entry)));
         Some(entry)
     }
@@ -169,7 +201,7 @@ impl Cache {
         }
         self.forget_failure(key);
         let entry = Entry::masked(catalog, sizes, secrets);
-        self.save(&self.path(key), &serde_json::to_vec(&entry).unwrap_or_default());
+        self.save(&self.path(key), entry.to_text().as_bytes());
         self.hold(key, entry);
     }
 

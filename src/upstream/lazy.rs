@@ -9,16 +9,23 @@ use serde::de::IgnoredAny;
 use tokio::time::Instant;
 
 use super::as_opencode::{opencode_hello, opencode_listener};
-use super::inbox::Listener;
+use super::inbox::{Inbox, Listener};
 use super::{Cause, Failure, Gateway, List, Message, Reply, Request, ServerSpec, Session, listing};
 use crate::base::text::{ago, fingerprint, listed};
 use crate::mcp::catalog::{Catalog, Verbatim};
+use crate::mcp::stateless::{LOG_LEVEL_KEY, with_meta};
+use crate::opencode::Endpoint;
 
 /// After a failed start, calls get the same reason for this long.
 const BACK_OFF: Duration = Duration::from_secs(60);
+/// A remote server that fails sooner than this may just be restarting, and costs little to try again.
+const QUICK_FAILURE: Duration = Duration::from_secs(2);
 
-/// Notices of a changed list often come in a burst, which this gathers into one listing.
-const BURST_TIME: Duration = Duration::from_millis(20);
+/// Notices of a changed list often come in a burst. The wait before a listing gathers them, and
+/// grows while they keep coming.
+const FIRST_WAIT: Duration = Duration::from_millis(20);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const QUIET_TIME: Duration = Duration::from_millis(500);
 
 /// Takes what a server says unasked. It also gets the number of the session that said it.
 pub type Client = Box<dyn Fn(&Arc<LazyServer>, u64, Message) + Send + Sync>;
@@ -41,11 +48,16 @@ struct State {
     /// Requests that set up a session, such as the log level. Each new session gets them.
     set_up: Vec<(String, Option<Verbatim>)>,
     session: Option<Arc<Session>>,
+    /// That of the session, from before its handshake.
+    inbox: Weak<Inbox>,
     sessions_started: u64,
     failure: Option<(Instant, Failure)>,
+    backs_off: bool,
     catalog: Option<Arc<Catalog>>,
     /// The lists that have changed, and that no listing has begun on yet.
     stale: Vec<List>,
+    /// When notices last led to a listing, and after what wait.
+    last_relisting: Option<(Instant, Duration)>,
     calls_under_way: usize,
     last_used: Instant,
 }
@@ -86,7 +98,10 @@ impl LazyServer {
             key: spec.key.clone(),
             set_up: Vec::new(),
             session: None,
+            inbox: Weak::new(),
             sessions_started: 0,
+            backs_off: false,
+            last_relisting: None,
             failure: None,
             catalog: None,
             stale: Vec::new(),
@@ -125,6 +140,9 @@ impl LazyServer {
             .filter(|entry| self.spec.configured || !entry.redacted)
             .min_by_key(|entry| entry.age());
         let mut state = self.state();
+        // A running server has been told of other capabilities.
+        let is_other_client = kind_of(&state.hello) != kind_of(&hello);
+        state.session.take_if(|_| is_other_client);
         (state.hello, state.key, state.catalog) =
             (hello, key, newest.map(|entry| Arc::clone(&entry.catalog)));
     }
@@ -134,6 +152,10 @@ impl LazyServer {
         let set_up = &mut self.state().set_up;
         set_up.retain(|(earlier, _)| earlier != method);
         set_up.push((method.to_owned(), params));
+    }
+
+    fn log_level(&self) -> Option<Verbatim> {
+        self.state().set_up.iter().find_map(|(_, params)| params.as_ref()?.member("level"))
     }
 
     /// The last lists that we saw, live or cached.
@@ -152,16 +174,21 @@ impl LazyServer {
         }
     }
 
-    /// Sends a message if the server is running, and `session` is either `None` or the current one.
+    /// Sends a notification if the server is running, or an answer if `session` is the current one.
     pub fn tell(&self, session: Option<u64>, message: Message) {
         let state = self.state();
-        if let Some(current) = state
-            .session
-            .as_ref()
-            .filter(|_| session.is_none_or(|number| number == state.sessions_started))
-        {
-            current.send(message);
+        match (session, &state.session, state.inbox.upgrade()) {
+            (None, Some(current), _) => current.send(message),
+            (Some(number), _, Some(inbox)) if number == state.sessions_started => {
+                inbox.send(message)
+            }
+            _ => {}
         }
+    }
+
+    /// It starts again when it is next used. Calls under way go on.
+    pub fn stop(&self) {
+        self.state().session = None;
     }
 
     pub fn end_back_off(&self) {
@@ -192,7 +219,7 @@ impl LazyServer {
         }
         if let Status::Failed { ago: elapsed, failure } = self.status()
             && elapsed < BACK_OFF
-            && failure.cause != Cause::NeedsLogin
+            && self.state().backs_off
         {
             let wait = (BACK_OFF - elapsed).as_secs() + 1;
             let reason = format!(
@@ -208,9 +235,15 @@ impl LazyServer {
             state.sessions_started += 1;
             (state.hello.clone(), state.sessions_started)
         };
-        let opened = Session::open(&self.gateway, &self.spec, hello, self.listener(number)).await;
+        let (began, keep) =
+            (Instant::now(), |inbox: &_| self.state().inbox = Arc::downgrade(inbox));
+        let opened =
+            Session::open(&self.gateway, &self.spec, hello, self.listener(number), keep).await;
         let mut state = self.state();
         state.failure = opened.as_ref().err().map(|failure| (Instant::now(), failure.clone()));
+        let is_remote = matches!(self.spec.endpoint, Endpoint::Remote { .. });
+        state.backs_off = opened.as_ref().is_err_and(|failure| failure.cause != Cause::NeedsLogin)
+            && !(is_remote && began.elapsed() < QUICK_FAILURE);
         let session = Arc::new(opened?);
         for (method, params) in state.set_up.iter().filter(|_| !session.is_stateless()) {
             tokio::spawn(session.begin(method, params.clone(), None).finish());
@@ -256,20 +289,29 @@ impl LazyServer {
             .into_iter()
             .filter(|list| lists.contains(list) || state.stale.contains(list))
             .collect();
+        let recent = state.last_relisting.filter(|(at, _)| at.elapsed() < QUIET_TIME);
+        let wait = recent.map_or(FIRST_WAIT, |(_, wait)| (4 * wait).min(LONGEST_WAIT));
+        let known = state.catalog.clone();
         drop(state);
         if is_first {
-            tokio::spawn(async move {
-                tokio::time::sleep(BURST_TIME).await;
-                drop(self.listing.lock().await);
-                let stale = std::mem::take(&mut self.state().stale);
-                // This is no use of the server, so it takes no lease.
-                let session = self.state().session.clone();
-                if let Some(session) = session {
-                    let _ = self.relist(&session, &stale).await;
-                }
-                self.announce(stale.into_iter());
-            });
+            tokio::spawn(self.follow_notices(wait, known));
         }
+    }
+
+    /// Lists again, and tells the client what differs from `known`.
+    async fn follow_notices(self: Arc<Self>, wait: Duration, known: Option<Arc<Catalog>>) {
+        tokio::time::sleep(wait).await;
+        drop(self.listing.lock().await);
+        let mut stale = std::mem::take(&mut self.state().stale);
+        self.state().last_relisting = Some((Instant::now(), wait));
+        // This is no use of the server, so it takes no lease.
+        let session = self.state().session.clone();
+        if let Some(session) = session
+            && let (Ok(fresh), Some(known)) = (self.relist(&session, &stale).await, known)
+        {
+            stale.retain(|list| list.items(&known) != list.items(&fresh));
+        }
+        self.announce(stale.into_iter());
     }
 
     fn announce(self: &Arc<Self>, changed: impl Iterator<Item = List>) {
@@ -295,7 +337,13 @@ impl LazyServer {
                 let name: String = request.params.as_ref()?.member("name")?.parse()?;
                 catalog.tools.iter().find(|tool| tool.name == name)
             });
-            session.exchange(request, tool).await
+            let Some(level) = self.log_level().filter(|_| session.is_stateless()) else {
+                return session.exchange(request, tool).await;
+            };
+            let params = with_meta(request.params.as_ref(), |meta| {
+                drop(meta.insert(LOG_LEVEL_KEY.to_owned(), level))
+            });
+            session.exchange(&Request { params: Some(params), ..*request }, tool).await
         };
         let connect = async || {
             let not_run = |failure: Failure| {
@@ -317,10 +365,10 @@ impl LazyServer {
 
     /// Starts the server if need be, and fetches `lists` again.
     pub async fn refresh(self: &Arc<Self>, lists: &[List]) -> Result<Arc<Catalog>, Failure> {
-        match self.relist(&*self.connect().await?, lists).await {
-            Err(failure) if failure.cause == Cause::NotRun => {
-                self.relist(&*self.connect().await?, lists).await
-            }
+        let session = self.connect().await?;
+        match self.relist(&session, lists).await {
+            // Unlike a call, a listing can safely be repeated.
+            Err(_) if !session.is_open() => self.relist(&*self.connect().await?, lists).await,
             outcome => outcome,
         }
     }

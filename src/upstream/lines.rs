@@ -40,11 +40,9 @@ impl<R: AsyncBufRead + Unpin> Lines<R> {
             }
             if end.is_some() {
                 let whole = Line::Whole(std::mem::take(&mut self.line));
-                return Some(
-                    self.overflow
-                        .take()
-                        .map_or(whole, |envelope| Line::TooLong(Message::decode(envelope.kept))),
-                );
+                return Some(self.overflow.take().map_or(whole, |envelope| {
+                    Line::TooLong(Message::decode(envelope.kept).pop())
+                }));
             }
         }
     }

@@ -52,12 +52,13 @@ impl List {
         format!("notifications/{}/list_changed", self.capability())
     }
 
-    pub fn items(self, catalog: &Catalog) -> Vec<&Verbatim> {
+    /// Each as JSON.
+    pub fn items(self, catalog: &Catalog) -> Vec<&str> {
         match self {
             Self::Tools => catalog.tools.iter().map(Tool::definition).collect(),
-            Self::Prompts => catalog.prompts.iter().collect(),
-            Self::Resources => catalog.resources.iter().collect(),
-            Self::Templates => catalog.resource_templates.iter().collect(),
+            Self::Prompts => catalog.prompts.iter().map(Verbatim::text).collect(),
+            Self::Resources => catalog.resources.iter().map(Verbatim::text).collect(),
+            Self::Templates => catalog.resource_templates.iter().map(Verbatim::text).collect(),
         }
     }
 

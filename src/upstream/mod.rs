@@ -78,9 +78,15 @@ impl Gateway {
             &hurried,
             opencode_hello(),
             as_opencode::opencode_listener(&self.env),
+            |_| {},
         )
         .await?;
         listing::fetch(&session, &List::ALL, Catalog::default(), deadline).await
+    }
+
+    /// Whether one more server might run into the limit on open files.
+    pub fn is_crowded(&self) -> bool {
+        self.connections.len() >= transport::process::most_at_once()
     }
 
     fn http_client(&self) -> Result<reqwest::Client, Failure> {

@@ -1,18 +1,24 @@
 //! One connection to one server: choosing its transport, the handshake, and sending requests.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::DropGuard;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::inbox::{Call, Inbox, Link, Listener};
 use super::protocol::{self, InputRequired};
+use super::transport::http::PROBE_TIME;
+use super::transport::streamable::{FIRST_PAUSE, LONGEST_PAUSE};
 use super::transport::{legacy_sse, stdio, streamable};
 use super::{Cause, Failure, Gateway, Message, Reply, ServerSpec, error_text};
+use crate::base::maps::HashMap;
 use crate::base::text::one_line;
 use crate::mcp::catalog::{Catalog, Tool, Verbatim};
+use crate::mcp::message::speaks_of_session;
 use crate::mcp::stateless::{self, Members};
 use crate::opencode::Endpoint;
 
@@ -36,7 +42,8 @@ pub struct Session {
     offers_roots: bool,
     has_roots: OnceCell<()>,
     inbox: Arc<Inbox>,
-    _list_changes: Option<Call>,
+    /// What we listen for on a stateless server: each resource by its URI, and the lists.
+    subscriptions: Mutex<HashMap<Option<String>, AbortOnDropHandle<()>>>,
     _stop: DropGuard,
 }
 
@@ -48,15 +55,18 @@ enum Transport {
 }
 
 impl Session {
+    /// `on_connect` gets the way back to a server that asks something before the handshake is done.
     pub(super) async fn open(
         gateway: &Gateway,
         spec: &ServerSpec,
         hello: Verbatim,
         listener: Listener,
+        on_connect: impl Fn(&Arc<Inbox>),
     ) -> Result<Self, Failure> {
         let deadline = Instant::now() + spec.start_timeout;
         let attempt = async |transport: Transport| {
             let session = Self::over(transport, gateway, spec, Arc::clone(&listener))?;
+            on_connect(&session.inbox);
             session.greet(hello.clone(), deadline).await
         };
         if matches!(spec.endpoint, Endpoint::Local { .. }) {
@@ -94,7 +104,7 @@ impl Session {
             offers_roots: false,
             has_roots: OnceCell::new(),
             inbox,
-            _list_changes: None,
+            subscriptions: Mutex::default(),
             _stop: stop.drop_guard(),
         })
     }
@@ -132,9 +142,49 @@ impl Session {
             self.ask("server/discover", None, deadline.min(Instant::now() + DISCOVERY_TIME)).await;
         self.greeting = protocol::greeting(&found.ok()?.ok()?);
         self.greeting.protocol_version.as_ref()?;
-        self._list_changes = protocol::list_subscription(&self.greeting)
-            .map(|params| self.begin("subscriptions/listen", Some(params), None));
+        self.subscribe(None, protocol::list_subscription(&self.greeting));
         Some(self)
+    }
+
+    /// Listens with `params`, again whenever the server ends that. `None` stops it.
+    fn subscribe(&self, uri: Option<String>, params: Option<Verbatim>) {
+        let mut subscriptions = self.subscriptions.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(params) = params else { return drop(subscriptions.remove(&uri)) };
+        let (inbox, request) =
+            (Arc::clone(&self.inbox), self.message(0, "subscriptions/listen", Some(params), None));
+        let begin =
+            move |inbox: &Arc<Inbox>| inbox.register(false, |id| request.clone().numbered(id));
+        let mut call = begin(&inbox);
+        let listening = async move {
+            let mut pause = FIRST_PAUSE;
+            while !matches!(call.finish().await, Ok(Err(_))) && inbox.is_open() {
+                tokio::time::sleep(pause).await;
+                (pause, call) = ((2 * pause).min(LONGEST_PAUSE), begin(&inbox));
+            }
+        };
+        subscriptions.insert(uri, AbortOnDropHandle::new(tokio::spawn(listening)));
+    }
+
+    /// Stands in for the methods that the stateless protocol has dropped.
+    fn stand_in(&self, Request { method, params, .. }: &Request) -> Option<Reply> {
+        let is_wanted = *method == "resources/subscribe";
+        (self.is_stateless() && (is_wanted || *method == "resources/unsubscribe")).then_some(())?;
+        let uri: String = params.as_ref()?.member("uri")?.parse()?;
+        let wanted = json!({ "notifications": { "resourceSubscriptions": [uri] } });
+        self.subscribe(Some(uri), is_wanted.then(|| Verbatim::of(&wanted)));
+        Some(Message::empty_result())
+    }
+
+    /// Some servers say that a session is lost as they would say that a call failed.
+    async fn checked(&self, reply: Reply) -> Reply {
+        let is_suspect = |reply: &Reply| reply.as_ref().is_err_and(speaks_of_session);
+        if is_suspect(&reply) && self.inbox.protocol_version.get().is_some() {
+            let ping = timeout(PROBE_TIME, self.begin("ping", None, None).finish()).await;
+            if ping.is_ok_and(|answer| answer.is_ok_and(|own| is_suspect(&own))) {
+                self.inbox.retire(Failure::new("it no longer knows our session"));
+            }
+        }
+        reply
     }
 
     pub fn is_stateless(&self) -> bool {
@@ -165,7 +215,8 @@ impl Session {
         deadline: Instant,
     ) -> Result<Reply, Failure> {
         let answer = timeout_at(deadline, self.begin(method, params, None).finish()).await;
-        answer.unwrap_or_else(|_| Err(self.timed_out(self.inbox.spec.start_timeout)))
+        let reply = answer.map_err(|_| self.timed_out(self.inbox.spec.start_timeout))??;
+        Ok(self.checked(reply).await)
     }
 
     /// Sends a request, and sees it through the questions that a stateless server has.
@@ -174,12 +225,15 @@ impl Session {
         request: &Request<'_>,
         tool: Option<&Tool>,
     ) -> Result<Reply, Failure> {
+        if let Some(reply) = self.stand_in(request) {
+            return Ok(reply);
+        }
         let mut params = request.params.clone();
         for _ in 0..MOST_ROUNDS {
             let reply = self.one_round(request, params, tool).await?;
             let asked =
                 reply.as_ref().ok().filter(|_| self.is_stateless()).and_then(InputRequired::of);
-            let Some(asked) = asked else { return Ok(reply) };
+            let Some(asked) = asked else { return Ok(self.checked(reply).await) };
             let mut answers = Members::new();
             for (key, question) in &asked.input_requests {
                 match self.inbox.ask_client(&question.method, question.params.clone()).await {
@@ -273,6 +327,7 @@ pub struct Request<'a> {
     pub progress: Option<Progress<'a>>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Progress<'a> {
     pub limit: Duration,
     /// Gets the parameters of each notification.

@@ -98,7 +98,9 @@ pub fn withdraw(
         .any(|change| change.after.as_ref().is_some_and(|text| text.contains(&copy)));
     if removal == Removal::Uninstall {
         running::remember(env, scope, VersionFlag::Auto)?;
-        if !scope.global {
+        if scope.global {
+            usage::forget_all_but(env, &Consent::known_folders(env));
+        } else {
             usage::forget(env);
         }
     }
@@ -128,6 +130,10 @@ pub fn may_sync(env: &Env, scope: &Scope) -> Result<bool> {
 pub fn sync(env: &Arc<Env>, cache: &Cache) -> Result<Vec<Plan>> {
     let nearest = Scope::nearest(env);
     let mut plans = Vec::new();
+    // A copied project was never enabled here, yet it may start us from our copy of the binary.
+    if nearest.lock_file().exists() || nearest.personal_lock_file().exists() {
+        launcher::note_use(env, &nearest);
+    }
     for scope in installs::scopes(env, View::Project)
         .iter()
         .filter(|scope| scope.global || **scope == nearest)

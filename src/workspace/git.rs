@@ -102,6 +102,19 @@ impl Repository {
         Some(standings)
     }
 
+    /// The folders under `root` in which it tracks a file with one of these names.
+    pub fn folders_with(&self, root: &Path, names: &[&str]) -> Vec<PathBuf> {
+        let mut git = self.git();
+        git.current_dir(root).args(["ls-files", "-z", "--"]).stdin(Stdio::null());
+        let listed = git.args(names.iter().map(|name| format!(":(glob)*/**/{name}"))).output();
+        let listed = listed.map(|output| output.stdout).unwrap_or_default();
+        let files = String::from_utf8_lossy(&listed);
+        files
+            .split_terminator('\0')
+            .filter_map(|file| Some(root.join(Path::new(file).parent()?)))
+            .collect()
+    }
+
     /// The first of `files` that a `!pattern` in a `.gitignore` would keep from being excluded.
     pub fn unignorable(&self, files: &[PathBuf]) -> Option<PathBuf> {
         let mut git = self.git();

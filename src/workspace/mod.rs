@@ -50,41 +50,11 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn load(env: &Arc<Env>, view: View) -> Result<Self> {
-        Self::load_and(env, view, |_, _, _| {})
-    }
-
-    /// The project with its catalogs, which are read while the installs are.
-    pub fn with_entries(env: &Arc<Env>, cache: &Arc<Cache>) -> Result<(Self, Entries)> {
-        std::thread::scope(|threads| {
-            let workspace = Self::load_and(env, View::Project, |sources, major, config| {
-                let keys: Vec<String> = config
-                    .enabled_servers()
-                    .map(|server| cache::key(&server.endpoint, env))
-                    .collect();
-                let sources = sources.clone();
-                threads.spawn(move || {
-                    keys.iter().rev().for_each(|key| drop(cache.get(key)));
-                    // A plan is checked on both versions, and copies of a source share what was parsed.
-                    drop(major.other().dialect().resolve(&sources));
-                });
-            })?;
-            let entries = workspace.entries(cache);
-            Ok((workspace, entries))
-        })
-    }
-
-    /// `meanwhile` gets the config as soon as that is known.
-    fn load_and(
-        env: &Arc<Env>,
-        view: View,
-        meanwhile: impl FnOnce(&Sources, opencode::Major, &Config),
-    ) -> Result<Self> {
         let mut watch = Watch::default();
         let sources = opencode::discover(env, view, &mut watch);
         let running = Running::detect(env, &sources);
         let dialect = running.major().dialect();
         let config = dialect.resolve(&sources)?;
-        meanwhile(&sources, running.major(), &config);
         let mut installs = Vec::new();
         for scope in scopes(env, view) {
             let install = installs::read_install(&sources, &scope, &mut watch)?;
@@ -164,6 +134,11 @@ impl Workspace {
                 .first()
             {
                 Some(near) => format!("did you mean `{near}`?"),
+                _ if let Some(skip) =
+                    self.skipped().find(|skip| skip.contains(&format!("`{name}`"))) =>
+                {
+                    skip
+                }
                 None => "`mcp-triage list` shows the servers".to_owned(),
             };
             Error::new(format!("there is no MCP server named `{name}`")).hint(hint)
@@ -219,8 +194,11 @@ impl Workspace {
 
     /// Says that no server is configured, and where we looked.
     pub fn no_servers(&self) -> Error {
+        let usual = [Scope::global(&self.env), Scope::nearest(&self.env)]
+            .map(|scope| scope.root.join("opencode.json"));
         let configs = self.sources.list.iter().filter(|source| {
-            source.format == Format::Json
+            (source.exists() || usual.contains(&source.path))
+                && source.format == Format::Json
                 && source.level != Level::Environment
                 && source.is_read_by(self.running.major())
         });

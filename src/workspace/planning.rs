@@ -12,6 +12,7 @@ use crate::base::fs;
 use crate::base::maps::HashMap;
 use crate::base::watch::Watch;
 use crate::install::Origin;
+use crate::opencode::instructions::{self, Instruction};
 use crate::opencode::{self, Level, PROGRAM, Scope, Sources};
 use crate::plan::{self, Files, Inputs, Install, Plan, Removal, Request, Sharing, Standing};
 use crate::upstream::cache::Cache;
@@ -45,24 +46,54 @@ impl Workspace {
         let personal = request.personal.or_else(|| was_personal().then_some(true));
         let request = &Request { personal, ..request.clone() };
         let signed_in = self.servers().filter(|server| self.needs_opencodes_login(server, cache));
+        let instructions = self.instructions(scope);
         let inputs = Inputs {
-            files: files(&self.sources, install, request.personal == Some(true))?,
+            files: files(&self.sources, install, &instructions, request.personal == Some(true))?,
             major: self.running.major(),
             has_plugin_proxy: self.running.has_plugin_proxy(),
             config: &self.config,
             baseline: &self.baseline_sources,
             others: self.installs.iter().filter(|install| install.scope != *scope).collect(),
             catalogs: &catalogs(entries),
-            instructions: crate::opencode::instructions::read(
-                &self.env,
-                &self.baseline_sources,
-                &self.baseline,
-                scope,
-            ),
+            instructions,
             signed_in: signed_in.map(|server| server.name.clone()).collect(),
             launcher: launcher.to_owned(),
         };
         finish(plan::enable(&inputs, request)?, &inputs.files)
+    }
+
+    fn instructions(&self, scope: &Scope) -> Vec<Instruction> {
+        let repository = Repository::around(&scope.root).filter(|_| !scope.global);
+        let inner = repository.map(|own| own.folders_with(&scope.root, &instructions::RULE_FILES));
+        instructions::read(
+            &self.env,
+            &self.baseline_sources,
+            &self.baseline,
+            scope,
+            &inner.unwrap_or_default(),
+        )
+    }
+
+    /// The tools that this project's instructions name, and that a global install alone would hide.
+    pub fn missing_pins(&self, entries: &Entries, cache: &Cache) -> Vec<String> {
+        let (governing, project) = (self.governing_scope(), Scope::nearest(&self.env));
+        let is_the_projects = |own: &Instruction| own.files[0].starts_with(&project.root);
+        if !governing.global
+            || !self.is_enabled(&governing)
+            || !self.instructions(&project).iter().any(is_the_projects)
+        {
+            return Vec::new();
+        }
+        let plan = self.plan(
+            &project,
+            &Request::default(),
+            entries,
+            cache,
+            &self.launcher(Launcher::Keep),
+        );
+        let after = plan.ok().and_then(|plan| plan.after);
+        let wanted = after.as_ref().map(|after| after.pins()).unwrap_or_default();
+        wanted.difference(&self.config.pins()).map(ToString::to_string).collect()
     }
 
     /// The program that a config should name to start us.
@@ -95,7 +126,7 @@ impl ScopeFiles {
     }
 
     pub fn plan(&self, removal: Removal) -> Result<Plan> {
-        let files = files(&self.sources, &self.install, false)?;
+        let files = files(&self.sources, &self.install, &[], false)?;
         finish(plan::withdraw(&files, removal)?, &files)
     }
 }
@@ -103,6 +134,7 @@ impl ScopeFiles {
 fn files<'a>(
     sources: &'a Sources,
     install: &'a Install,
+    instructions: &[Instruction],
     wants_personal: bool,
 ) -> Result<Files<'a>> {
     let scope = &install.scope;
@@ -115,7 +147,11 @@ fn files<'a>(
     Ok(Files {
         sources,
         install,
-        sharing: Sharing::new(scope, sources, standings(sources, install, wants_personal)),
+        sharing: Sharing::new(
+            scope,
+            sources,
+            standings(sources, install, instructions, wants_personal),
+        ),
         owned_texts,
         bare_folders: apply::bare_folders(
             scope,
@@ -133,12 +169,14 @@ fn opencodes_files(scope: &Scope) -> [PathBuf; 2] {
 fn standings(
     sources: &Sources,
     install: &Install,
+    instructions: &[Instruction],
     wants_personal: bool,
 ) -> Option<HashMap<PathBuf, Standing>> {
     let (scope, personal) = (&install.scope, &install.locks.personal);
     let in_project =
         sources.list.iter().filter(|source| source.level == Level::Project && source.exists());
     let mut paths: Vec<PathBuf> = in_project.map(|source| source.path.clone()).collect();
+    paths.extend(instructions.iter().map(|own| own.files[0].clone()));
     paths.extend([scope.lock_file(), scope.personal_lock_file()]);
     paths.extend(
         scope.folder_configs().into_iter().chain(scope.owned_files()).chain(opencodes_files(scope)),

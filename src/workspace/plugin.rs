@@ -13,7 +13,8 @@ impl Workspace {
         self.installs.iter().any(|install| {
             let (scope, file) = (&install.scope, install.scope.plugin_file());
             let mut names = install.locks.receipts().flat_map(|receipt| receipt.owned_files.keys());
-            names.any(|name| scope.root.join(name) == file) && file.exists()
+            names.any(|name| scope.root.join(name) == file)
+                && file.metadata().is_ok_and(|own| own.len() > 0)
         })
     }
 
@@ -46,6 +47,9 @@ impl Workspace {
         Some(match () {
             () if !self.running.has_plugin_proxy() => {
                 "the plugin cannot proxy on this release of OpenCode"
+            }
+            () if std::ptr::eq(config, &self.config) && !self.has_plugin() => {
+                "the plugin's file is missing"
             }
             () if is_inactive => "the plugin is not proxying in this OpenCode",
             () if self.servers().any(|own| !config.starts(&own.name)) => {

@@ -71,7 +71,8 @@ impl Running {
             Self::Shape(file) => format!("OpenCode 2, as {file} has a `permissions` list."),
             Self::OnPath(release) => format!("OpenCode {release}, found on your PATH."),
             Self::Unknown => {
-                "No OpenCode on your PATH: planned for 1 and 2, with the figures of 1.".to_owned()
+                "OpenCode is not on your PATH. This suits 1 and 2; the figures are for 1."
+                    .to_owned()
             }
         }
     }

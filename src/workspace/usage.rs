@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +30,11 @@ pub struct ToolUsage {
 }
 
 fn file_of_project(env: &Env) -> PathBuf {
-    let project = fingerprint(&fs::real_path(&Scope::nearest(env).root).to_string_lossy());
+    file_of(env, &Scope::nearest(env).root)
+}
+
+fn file_of(env: &Env, project: &Path) -> PathBuf {
+    let project = fingerprint(&fs::real_path(project).to_string_lossy());
     env.state_folder().join("calls").join(format!("{project}.json"))
 }
 
@@ -40,7 +44,7 @@ impl Usage {
         Self::read(&file_of_project(env))
     }
 
-    fn read(file: &std::path::Path) -> Self {
+    fn read(file: &Path) -> Self {
         let bytes = fs::read_bytes(file, fs::MAX_FILE_BYTES).ok().flatten().unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
@@ -60,6 +64,15 @@ impl Usage {
 
 pub(super) fn forget(env: &Env) {
     let _ = std::fs::remove_file(file_of_project(env));
+}
+
+/// Forgets the counts of every project that is not in one of these folders.
+pub(super) fn forget_all_but(env: &Env, folders: &[PathBuf]) {
+    let kept: Vec<PathBuf> = folders.iter().map(|folder| file_of(env, folder)).collect();
+    let files = env.state_folder().join("calls").read_dir().into_iter().flatten().flatten();
+    for file in files.map(|entry| entry.path()).filter(|file| !kept.contains(file)) {
+        let _ = std::fs::remove_file(file);
+    }
 }
 
 pub struct Recorder {

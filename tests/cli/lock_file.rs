@@ -74,7 +74,7 @@ fn a_lock_file_from_another_branch_leaves_nothing_behind() {
     sandbox.ok("enable");
     other.ok("enable --offline --mode lazy");
     sandbox.write(LOCK, other.read(LOCK));
-    assert_has(&sandbox.ok("uninstall --yes"), "No lock file listed some entries in opencode.json");
+    assert_has(&sandbox.ok("uninstall --yes"), "Found entries of mcp-triage in opencode.json");
     assert_same_files(&sandbox.tree(), &original, "uninstalled");
 }
 

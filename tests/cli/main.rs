@@ -20,6 +20,7 @@ mod modes;
 mod plugin;
 mod proxy;
 mod released;
+mod remote;
 mod reports;
 mod rights;
 mod routing;

@@ -107,3 +107,27 @@ fn calls_are_counted_by_name_until_uninstall() {
     sandbox.ok("uninstall --yes");
     assert_eq!(sandbox.report("status")["calls"]["sessions"], 0);
 }
+
+#[test]
+fn a_plugin_that_a_formatter_laid_out_anew_is_still_ours_and_an_empty_one_proxies_nothing() {
+    let file = "project/.opencode/plugins/mcp-triage.js";
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    let original = sandbox.tree();
+    sandbox.ok("enable --mode proxy");
+    let formatted = sandbox.read(file).replace("  ", "\t").replace(";\n", "\n");
+    sandbox.write(file, "");
+    assert_eq!(sandbox.report("status")["mcpVisibility"]["exposed"], json!(["notes"]));
+    sandbox.write(file, formatted);
+    sandbox.ok("status --check");
+    sandbox.ok("uninstall --yes");
+    assert_eq!(sandbox.tree(), original);
+}
+
+#[test]
+fn a_users_rule_in_our_spelling_is_marked_as_theirs() {
+    let audit = json!({ "mode": "primary", "permission": { "notes_**": "deny" } });
+    let sandbox = Sandbox::with(&["notes"], json!({ "agent": { "audit": audit } }));
+    sandbox.ok("enable");
+    let tools = &sandbox.json(crate::CONFIG)["agent"]["notes"]["tools"];
+    assert_eq!(tools["mcp-triage/theirs/audit/notes_**"], false);
+}

@@ -91,8 +91,36 @@ fn a_number_reaches_the_server_digit_for_digit() {
 #[test]
 fn an_argument_beside_args_is_never_dropped() {
     let (sandbox, mut client) = proxied(&["shop rich"], json!({}));
-    let answer = proxy(&mut client, json!({ "tool": "shop_echo_back", "id": "a" }));
-    assert!(answer == r#"{"id":"a"}"# || sandbox.events("tools/call").is_empty(), "{answer}");
+    assert_has(
+        &proxy(&mut client, json!({ "tool": "shop_echo_back", "id": "a" })),
+        "(id) inside args",
+    );
+    assert!(sandbox.events("call").is_empty());
+}
+
+#[test]
+fn a_field_of_ours_that_is_also_the_tools_parameter_is_never_dropped_or_a_name_mistaken() {
+    let sandbox = Sandbox::new();
+    let purge = json!({ "name": "purge", "inputSchema": { "properties": { "limit": {} } } });
+    let tools = json!([purge, { "name": "status", "inputSchema": {} }, { "name": "db_status", "inputSchema": {} }]);
+    sandbox.write("tools.json", json!({ "tools": tools }).to_string());
+    sandbox.configure(CONFIG, &["db catalog=../tools.json"], json!({}));
+    sandbox.ok("enable --mode proxy");
+    let mut client = Client::start(sandbox.command(&["serve"]));
+    assert_has(
+        &proxy(&mut client, json!({ "tool": "db_purge", "limit": 5 })),
+        "(limit) inside args",
+    );
+    assert_has(
+        &proxy(&mut client, json!({ "tool": "db_status", "server": "db" })),
+        "db/status, db/db_status",
+    );
+    assert!(sandbox.events("call").is_empty());
+    assert_eq!(proxy(&mut client, json!({ "tool": "db_status", "limit": 5 })), "called db/status");
+    assert_eq!(
+        proxy(&mut client, json!({ "tool": "db_purge", "limit": 5, "args": { "limit": 1 } })),
+        "called db/purge"
+    );
 }
 
 #[test]

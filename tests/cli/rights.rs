@@ -119,7 +119,7 @@ fn an_agent_that_cannot_delegate_keeps_its_tools() {
         &["notes"],
         json!({ "permission": { "task": { "*": "deny", "general": "allow" } } }),
     );
-    assert_has(&output, "may not call its subagent");
+    assert_has(&output, "forbid delegating to its subagent");
     assert_eq!(exposed(&sandbox), json!(["notes"]));
 }
 
@@ -127,7 +127,7 @@ fn an_agent_that_cannot_delegate_keeps_its_tools() {
 fn general_keeps_a_server_that_is_another_agents_only_way() {
     let boss = json!({ "mode": "primary", "permission": { "*": "deny", "task": "allow" } });
     let (sandbox, output) = enabled(&["notes"], json!({ "agent": { "boss": boss } }));
-    assert_has(&output, "boss has no other way to it");
+    assert_has(&output, "boss reaches some of its tools only through");
     assert_eq!(sandbox.verdict("general", "notes_read_item", "*"), "allow");
     assert_eq!(sandbox.verdict("boss", "task", "notes"), "deny");
 }
@@ -206,7 +206,7 @@ fn an_agent_outside_the_scope_is_never_defined_by_our_entry() {
     sandbox.configure(GLOBAL_CONFIG, &[], json!({ "agent": agents }));
     assert_has(
         &enable(&sandbox, &["notes", "maps"]),
-        "audit has fewer rights on it and cannot be barred",
+        "audit has fewer rights on it and cannot be kept from",
     );
     let written = &sandbox.json(PERSONAL_CONFIG)["agent"];
     assert_eq!(written["writer"], json!({ "mode": "primary", "tools": { "notes_**": false } }));

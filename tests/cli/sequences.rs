@@ -126,7 +126,10 @@ fn check_proxy(sandbox: &Sandbox, twin: &Sandbox, server: &str, story: &str) {
 }
 
 /// Why a random command may rightly be refused.
-const REFUSALS: [&str; 6] = [
+const REFUSALS: [&str; 9] = [
+    "cannot join",
+    "already in the group",
+    "belongs to",
     "cannot be in",
     "uses no subagent",
     "there is no group",
@@ -141,6 +144,7 @@ fn command(dice: &mut Dice, person: &Person) -> String {
         7 => dice
             .pick(&["pin notes_read_item", "unpin notes_read_item", "advise --apply"])
             .to_owned(),
+        8 if dice.one_in(2) => format!("group both notes {} --offline", person.own_server),
         8 => "group both notes maps --offline".to_owned(),
         9 => dice.pick(&["ungroup both --offline", "enable --offline --model m/m"]).to_owned(),
         0 | 1 => "enable --offline".to_owned(),

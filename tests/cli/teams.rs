@@ -289,7 +289,7 @@ fn a_rule_from_a_placeholder_is_not_copied_into_a_tracked_file() {
     let mut sandbox = Sandbox::with(&["notes", "maps"], json!({ "agent": { "build": build } }));
     sandbox.commit();
     sandbox.set("VERDICT", "ask");
-    assert_has(&sandbox.ok("enable"), "a placeholder supplies a rule of build");
+    assert_has(&sandbox.ok("enable"), "a rule of build on it comes from");
     sandbox.commit();
     sandbox.set("VERDICT", "deny");
     sandbox.ok("enable");

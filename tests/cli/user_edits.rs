@@ -109,7 +109,7 @@ fn an_edited_subagent_keeps_the_edits_and_its_limits() {
 fn a_flipped_disable_is_respected_and_reported() {
     let sandbox = enabled();
     sandbox.edit(CONFIG, |config| config["agent"]["plan"]["tools"]["notes_**"] = true.into());
-    assert_has(&sandbox.ok("enable"), "you changed its disable");
+    assert_has(&sandbox.ok("enable"), "you changed the rule that hides it");
     assert_eq!(sandbox.verdict("plan", "notes_read_item", "*"), "allow");
     assert_has(&sandbox.ok("uninstall --yes"), "agent.plan.tools.notes_**");
     assert_eq!(sandbox.json(CONFIG)["agent"], json!({ "plan": { "tools": { "notes_**": true } } }));

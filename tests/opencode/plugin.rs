@@ -79,3 +79,23 @@ fn agents_that_differ_share_a_proxied_server_and_a_task_comes_with_its_hint() {
         assert!(!carries_notes(&requests[0]) && requests[0]["tools"] == requests[1]["tools"]);
     }
 }
+
+#[test]
+#[ignore = "needs OpenCode"]
+fn a_pin_shows_just_that_tool_and_a_group_carries_its_servers() {
+    let sandbox = Sandbox::with(&["notes", "maps", "shop"], json!({}));
+    let opencode = OpenCode::new(&sandbox);
+    sandbox.ok("group travel notes maps");
+    sandbox.ok("pin notes_read_item");
+    let calls = [
+        call("notes_read_item"),
+        delegate("travel"),
+        call("shop_read_item"),
+        call("maps_read_item"),
+    ];
+    let requests = opencode.chat(&["Hello"], &calls);
+    let mut shown = offered(&requests[0]);
+    shown.retain(|name| name.ends_with("_item"));
+    assert_eq!(shown, ["notes_read_item"]);
+    assert_eq!(sandbox.logged("call", "server"), ["notes", "maps"]);
+}

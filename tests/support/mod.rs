@@ -4,7 +4,7 @@
 
 mod client;
 pub mod generate;
-mod http;
+pub mod http;
 mod opencode;
 pub mod rights;
 mod sandbox;

@@ -57,7 +57,7 @@ pub struct Config {
     /// Globs for the tools that no subagent gets, whatever its rules say.
     pub primary_only: Vec<String>,
     pub built_ins: &'static BuiltIns,
-    /// The agent that a session starts with, or the first that could if `plugin_default` is set.
+    /// The agent that a session starts with, or, if `plugin_default` is set, the first in the files that could.
     pub default_agent: Agent,
     /// A `default_agent` that no file defines. A plugin may.
     pub plugin_default: Option<Agent>,

@@ -15,8 +15,19 @@ pub use recognise::recognise;
 pub use rule_list::KEY as RULE_LIST;
 pub(super) use spell::spell;
 
-use super::{Config, Format, Leaf, Rule, Source, names};
+use super::{Change, Config, Format, Leaf, Rule, Source, names};
 use crate::document::{KeyPath, key_path};
+
+/// The model that a leaf of a subagent sets.
+pub fn model(leaf: &Leaf) -> Option<String> {
+    let Change::Add(value) = &leaf.change else { return None };
+    value.as_str().filter(|_| leaf.keys() == ["model"]).map(str::to_owned)
+}
+
+/// The server that a leaf marks a subagent for.
+pub fn marked_server(leaf: &Leaf) -> Option<&str> {
+    signs::marked_server(leaf.keys().last()?)
+}
 
 /// The name of the setting that a leaf of a subagent holds, if the user may take it out for good.
 pub fn optional_setting(leaf: &Leaf) -> Option<String> {
@@ -62,6 +73,24 @@ impl Config {
         let stem = names::stem(server);
         let is_for_it = |rule: &&Rule| rule.permission.strip_prefix(signs::PROXIED) == Some(&stem);
         self.inherited.0.iter().rfind(is_for_it).is_some_and(Rule::hides)
+    }
+
+    /// Whether `agent` is a generated subagent for the server whose tools' names start with `stem`.
+    pub fn is_marked_for(&self, agent: &str, stem: &str) -> bool {
+        self.agents.get(agent).is_some_and(|agent| agent.marked_servers().any(|own| own == stem))
+    }
+
+    /// For a config without our edits: the keys that keep the plugin from taking the user's rules
+    /// on a server for ours.
+    pub fn marks_for_lookalikes(&self, server: &str) -> Vec<String> {
+        let (stem, mut marks) = (names::stem(server), Vec::new());
+        for agent in self.tool_users() {
+            let keys = agent.rules.0.iter().map(|rule| &rule.permission);
+            let alike = keys
+                .filter(|key| key.starts_with(&stem) && signs::disabled_server(key) == Some(&stem));
+            marks.extend(alike.map(|key| signs::theirs(&agent.name, key)));
+        }
+        marks
     }
 
     /// The full names of the pinned tools.

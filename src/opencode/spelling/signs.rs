@@ -32,6 +32,11 @@ pub const PROXIED: &str = "mcp-triage/proxied/";
 /// A top-level key that has the plugin keep one tool in sight. A later `true` takes that back.
 pub const PINNED: &str = "mcp-triage:pin:";
 
+/// A subagent's key that tells the plugin of an agent's own rule which is spelled like our disables.
+pub fn theirs(agent: &str, key: &str) -> String {
+    format!("mcp-triage/theirs/{agent}/{key}")
+}
+
 /// The key that says a subagent is ours, and for which server.
 pub fn marker(server: &str) -> String {
     format!("{MARKER}{}", names::stem(server))

@@ -178,7 +178,8 @@ impl Speller<'_> {
         };
         for mut key in keys {
             // A key that exists would keep its early position. One more star makes a new key.
-            while own.own.has_key(&key) || (is_firm && layered.own.has_key(&key)) {
+            let users = if is_plain { &own.own } else { &own.rules };
+            while users.has_key(&key) || (is_firm && layered.own.has_key(&key)) {
                 key.push('*');
             }
             if is_firm {

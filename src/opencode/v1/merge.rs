@@ -59,12 +59,12 @@ impl Merger<'_> {
             .collect();
         let named = self.named_default();
         let undefined = named.filter(|(_, name, _)| !agent_names.contains(name));
+        let plugin_default = undefined.map(|(_, name, _)| built_in::agent(name, &top_level));
+        let lead = self.default_agent(&agents, named.filter(|_| undefined.is_none()));
         Ok(Config {
             servers: self.servers(),
-            default_agent: self
-                .default_agent(&agents, named.filter(|_| undefined.is_none()))?
-                .clone(),
-            plugin_default: undefined.map(|(_, name, _)| built_in::agent(name, &top_level)),
+            default_agent: lead.or_else(|fault| plugin_default.as_ref().ok_or(fault))?.clone(),
+            plugin_default,
             built_ins: &built_in::BUILT_INS,
             agents,
             agent_names,

@@ -36,8 +36,9 @@ pub fn resolve(sources: &Sources) -> Result<Config> {
 
     let named = each().rev().find_map(|layer| layer.default_agent.as_ref());
     let undefined = named.filter(|name| !name.is_empty() && !agent_names.contains(*name));
+    let plugin_default = undefined.map(|name| finish(built_in::agent(name, &top_level)));
     let preferred = named.and_then(|name| agents.get(name));
-    let default_agent = (preferred.into_iter().chain(agents.values()))
+    let default_agent = (preferred.into_iter().chain(agents.values()).chain(&plugin_default))
         .find(|agent| agent.mode != AgentMode::Subagent && !agent.hidden)
         .ok_or_else(no_primary_agent)?;
     let policies = each().filter(|layer| !layer.policies.0.is_empty());
@@ -45,7 +46,7 @@ pub fn resolve(sources: &Sources) -> Result<Config> {
     Ok(Config {
         servers: servers(sources, &layers, &policies),
         default_agent: default_agent.clone(),
-        plugin_default: undefined.map(|name| finish(built_in::agent(name, &top_level))),
+        plugin_default,
         agent_names: agent_names.into_iter().collect(),
         commands: each().flat_map(|layer| layer.commands.clone()).collect(),
         inherited: built_in::agent("", &top_level).rules,

@@ -36,11 +36,11 @@ fn is_identifier(name: &str) -> bool {
 }
 
 pub fn catalog_line(namespace: &str, tool: &Tool) -> String {
-    let definition: Json = tool.definition().parse().unwrap_or_default();
+    let definition: Json = serde_json::from_str(tool.definition()).unwrap_or_default();
     let render = |schema: &Json| Renderer { root: schema }.kind(schema, 0);
     let input = &definition["inputSchema"];
     let has_input = input["properties"].as_object().is_some_and(|all| !all.is_empty());
-    let summary = tool.description.trim().lines().next().unwrap_or_default();
+    let summary = tool.description().trim().lines().next().unwrap_or_default();
     format!(
         "  - {}({}): Promise<{}> // {}",
         path(namespace, &tool.name),

@@ -7,10 +7,14 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::CANCELLED;
+use super::questions::Questions;
 use crate::base::maps::HashMap;
 use crate::mcp::catalog::Verbatim;
 use crate::mcp::stateless::{SUBSCRIPTION_KEY, with_meta};
 use crate::upstream::{Backlog, Held, LazyServer, Message};
+
+/// How much of what servers say before the client is ready is kept for it.
+const MOST_EARLY_BYTES: usize = 1 << 20;
 
 pub(super) enum Output {
     /// A line, and whether it answers the client.
@@ -36,7 +40,7 @@ struct Shared {
     backlog: Backlog,
     state: Mutex<State>,
     /// Set for a stateless client, which can be asked only in the result of one of its requests.
-    questions: OnceLock<UnboundedSender<Message>>,
+    questions: OnceLock<Questions>,
 }
 
 #[derive(Default)]
@@ -44,8 +48,8 @@ struct State {
     last_id: u64,
     /// Servers count their requests from 0, also after a restart, so each gets an ID of ours.
     askers: HashMap<Verbatim, Asker>,
-    /// A stateless client's `subscriptions/listen`: its ID, and what it wants to hear.
-    subscription: Option<(Verbatim, Verbatim)>,
+    /// What each `subscriptions/listen` of a stateless client wants to hear, by its ID.
+    subscriptions: HashMap<Verbatim, Verbatim>,
 }
 
 impl Client {
@@ -69,30 +73,49 @@ impl Client {
         let _ = self.0.output.send(output);
     }
 
-    pub(super) fn turn_stateless(&self, questions: UnboundedSender<Message>) {
-        self.0.questions.get_or_init(|| questions);
+    pub(super) fn turn_stateless(&self) -> &Questions {
+        self.0.questions.get_or_init(Questions::default)
     }
 
-    pub(super) fn subscribe(&self, subscription: Option<(Verbatim, Verbatim)>) {
-        self.state().subscription = subscription;
+    /// `None` ends the subscription.
+    pub(super) fn subscribe(&self, id: Verbatim, wanted: Option<Verbatim>) {
+        let subscriptions = &mut self.state().subscriptions;
+        subscriptions.remove(&id);
+        subscriptions.extend(wanted.map(|wanted| (id, wanted)));
     }
 
-    pub fn send(&self, mut message: Message) {
-        if let Some((questions, method)) = self.0.questions.get().zip(message.method.clone()) {
-            if message.id.is_some() {
-                return drop(questions.send(message));
+    pub fn send(&self, message: Message) {
+        match (self.0.questions.get(), message.method.as_deref()) {
+            (Some(questions), Some(_)) if message.id.is_some() => questions.add(message),
+            (Some(_), Some(method)) if let Some(topic) = topic_of(method) => {
+                self.publish(&topic, &message)
             }
-            if let Some(topic) = topic_of(&method) {
-                let subscription = self.state().subscription.clone();
-                let wants = |(_, wanted): &(Verbatim, Verbatim)| {
-                    wanted.member(&topic).is_some_and(|own| own.text() != "false")
-                };
-                let Some((id, _)) = subscription.filter(wants) else { return };
-                message.params = Some(with_meta(message.params.as_ref(), |meta| {
-                    drop(meta.insert(SUBSCRIPTION_KEY.to_owned(), id))
-                }));
-            }
+            _ => self.put_line(&message),
         }
+    }
+
+    fn publish(&self, topic: &str, message: &Message) {
+        let wants = |wanted: Verbatim| match wanted.parse::<Vec<String>>() {
+            Some(uris) => {
+                let uri = message.param("uri").and_then(|own| own.parse::<String>());
+                uri.is_some_and(|uri| uris.iter().any(|own| uri.starts_with(own)))
+            }
+            None => wanted.text() != "false",
+        };
+        let subscriptions = self.state().subscriptions.clone();
+        for (id, _) in
+            subscriptions.into_iter().filter(|(_, all)| all.member(topic).is_some_and(wants))
+        {
+            let params = with_meta(message.params.as_ref(), |meta| {
+                drop(meta.insert(SUBSCRIPTION_KEY.to_owned(), id))
+            });
+            let mut copy = message.clone();
+            copy.params = Some(params);
+            self.put_line(&copy);
+        }
+    }
+
+    fn put_line(&self, message: &Message) {
         let line = message.encode();
         let held = self.0.backlog.hold(line.len());
         self.put(Output::Line(line, message.method.is_none(), held));
@@ -141,7 +164,9 @@ impl Client {
                 (None | Some(Output::End), _) => return Ok(()),
                 (Some(Output::Ready), early) => (early.take().unwrap_or_default(), None),
                 (Some(Output::Line(line, false, _)), Some(early)) => {
-                    early.extend(line);
+                    early.extend(
+                        Some(line).filter(|_| early.len() < MOST_EARLY_BYTES).into_iter().flatten(),
+                    );
                     continue;
                 }
                 (Some(Output::Line(line, _, held)), _) => (line, Some(held)),

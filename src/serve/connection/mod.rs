@@ -1,6 +1,7 @@
 //! Speaks MCP to our client on stdin and stdout. Payloads stay text, so nothing is lost or rounded.
 
 mod client;
+mod questions;
 mod stateless;
 
 use std::sync::Arc;

@@ -3,8 +3,6 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::json;
-use tokio::sync::OnceCell;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Client, Handler};
@@ -27,8 +25,8 @@ pub struct Request {
 
 #[derive(Default)]
 pub struct Stateless {
-    greeting: OnceCell<Verbatim>,
-    questions: OnceCell<tokio::sync::Mutex<UnboundedReceiver<Message>>>,
+    /// The capabilities that its requests have offered so far, and the answer to a greeting with those.
+    greeting: tokio::sync::Mutex<(Members, Option<Verbatim>)>,
     /// The calls that wait for the client to answer a server, by the `requestState` that it was given.
     paused: Mutex<HashMap<String, (Verbatim, AbortOnDropHandle<Reply>)>>,
     log_level: Mutex<Option<Verbatim>>,
@@ -48,16 +46,9 @@ impl Stateless {
                 &json!({ "code": UNSUPPORTED_VERSION, "message": "unsupported protocol version", "data": data }),
             ));
         }
-        let listen = async || {
-            let (sender, questions) = unbounded_channel();
-            client.turn_stateless(sender);
-            tokio::sync::Mutex::new(questions)
-        };
-        let questions = self.questions.get_or_init(listen).await;
-        let greeting = self
-            .greeting
-            .get_or_try_init(|| handler.answer("initialize", Some(hello(&stamp))))
-            .await?;
+        let questions = client.turn_stateless();
+        let capabilities = members(stamp.get(CAPABILITIES_KEY));
+        let greeting = &self.greeting(&*handler, &stamp, &capabilities).await?;
         let level = stamp.get(LOG_LEVEL_KEY);
         let last_level = std::mem::replace(
             &mut *self.log_level.lock().unwrap_or_else(PoisonError::into_inner),
@@ -92,11 +83,25 @@ impl Stateless {
                     matches!(method.as_str(), "tools/call" | "prompts/get" | "resources/read");
                 tokio::select! {
                     reply = &mut call => reply.unwrap_or_else(|_| Message::internal_error("the call was cut short"))?,
-                    Some(question) = async { questions.lock().await.recv().await }, if may_ask => return Ok(self.pause(call, question)),
+                    question = questions.next_for(&capabilities), if may_ask => return Ok(self.pause(call, question)),
                 }
             }
         };
         Ok(completed(&method, &result, greeting))
+    }
+
+    /// Greets again when a request offers something that the server has not heard of.
+    async fn greeting(&self, handler: &impl Handler, stamp: &Members, offered: &Members) -> Reply {
+        let (known, greeting) = &mut *self.greeting.lock().await;
+        greeting.take_if(|_| offered.keys().any(|name| !known.contains_key(name)));
+        known.extend(offered.clone());
+        match greeting {
+            Some(greeting) => Ok(greeting.clone()),
+            None => {
+                let fresh = handler.answer("initialize", Some(hello(stamp, known))).await?;
+                Ok(greeting.insert(fresh).clone())
+            }
+        }
     }
 
     fn pause(&self, call: AbortOnDropHandle<Reply>, question: Message) -> Verbatim {
@@ -136,12 +141,11 @@ impl Stateless {
     }
 }
 
-fn hello(stamp: &Members) -> Verbatim {
+fn hello(stamp: &Members, capabilities: &Members) -> Verbatim {
     let client = stamp
         .get(CLIENT_KEY)
         .cloned()
         .unwrap_or_else(|| Verbatim::of(&json!({ "name": "unknown", "version": "0" })));
-    let capabilities = members(stamp.get(CAPABILITIES_KEY));
     Verbatim::of(
         &json!({ "protocolVersion": NEWEST_PROTOCOL, "capabilities": capabilities, "clientInfo": client }),
     )
@@ -154,10 +158,10 @@ async fn subscribe(
     id: Verbatim,
     params: Option<&Verbatim>,
 ) -> Reply {
-    struct Subscription<'a>(&'a Client);
+    struct Subscription<'a>(&'a Client, Verbatim);
     impl Drop for Subscription<'_> {
         fn drop(&mut self) {
-            self.0.subscribe(None);
+            self.0.subscribe(self.1.clone(), None);
         }
     }
     let wanted =
@@ -172,8 +176,8 @@ async fn subscribe(
         "notifications/subscriptions/acknowledged",
         Some(Verbatim::of(&agreed)),
     ));
-    client.subscribe(Some((id, wanted)));
-    let _subscription = Subscription(client);
+    client.subscribe(id.clone(), Some(wanted));
+    let _subscription = Subscription(client, id);
     std::future::pending().await
 }
 

@@ -98,7 +98,9 @@ impl PluginHelper {
                 let spec =
                     ServerSpec::configured(snapshot.workspace.server(&server)?, &live.gateway.env);
                 let tools = tools.into_iter().filter_map(Tool::read);
-                let catalog = Catalog { tools: tools.collect(), ..Catalog::default() };
+                let known =
+                    snapshot.entries.get(&server).map(|entry| Catalog::clone(&entry.catalog));
+                let catalog = Catalog { tools: tools.collect(), ..known.unwrap_or_default() };
                 live.gateway.cache.lend(&spec.key, Arc::new(catalog), &spec.secrets);
                 json!({})
             }

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::base::maps::IndexMap;
 use crate::mcp::catalog::Tool;
-use crate::opencode::{Server, wrap_arguments};
+use crate::opencode::{Endpoint, Server, names, wrap_arguments};
 use crate::report::plugin_tool;
 use crate::serve::live::{Live, Snapshot};
 
@@ -22,7 +23,17 @@ struct Proxied {
     name: String,
     /// Our arguments that go before a local server's command.
     wrap: Vec<String>,
-    is_listed: bool,
+    entry: Entry,
+    /// The full names of its tools, as far as we know them.
+    tools: Vec<String>,
+}
+
+/// What the files say that a server is. The plugin compares it with OpenCode's own view.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Entry {
+    Local { command: Vec<String>, environment: IndexMap<String, String> },
+    Remote { url: String, headers: IndexMap<String, String> },
 }
 
 pub fn of(live: &Live, snapshot: &Snapshot) -> Offer {
@@ -30,10 +41,17 @@ pub fn of(live: &Live, snapshot: &Snapshot) -> Offer {
     let proxied = |server: &Server| {
         let idle_timeout =
             workspace.choices_for(&server.name).iter().find_map(|own| own.idle_timeout);
+        let tools = entries.get(&server.name).into_iter().flat_map(|entry| &entry.catalog.tools);
         Proxied {
             name: server.name.clone(),
             wrap: wrap_arguments(server, idle_timeout).unwrap_or_default(),
-            is_listed: entries.contains_key(&server.name),
+            entry: match workspace.config.servers[&server.name].endpoint.clone() {
+                Endpoint::Local { command, environment, .. } => {
+                    Entry::Local { command, environment }
+                }
+                Endpoint::Remote { url, headers, .. } => Entry::Remote { url, headers },
+            },
+            tools: tools.map(|tool| names::tool_name(&server.name, &tool.name)).collect(),
         }
     };
     // This fixes the servers that we go on serving, whatever happens to their mode.
@@ -42,7 +60,7 @@ pub fn of(live: &Live, snapshot: &Snapshot) -> Offer {
     let tool = plugin_tool(workspace, &workspace.config, entries);
     Offer {
         servers: servers.into_iter().map(proxied).collect(),
-        description: tool.as_ref().map(|tool| tool.description.to_string()).unwrap_or_default(),
+        description: tool.as_ref().map(|tool| tool.description().to_string()).unwrap_or_default(),
         input_schema: tool
             .as_ref()
             .map(Tool::input_schema)

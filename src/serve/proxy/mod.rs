@@ -60,12 +60,14 @@ pub async fn step(live: &Live, caller: &Caller, fields: &Fields) -> Result<Step>
             let proxied = snapshot.proxy_tools(live, caller);
             let item = proxied
                 .find(&tool, server.as_deref().map(|name| proxied.server(name)).transpose()?)?;
-            let arguments = fields.call_arguments(&OWN_FIELDS).map_err(|problem| {
-                Error::new(format!(
-                    "{problem}\n{}",
-                    tool_text::expected_parameters(&item.full_name, &item.tool)
-                ))
-            })?;
+            let (naming, unused) = OWN_FIELDS.split_at(2);
+            let arguments =
+                fields.call_arguments(&item.tool, naming, unused).map_err(|problem| {
+                    Error::new(format!(
+                        "{problem}\n{}",
+                        tool_text::expected_parameters(&item.full_name, &item.tool)
+                    ))
+                })?;
             return Ok(Step::Call { item: item.clone(), proxied: Arc::clone(&proxied), arguments });
         }
         (Request::Connect, Some(position)) => {
@@ -94,10 +96,12 @@ pub async fn step(live: &Live, caller: &Caller, fields: &Fields) -> Result<Step>
 
 async fn refresh(live: &Live, proxied: &ProxyTools, position: usize) -> Result<Arc<Snapshot>> {
     let spec = &proxied.specs[position];
-    live.server(spec)
-        .refresh(&List::ALL)
-        .await
-        .map_err(|failure| unavailable(&spec.name, &failure))?;
+    let server = live.server(spec);
+    let is_only_listed = live.gateway.is_crowded() && !matches!(server.status(), Status::Connected);
+    server.refresh(&List::ALL).await.map_err(|failure| unavailable(&spec.name, &failure))?;
+    if is_only_listed {
+        server.stop();
+    }
     live.snapshot()
 }
 

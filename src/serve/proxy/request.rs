@@ -2,6 +2,7 @@
 
 use crate::mcp::fields::Fields;
 
+/// The first two name the tool to call.
 pub const OWN_FIELDS: [&str; 9] = [
     "tool",
     "server",

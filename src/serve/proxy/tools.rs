@@ -115,8 +115,10 @@ impl ProxyTools {
         }
         let mut by_name: HashMap<String, Vec<usize>> = HashMap::default();
         for (position, item) in items.iter().enumerate() {
-            for name in [&item.full_name, &item.tool.name, &item.exact_name] {
-                by_name.entry(loosely(name)).or_default().push(position);
+            let shown = one_line(&item.exact_name, 200);
+            for name in [&item.full_name, &item.tool.name, &item.exact_name, &shown] {
+                let positions = by_name.entry(loosely(name)).or_default();
+                positions.extend((positions.last() != Some(&position)).then_some(position));
             }
         }
         Self { offered: OfferedTools::new(servers), specs, items, by_name }
@@ -155,9 +157,9 @@ impl ProxyTools {
             .filter(in_scope);
         let distance = |item: &Item| match () {
             () if item.exact_name == name || (item.full_name == name && server.is_none()) => 0,
-            () if item.tool.name == name => 1,
-            () if item.full_name == name => 2,
-            () => 3,
+            // With `server`, `git_status` could be either of git's `status` and `git_status`.
+            () if item.tool.name == name || item.full_name == name => 1,
+            () => 2,
         };
         let Some(nearest) = alike.clone().map(distance).min() else {
             let offered =

@@ -126,7 +126,8 @@ impl Relay {
         let catalog = self.catalog(list, is_running).await?;
         let items = match (list, &self.lite) {
             (List::Tools, Some(visible)) => Verbatim::of(&self.view(&catalog, visible).listed()),
-            _ => Verbatim::of(&list.items(&catalog)),
+            _ => serde_json::from_str(&format!("[{}]", list.items(&catalog).join(",")))
+                .map_err(|_| Failure::new("its cached list is damaged"))?,
         };
         Ok(Verbatim::of(&IndexMap::from_iter([(list.field(), items)])))
     }

@@ -8,12 +8,13 @@ mod sign_in;
 use std::path::PathBuf;
 
 use rmcp::transport::auth::{
-    AuthorizationMetadata, CredentialStore, InMemoryCredentialStore, OAuthClientConfig,
+    AuthError, AuthorizationMetadata, CredentialStore, InMemoryCredentialStore, OAuthClientConfig,
     StoredCredentials,
 };
 use serde::{Deserialize, Serialize};
 pub use sign_in::SignIn;
 
+use super::{Cause, Failure};
 use crate::base::env::Env;
 use crate::base::fs;
 use crate::base::text::fingerprint;
@@ -92,31 +93,48 @@ impl Login {
 
     /// A token in place of `rejected`. A refresh token may work only once, so processes take turns,
     /// and a refresh runs to its end even if the call that needed it is cancelled.
-    pub(super) async fn renew(&self, http: &reqwest::Client, rejected: String) -> Option<String> {
+    /// `None` if only a new sign-in would help.
+    pub(super) async fn renew(
+        &self,
+        http: &reqwest::Client,
+        rejected: String,
+    ) -> Result<Option<String>, Failure> {
         let (login, http) = (self.clone(), http.clone());
         let renewal = async move {
             let locker = login.clone();
             let _lock = tokio::task::spawn_blocking(move || locker.lock()).await.ok()?.ok()?;
             let mut grant = login.grant()?;
             if grant.access_token()? == rejected {
-                grant.credentials = refreshed(&grant, http).await?;
+                grant.credentials = match refreshed(&grant, http).await {
+                    // The service's own words could hold a token.
+                    Err(AuthError::TokenRefreshFailed(_)) => {
+                        let reason = "its sign-in service failed to renew the token; try again, or run `mcp-triage login`";
+                        return Some(Err(Failure::new(reason)
+                            .conclusive()
+                            .because(Cause::NeedsLogin)));
+                    }
+                    outcome => outcome.ok()??,
+                };
                 login.save(&grant).ok()?;
             }
-            grant.access_token()
+            grant.access_token().map(Ok)
         };
-        tokio::spawn(renewal).await.ok()?
+        tokio::spawn(renewal).await.ok().flatten().transpose()
     }
 }
 
-async fn refreshed(grant: &Grant, http: reqwest::Client) -> Option<StoredCredentials> {
+async fn refreshed(
+    grant: &Grant,
+    http: reqwest::Client,
+) -> Result<Option<StoredCredentials>, AuthError> {
     let store = InMemoryCredentialStore::new();
-    store.save(grant.credentials.clone()).await.ok()?;
-    let mut manager = client::manager(&grant.resource, http).await.ok()?;
+    store.save(grant.credentials.clone()).await?;
+    let mut manager = client::manager(&grant.resource, http).await?;
     manager.set_metadata(grant.metadata.clone());
     manager.set_credential_store(store.clone());
     let mut config = OAuthClientConfig::new(&grant.credentials.client_id, &grant.resource);
     config.client_secret.clone_from(&grant.client_secret);
-    manager.configure_client(config).ok()?;
-    manager.refresh_token().await.ok()?;
-    store.load().await.ok()?
+    manager.configure_client(config)?;
+    manager.refresh_token().await?;
+    store.load().await
 }

@@ -1,6 +1,5 @@
 //! The steps of `login`.
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
 use rmcp::transport::auth::{
     AuthorizationManager, AuthorizationMetadata, CredentialStore, InMemoryCredentialStore,
     OAuthClientConfig, WWWAuthenticateParams,
@@ -12,7 +11,7 @@ use super::{Grant, Login, client};
 use crate::base::error::{Error, Result};
 use crate::base::text::one_line;
 use crate::opencode::OAuthSettings;
-use crate::upstream::transport::network;
+use crate::upstream::transport::http::Http;
 use crate::upstream::{Gateway, Message, ServerSpec, opencode_hello};
 
 /// A sign-in that waits for the user.
@@ -43,7 +42,7 @@ impl SignIn {
         let http = gateway.http_client().map_err(|failure| Error::new(failure.explained()))?;
         let (login, store) = (Login::at(&gateway.env, url), InMemoryCredentialStore::new());
         let earlier = login.grant().filter(|grant| grant.challenge.is_some());
-        let challenge = challenge_of(&http, spec, url).await?;
+        let challenge = challenge_of(gateway, spec).await?;
         let mut manager = client::manager(url, http)
             .await
             .map_err(|cause| failed(spec, "use its URL", &cause))?;
@@ -72,14 +71,9 @@ impl SignIn {
         }
         let scopes: Vec<&str> = scopes.iter().map(String::as_str).collect();
 
-        let usual =
-            format!("http://127.0.0.1:{}/mcp/oauth/callback", settings.callback_port.unwrap_or(0));
-        let redirect = Url::parse(settings.redirect_uri.as_ref().unwrap_or(&usual));
-        let redirect = redirect.map_err(|cause| failed(spec, "use `oauth.redirectUri`", &cause))?;
-        let callback = Callback::listen(redirect)
-            .await
-            .map_err(|cause| failed(spec, "listen for the browser", &cause))?;
-        let redirect = callback.address.as_str();
+        let callback = listen(spec, settings).await?;
+        // A service compares the text, so the user's own spelling goes.
+        let redirect = settings.redirect_uri.as_deref().unwrap_or(callback.address.as_str());
         let config = match &settings.client_id {
             Some(id) => {
                 let mut config = OAuthClientConfig::new(id, redirect);
@@ -158,22 +152,33 @@ impl SignIn {
 }
 
 /// What the server answers to a client without a token.
-async fn challenge_of(
-    http: &reqwest::Client,
-    spec: &ServerSpec,
-    url: &str,
-) -> Result<Option<String>> {
-    let hello = Message::request(0, "initialize", Some(opencode_hello())).encode();
-    let request = http
-        .post(url)
-        .header(CONTENT_TYPE, "application/json")
-        .header(ACCEPT, "application/json, text/event-stream");
-    let response = request.body(hello).timeout(spec.start_timeout).send().await;
-    let response =
-        response.map_err(|cause| Error::new(network::unreachable(spec, &cause).explained()))?;
-    Ok(response
-        .headers()
-        .get(WWW_AUTHENTICATE)
-        .and_then(|own| own.to_str().ok())
-        .map(str::to_owned))
+async fn challenge_of(gateway: &Gateway, spec: &ServerSpec) -> Result<Option<String>> {
+    let hello = Message::request(0, "initialize", Some(opencode_hello()));
+    let asking = async { Http::new(spec, gateway)?.challenge(&hello).await };
+    let answer = tokio::time::timeout(spec.start_timeout, asking).await;
+    let answer = answer.map_err(|_| Error::new("it did not answer in time"))?;
+    answer.map_err(|failure| Error::new(failure.explained()))
+}
+
+/// A client that was registered for OpenCode may be bound to OpenCode's port.
+async fn listen(spec: &ServerSpec, settings: &OAuthSettings) -> Result<Callback> {
+    const OPENCODES_PORT: u64 = 19876;
+    let on = async |address: &str| {
+        let address =
+            Url::parse(address).map_err(|cause| failed(spec, "use `oauth.redirectUri`", &cause))?;
+        Callback::listen(address)
+            .await
+            .map_err(|cause| failed(spec, "listen for the browser", &cause))
+    };
+    let usual = |port: u64| format!("http://127.0.0.1:{port}/mcp/oauth/callback");
+    match (&settings.redirect_uri, settings.callback_port) {
+        (Some(address), _) => on(address).await,
+        (None, Some(port)) => on(&usual(port)).await,
+        _ if settings.client_id.is_some()
+            && let Ok(own) = on(&usual(OPENCODES_PORT)).await =>
+        {
+            Ok(own)
+        }
+        _ => on(&usual(0)).await,
+    }
 }

@@ -1,6 +1,7 @@
 //! Reads a stream of server-sent events. Going through [`Lines`] bounds the size of an event,
 //! and lets one that is too large fail only its own call.
 
+use std::io;
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use futures::TryStreamExt;
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 
+use crate::document::BOM;
 use crate::upstream::inbox::Inbox;
 use crate::upstream::{Line, Lines, MAX_MESSAGE_BYTES};
 
@@ -21,7 +23,17 @@ pub struct Events {
 
 impl Events {
     pub fn of(response: reqwest::Response) -> Self {
-        let reader = StreamReader::new(response.bytes_stream().map_err(std::io::Error::other));
+        let mut follows_return = false;
+        // A line may end in CR, LF or both.
+        let mut with_line_feeds = move |byte: &u8| {
+            let is_second =
+                std::mem::replace(&mut follows_return, *byte == b'\r') && *byte == b'\n';
+            (!is_second).then_some(if *byte == b'\r' { b'\n' } else { *byte })
+        };
+        let chunks = response.bytes_stream().map_err(io::Error::other).map_ok(move |chunk| {
+            io::Cursor::new(Vec::from_iter(chunk.iter().filter_map(&mut with_line_feeds)))
+        });
+        let reader = StreamReader::new(chunks);
         Self { lines: Lines::new(Box::pin(reader)), last_id: None, retry: None }
     }
 
@@ -39,6 +51,7 @@ impl Events {
                 Line::Whole(_) => return None,
                 too_long @ Line::TooLong(_) => return Some((name, too_long)),
             };
+            let line = line.strip_prefix(BOM.to_string().as_bytes()).unwrap_or(&line);
             let field = |name: &[u8]| {
                 Some(String::from_utf8_lossy(line.strip_prefix(name)?.trim_ascii()).into_owned())
             };

@@ -1,5 +1,8 @@
 //! What the two HTTP transports share: credentials, redirects, refusals, and sending side by side.
 
+use std::sync::OnceLock;
+use std::time::Duration;
+
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use reqwest::header::{
@@ -7,14 +10,20 @@ use reqwest::header::{
 };
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use tokio::sync::mpsc::UnboundedReceiver;
+use url::Origin;
 
 use super::network::{self, unreachable};
+use super::proxies::Proxies;
 use crate::base::text::one_line;
 use crate::opencode::Endpoint;
 use crate::upstream::auth::Login;
 use crate::upstream::{Cause, Failure, Gateway, Message, ServerSpec, error_text};
 
-const MOST_REDIRECTS: usize = 10;
+pub const MOST_REDIRECTS: usize = 10;
+pub const JSON_OR_EVENTS: &str = "application/json, text/event-stream";
+/// How long a ping may take to show whether a session is still there.
+pub const PROBE_TIME: Duration = Duration::from_secs(2);
+const SESSION: &str = "mcp-session-id";
 
 pub struct Http {
     client: Client,
@@ -24,10 +33,27 @@ pub struct Http {
     headers: HeaderMap,
     /// `None` where the entry rules OAuth out, or has its own `Authorization`.
     login: Option<Login>,
+    proxies: Proxies,
+    /// The session's ID, and who gave it. It is a credential too.
+    session: OnceLock<(HeaderValue, Origin)>,
 }
 
 pub fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
     HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok())
+}
+
+fn challenge_in(response: &Response) -> Option<&str> {
+    response.headers().get(WWW_AUTHENTICATE)?.to_str().ok()
+}
+
+/// The words of an HTML page, or other text as it is.
+fn without_tags(body: &str) -> String {
+    if !body.trim_start().starts_with('<') {
+        return body.to_owned();
+    }
+    let pieces = body.split('<').filter_map(|piece| piece.split_once('>'));
+    let words = pieces.filter(|(tag, _)| !tag.starts_with("style") && !tag.starts_with("script"));
+    words.flat_map(|(_, words)| [words, " "]).collect()
 }
 
 impl Http {
@@ -51,7 +77,26 @@ impl Http {
             url: address,
             headers,
             login,
+            proxies: Proxies::of(&gateway.env),
+            session: OnceLock::new(),
         })
+    }
+
+    pub fn has_session(&self) -> bool {
+        self.session.get().is_some()
+    }
+
+    pub fn note_session(&self, response: &Response) {
+        if let Some(id) = response.headers().get(SESSION) {
+            self.session.get_or_init(|| (id.clone(), response.url().origin()));
+        }
+    }
+
+    /// What the server says about signing in, to a client without a token.
+    pub async fn challenge(&self, hello: &Message) -> Result<Option<String>, Failure> {
+        let accept = header("accept", JSON_OR_EVENTS).into_iter().collect();
+        let response = self.follow(&Method::POST, &self.url, &accept, Some(hello), None).await?;
+        Ok(challenge_in(&response).map(str::to_owned))
     }
 
     /// A 401 proves that nothing ran, so the request is sent again with a renewed token.
@@ -67,7 +112,7 @@ impl Http {
         let response = self.follow(&method, url, &headers, message, token).await?;
         if let Some((login, rejected)) = self.login.as_ref().zip(own)
             && response.status() == StatusCode::UNAUTHORIZED
-            && let Some(renewed) = login.renew(&self.client, rejected).await
+            && let Some(renewed) = login.renew(&self.client, rejected).await?
         {
             return self.follow(&method, url, &headers, message, Some(&renewed)).await;
         }
@@ -93,11 +138,16 @@ impl Http {
                 all.extend(self.headers.clone());
             }
             all.extend(headers.clone());
+            if let Some((id, _)) = self.session.get().filter(|(_, giver)| *giver == url.origin()) {
+                all.insert(SESSION, id.clone());
+            }
             let mut request = self.client.request(method.clone(), url.clone()).headers(all);
             if let Some(message) = message {
                 request = request.header(CONTENT_TYPE, "application/json").body(message.encode());
             }
-            let response = request.send().await.map_err(|cause| unreachable(&self.spec, &cause))?;
+            let failure =
+                |cause| unreachable(&self.spec, &cause, self.proxies.for_url(&url).is_some());
+            let response = request.send().await.map_err(failure)?;
             // Any other redirect would turn a POST into a GET, and lose the message.
             let is_moved = matches!(
                 (response.status().as_u16(), method),
@@ -117,18 +167,19 @@ impl Http {
     /// Why a response is no success, and the JSON-RPC message in it, if it has one.
     pub async fn refusal(&self, response: Response) -> (Failure, Option<Message>) {
         let status = response.status().as_u16();
-        let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|own| own.to_str().ok());
+        let challenge = challenge_in(&response);
         let lacks_scope = challenge.is_some_and(|own| own.contains("insufficient_scope"));
         if let Some(login) = self.login.as_ref().filter(|_| lacks_scope) {
             login.note_challenge(challenge.unwrap_or_default());
         }
         let body = network::body(&self.spec, response).await.unwrap_or_default();
-        let message = Message::decode(body.clone());
+        let message = Message::decode(body.clone()).pop();
         let error = message.clone().and_then(|message| message.into_reply().err());
+        let words = error
+            .as_ref()
+            .map_or_else(|| without_tags(&String::from_utf8_lossy(&body)), error_text);
         let words =
-            error.as_ref().map_or_else(|| String::from_utf8_lossy(&body).into_owned(), error_text);
-        let words = Some(one_line(&self.spec.secrets.scrub(&words), 500))
-            .filter(|own| !own.is_empty() && !own.starts_with('<'));
+            Some(one_line(&self.spec.secrets.scrub(&words), 500)).filter(|own| !own.is_empty());
         let failure = match status {
             401 | 403 if self.login.is_some() && (status == 401 || lacks_scope) => {
                 Failure::new(format!("it needs you to sign in: run `{}`", self.login_command()))

@@ -1,11 +1,12 @@
 //! The legacy HTTP+SSE transport: one event stream in, and a POST for each message out.
 
-use reqwest::Method;
 use reqwest::header::HeaderMap;
+use reqwest::{Method, Response};
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::timeout;
 
 use super::events::Events;
-use super::http::{Http, header, send_all};
+use super::http::{Http, PROBE_TIME, header, send_all};
 use crate::upstream::inbox::{Inbox, Link};
 use crate::upstream::{Cause, Failure, Gateway, Line, Message};
 
@@ -62,7 +63,12 @@ async fn run(
                 Ok(response) => http.refusal(response).await.0,
                 Err(failure) => failure,
             };
-        if failure.cause == Cause::NotRun {
+        // A ping tells a lost session from one bad call. Nobody waits for its answer.
+        let ping = Message::request(0, "ping", None);
+        let probe =
+            timeout(PROBE_TIME, http.send(Method::POST, endpoint, HeaderMap::new(), Some(&ping)));
+        let is_lost = |sent: Result<Response, _>| !sent.is_ok_and(|own| own.status().is_success());
+        if failure.cause == Cause::NotRun || probe.await.is_ok_and(is_lost) {
             inbox.retire(failure.clone());
         }
         message.request_id().into_iter().for_each(|id| inbox.fail(id, failure.clone()));

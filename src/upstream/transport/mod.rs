@@ -1,10 +1,11 @@
 //! The ways to exchange messages with a server.
 
 mod events;
-mod http;
+pub mod http;
 pub mod legacy_sse;
 pub mod network;
 pub mod process;
+pub mod proxies;
 pub mod stdio;
 pub mod streamable;
 #[cfg(feature = "tls")]

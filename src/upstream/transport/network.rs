@@ -2,29 +2,26 @@
 
 use std::error::Error;
 
-use reqwest::{Client, NoProxy, Proxy, Response, redirect};
+use reqwest::{Client, Proxy, Response, redirect};
 
+use super::proxies::Proxies;
 use crate::base::env::Env;
 use crate::base::text::one_line;
 use crate::upstream::{Cause, Failure, MAX_MESSAGE_BYTES, ServerSpec};
 
 pub fn client(env: &Env) -> Result<Client, Failure> {
-    let variable = |name: &str| env.var(name).or_else(|| env.var(&name.to_uppercase()));
     let unusable = |what: &str| Failure::new(format!("{what} cannot be used")).conclusive();
-    let mut builder = Client::builder()
+    let builder = Client::builder()
         .user_agent(concat!("mcp-triage/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .no_proxy()
         // A call on a kept connection that the server has just closed would fail, and may not be resent.
         .pool_max_idle_per_host(0);
-    // OpenCode obeys these two, and not ALL_PROXY.
-    let proxies =
-        [variable("http_proxy").map(Proxy::http), variable("https_proxy").map(Proxy::https)];
-    for proxy in proxies.into_iter().flatten() {
-        let proxy = proxy.map_err(|_| unusable("the address in HTTP_PROXY or HTTPS_PROXY"))?;
-        builder =
-            builder.proxy(proxy.no_proxy(variable("no_proxy").and_then(NoProxy::from_string)));
+    let proxies = Proxies::of(env);
+    if !proxies.are_valid() {
+        return Err(unusable("the address in HTTP_PROXY or HTTPS_PROXY"));
     }
+    let builder = builder.proxy(Proxy::custom(move |url| proxies.for_url(url)));
     #[cfg(feature = "tls")]
     let builder =
         builder.tls_backend_preconfigured(super::tls::config(env).map_err(|_| unusable("TLS"))?);
@@ -39,14 +36,15 @@ fn innermost(cause: &(dyn Error + 'static)) -> String {
         .to_string()
 }
 
-pub fn unreachable(spec: &ServerSpec, cause: &reqwest::Error) -> Failure {
+pub fn unreachable(spec: &ServerSpec, cause: &reqwest::Error, has_proxy: bool) -> Failure {
     let (host, detail) = (spec.endpoint.location(), innermost(cause));
+    let first_hop = if has_proxy { "the proxy in HTTP_PROXY or HTTPS_PROXY" } else { &host };
     let has = |words: &str| detail.to_lowercase().contains(words);
     let failure = match () {
         () if has("expired") => {
             Failure::new(format!("the certificate of {host} has expired")).conclusive()
         }
-        () if has("not valid for") => {
+        () if has("not valid for") || has("notvalidfor") => {
             Failure::new(format!("the certificate of {host} is for another name")).conclusive()
         }
         () if has("certificate") => Failure::new(format!(
@@ -54,10 +52,10 @@ pub fn unreachable(spec: &ServerSpec, cause: &reqwest::Error) -> Failure {
         ))
         .conclusive(),
         () if has("refused") => {
-            Failure::new(format!("cannot reach {host}: the connection was refused"))
+            Failure::new(format!("cannot reach {first_hop}: the connection was refused"))
         }
         () if has("lookup") || has("dns") => {
-            Failure::new(format!("cannot reach {host}: its name was not found"))
+            Failure::new(format!("cannot reach {first_hop}: its name was not found"))
         }
         () if cause.is_connect() => Failure::new(format!(
             "cannot reach {host}: {}",
@@ -72,7 +70,9 @@ pub fn unreachable(spec: &ServerSpec, cause: &reqwest::Error) -> Failure {
 /// The body as one line, since JSON has line breaks only as spacing.
 pub async fn body(spec: &ServerSpec, mut response: Response) -> Result<Vec<u8>, Failure> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|cause| unreachable(spec, &cause))? {
+    while let Some(chunk) =
+        response.chunk().await.map_err(|cause| unreachable(spec, &cause, false))?
+    {
         body.extend(
             chunk.iter().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte }),
         );

@@ -1,6 +1,5 @@
 //! The streamable HTTP transport: a POST for each message, answered by JSON or by events.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
@@ -9,22 +8,21 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::events::Events;
-use super::http::{Http, header, send_all};
+use super::http::{Http, JSON_OR_EVENTS, PROBE_TIME, header, send_all};
 use super::network::body;
 use crate::mcp::catalog::Verbatim;
+use crate::mcp::message::speaks_of_session;
 use crate::upstream::inbox::{Inbox, Link};
 use crate::upstream::{Cause, Failure, Gateway, Line, Message};
-
-const SESSION: &str = "mcp-session-id";
 
 /// How long we wait for a server to note that the session is over.
 const GOODBYE_TIME: Duration = Duration::from_millis(300);
 /// How long the first call waits for the stream on which a server speaks unasked.
 const STREAM_TIME: Duration = Duration::from_secs(1);
-const PROBE_TIME: Duration = Duration::from_secs(2);
 /// The pause before a broken stream is taken up again, unless the server asks for another.
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+pub const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub fn start(
     Link { outgoing, inbox, stop }: Link,
@@ -35,7 +33,7 @@ pub fn start(
         let connection = Connection {
             http,
             inbox: &inbox,
-            session: OnceLock::new(),
+
             initialized: Notify::new(),
             listening: Notify::new(),
         };
@@ -47,7 +45,7 @@ pub fn start(
         };
         stop.run_until_cancelled(working).await;
         inbox.close(Failure::new("it was stopped"));
-        if connection.session.get().is_some() {
+        if connection.http.has_session() {
             let _ = timeout(GOODBYE_TIME, connection.send(Method::DELETE, None, None)).await;
         }
     })
@@ -56,9 +54,17 @@ pub fn start(
 struct Connection<'a> {
     http: Http,
     inbox: &'a Inbox,
-    session: OnceLock<String>,
+
     initialized: Notify,
     listening: Notify,
+}
+
+/// What a ping shows of the session, after a request has failed.
+enum Probe {
+    /// Or the server is too busy to say.
+    Alive,
+    /// With the HTTP status, if there was an answer.
+    Lost(Option<u16>),
 }
 
 fn is_stream(response: &Response) -> bool {
@@ -75,14 +81,9 @@ impl Connection<'_> {
         message: Option<&Message>,
         last_event: Option<&str>,
     ) -> Result<Response, Failure> {
-        let accepts = if method == Method::GET {
-            "text/event-stream"
-        } else {
-            "application/json, text/event-stream"
-        };
+        let accepts = if method == Method::GET { "text/event-stream" } else { JSON_OR_EVENTS };
         let usual = [
             ("accept", Some(accepts)),
-            (SESSION, self.session.get().map(String::as_str)),
             ("mcp-protocol-version", self.inbox.protocol_version.get().map(String::as_str)),
             ("last-event-id", last_event),
         ];
@@ -120,53 +121,68 @@ impl Connection<'_> {
     }
 
     async fn request(&self, message: &Message, id: &Verbatim) -> Result<(), Failure> {
-        let response = self.send(Method::POST, Some(message), None).await?;
-        let status = response.status();
-        let (failure, error) = if status.is_success() {
-            match self.read_answer(response, id).await {
-                Err(failure) => (failure, None),
-                answered => return answered,
+        let sent = self.send(Method::POST, Some(message), None).await;
+        let status = sent.as_ref().ok().map(|response| response.status().as_u16());
+        let (failure, error) = match sent {
+            Ok(response) if response.status().is_success() => {
+                let Err(failure) = self.read_answer(response, id).await else { return Ok(()) };
+                (failure, None)
             }
-        } else {
-            self.http.refusal(response).await
+            Ok(response) => self.http.refusal(response).await,
+            Err(failure) => (failure, None),
         };
-        // The standard says 404 for a session that a restarted server does not know. Many say 400, or 200.
-        if self.session.get().is_some()
-            && matches!(status.as_u16(), 200 | 400 | 404)
-            && !self.answers_ping().await
-        {
-            if status == 404 {
-                return Err(failure.because(Cause::NotRun));
+        let own_error = error.filter(|error| error.id.as_ref() == Some(id));
+        if self.http.has_session() && failure.cause != Cause::NotRun {
+            // The standard says 404 for a session that a restarted server does not know.
+            // Servers say much else, and some give a tool's own failure as a 404.
+            let is_lost = match (status, failure.cause) {
+                (Some(401), _) => true,
+                (_, Cause::NeedsLogin) => false,
+                _ => match (status, self.probe().await) {
+                    (Some(404), Probe::Lost(Some(404))) => {
+                        return Err(failure.because(Cause::NotRun));
+                    }
+                    (_, Probe::Lost(_)) => true,
+                    _ => status == Some(404) && own_error.is_none(),
+                },
+            };
+            if is_lost {
+                self.inbox.retire(failure.clone());
             }
-            self.inbox.retire(failure.clone());
         }
-        error
-            .filter(|error| error.id.as_ref() == Some(id))
-            .map(|error| self.inbox.deliver(error))
-            .ok_or(failure)
+        own_error.map(|error| self.inbox.deliver(error)).ok_or(failure)
     }
 
-    /// Tells a lost session from one bad call.
-    async fn answers_ping(&self) -> bool {
+    async fn probe(&self) -> Probe {
         let probe = async {
             let ping = Message::request(0, "ping", None);
-            let response = self
-                .send(Method::POST, Some(&ping), None)
-                .await
-                .ok()
-                .filter(|own| own.status().is_success())?;
-            if is_stream(&response) || response.status() == 202 {
-                return Some(());
+            let Ok(response) = self.send(Method::POST, Some(&ping), None).await else {
+                return Probe::Lost(None);
+            };
+            let status = response.status().as_u16();
+            if matches!(status, 202 | 429 | 502..=504) || is_stream(&response) {
+                return Probe::Alive;
             }
-            Message::decode(body(&self.inbox.spec, response).await.ok()?)?.id.map(drop)
+            let answer = body(&self.inbox.spec, response).await.unwrap_or_default();
+            let answer = Message::decode(answer).pop().filter(|own| own.id == ping.id);
+            // A server that has no `ping` and says so is alive too.
+            match answer.map(Message::into_reply) {
+                Some(Ok(_)) => Probe::Alive,
+                Some(Err(error))
+                    if !speaks_of_session(&error)
+                        && (status == 200 || Message::is_unknown_method(&error)) =>
+                {
+                    Probe::Alive
+                }
+                _ => Probe::Lost(Some(status)),
+            }
         };
-        timeout(PROBE_TIME, probe).await.is_ok_and(|answer| answer.is_some())
+        timeout(PROBE_TIME, probe).await.unwrap_or(Probe::Alive)
     }
 
     async fn read_answer(&self, response: Response, id: &Verbatim) -> Result<(), Failure> {
-        if let Some(session) = response.headers().get(SESSION).and_then(|own| own.to_str().ok()) {
-            self.session.get_or_init(|| session.to_owned());
-        }
+        self.http.note_session(&response);
+        self.inbox.backlog.room().await;
         let is_answered = || !self.inbox.is_waiting_for(id);
         if is_stream(&response) {
             self.follow(Events::of(response), is_answered).await;
@@ -194,37 +210,52 @@ impl Connection<'_> {
             if is_done() || events.last_id.is_none() {
                 return;
             }
-            sleep(events.retry.unwrap_or(FIRST_PAUSE)).await;
-            let Some(response) = self.open_stream(events.last_id.as_deref()).await else { return };
+            sleep(events.retry.unwrap_or(FIRST_PAUSE).max(SHORTEST_PAUSE)).await;
+            let Ok(response) = self.open_stream(events.last_id.as_deref()).await else { return };
             events = events.continued_in(response);
         }
     }
 
-    async fn open_stream(&self, last_event: Option<&str>) -> Option<Response> {
-        self.send(Method::GET, None, last_event)
-            .await
-            .ok()
-            .filter(|own| own.status().is_success() && is_stream(own))
+    async fn open_stream(&self, last_event: Option<&str>) -> Result<Response, NoStream> {
+        match self.send(Method::GET, None, last_event).await {
+            Ok(own) if own.status().is_success() && is_stream(&own) => Ok(own),
+            Ok(own) if !matches!(own.status().as_u16(), 408 | 429 | 500 | 502..=504) => {
+                Err(NoStream::NotOffered)
+            }
+            _ => Err(NoStream::NotNow),
+        }
     }
 
     /// The stream on which a server speaks unasked. It need not offer one.
     async fn listen(&self) {
         self.initialized.notified().await;
-        let first = self.open_stream(None).await;
-        self.listening.notify_one();
-        let Some(mut events) = first.map(Events::of) else { return };
-        let mut pause = FIRST_PAUSE;
+        let (mut events, mut pause) = (None::<Events>, FIRST_PAUSE);
         while self.inbox.is_open() {
-            let opened = tokio::time::Instant::now();
-            events.deliver(self.inbox, || false).await;
-            pause = if opened.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
-            sleep(events.retry.unwrap_or(pause)).await;
+            let last_event = events.as_ref().and_then(|own| own.last_id.clone());
+            let opened = self.open_stream(last_event.as_deref()).await;
+            self.listening.notify_one();
+            let started = tokio::time::Instant::now();
+            let asked_for = match opened {
+                Ok(response) => {
+                    let stream = match events.take() {
+                        Some(earlier) => earlier.continued_in(response),
+                        None => Events::of(response),
+                    };
+                    let stream = events.insert(stream);
+                    stream.deliver(self.inbox, || false).await;
+                    stream.retry
+                }
+                Err(NoStream::NotOffered) if events.is_none() => return,
+                Err(_) => None,
+            };
+            pause = if started.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
+            sleep(asked_for.unwrap_or(pause).max(SHORTEST_PAUSE)).await;
             pause = (2 * pause).min(LONGEST_PAUSE);
-            match self.open_stream(events.last_id.as_deref()).await {
-                Some(response) => events = events.continued_in(response),
-                // What `retry` asked for was for a stream that ended well.
-                None => sleep(pause).await,
-            }
         }
     }
+}
+
+enum NoStream {
+    NotOffered,
+    NotNow,
 }

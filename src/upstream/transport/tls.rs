@@ -3,11 +3,13 @@
 use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, CryptoProvider};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use rustls_platform_verifier::Verifier;
+use x509_parser::certificate::X509Certificate;
+use x509_parser::parse_x509_certificate;
 
 use crate::base::env::Env;
 
@@ -17,6 +19,8 @@ type Loader = Box<dyn FnOnce() -> Result<Verifier, Error> + Send>;
 struct Trust {
     /// Those of `NODE_EXTRA_CA_CERTS`.
     extra: Vec<CertificateDer<'static>>,
+    /// `NODE_TLS_REJECT_UNAUTHORIZED=0`.
+    takes_any: bool,
     /// Loading the roots is slow, and plain HTTP never needs them.
     verifier: LazyLock<Result<Verifier, Error>, Loader>,
     provider: Arc<CryptoProvider>,
@@ -32,10 +36,42 @@ pub fn config(env: &Env) -> Result<ClientConfig, Error> {
         let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().cloned();
         Verifier::new_with_extra_roots(bundled.chain(roots), own_provider)
     });
-    let trust = Trust { extra, verifier: LazyLock::new(load), provider: Arc::clone(&provider) };
+    let takes_any = env.var("NODE_TLS_REJECT_UNAUTHORIZED") == Some("0");
+    let trust =
+        Trust { extra, takes_any, verifier: LazyLock::new(load), provider: Arc::clone(&provider) };
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(trust)).with_no_client_auth())
+}
+
+impl Trust {
+    /// A certificate that needs no authority. Those made by hand often have a form that rustls refuses.
+    fn taken_as_it_is<'a>(&self, own: &'a CertificateDer) -> Option<X509Certificate<'a>> {
+        let is_named = self.extra.iter().any(|extra| **extra == **own);
+        let parsed = (self.takes_any || is_named).then(|| parse_x509_certificate(own))?;
+        Some(parsed.ok()?.1)
+    }
+
+    fn algorithms(&self) -> &WebPkiSupportedAlgorithms {
+        &self.provider.signature_verification_algorithms
+    }
+}
+
+/// Without a list of names, the common name counts, as it does in OpenCode.
+fn check_dates_and_name(
+    own: &CertificateDer,
+    parsed: &X509Certificate,
+    name: &ServerName,
+) -> Result<(), Error> {
+    if !parsed.validity().is_valid() {
+        return Err(CertificateError::Expired.into());
+    }
+    if parsed.subject_alternative_name().is_ok_and(|names| names.is_none()) {
+        let mut names = parsed.subject().iter_common_name().filter_map(|own| own.as_str().ok());
+        let fits = names.any(|own| own.eq_ignore_ascii_case(&name.to_str()));
+        return fits.then_some(()).ok_or_else(|| CertificateError::NotValidForName.into());
+    }
+    rustls::client::verify_server_name(&own.try_into()?, name)
 }
 
 impl ServerCertVerifier for Trust {
@@ -47,22 +83,15 @@ impl ServerCertVerifier for Trust {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match self
-            .verifier
-            .as_ref()
-            .map_err(Clone::clone)?
-            .verify_server_cert(own, chain, name, ocsp, now)
-        {
-            // A self-signed certificate often calls itself an authority. Its dates are checked before that.
-            Err(Error::InvalidCertificate(CertificateError::Other(fault)))
-                if format!("{fault:?}").contains("CaUsedAsEndEntity")
-                    && self.extra.contains(own) =>
-            {
-                rustls::client::verify_server_name(&own.try_into()?, name)?;
-                Ok(ServerCertVerified::assertion())
+        match self.taken_as_it_is(own) {
+            Some(_) if self.takes_any => {}
+            Some(parsed) => check_dates_and_name(own, &parsed, name)?,
+            None => {
+                let verifier = self.verifier.as_ref().map_err(Clone::clone)?;
+                return verifier.verify_server_cert(own, chain, name, ocsp, now);
             }
-            verdict => verdict,
         }
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -71,12 +100,16 @@ impl ServerCertVerifier for Trust {
         own: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(
-            message,
-            own,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        let Some(parsed) = self.taken_as_it_is(own) else {
+            return crypto::verify_tls12_signature(message, own, signed, self.algorithms());
+        };
+        let key = &parsed.public_key().subject_public_key.data;
+        let named = self.algorithms().mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        let mut algorithms = named.flat_map(|(_, algorithms)| *algorithms);
+        algorithms
+            .any(|algorithm| algorithm.verify_signature(key, message, signed.signature()).is_ok())
+            .then(HandshakeSignatureValid::assertion)
+            .ok_or_else(|| CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -85,15 +118,14 @@ impl ServerCertVerifier for Trust {
         own: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(
-            message,
-            own,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        let Some(parsed) = self.taken_as_it_is(own) else {
+            return crypto::verify_tls13_signature(message, own, signed, self.algorithms());
+        };
+        let key = parsed.public_key().raw.into();
+        crypto::verify_tls13_signature_with_raw_key(message, &key, signed, self.algorithms())
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
+        self.algorithms().supported_schemes()
     }
 }
