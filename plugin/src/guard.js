@@ -5,6 +5,8 @@ import { Signs, markedPrefixes, prefixOf } from "./signs.js";
 
 const START_OF_OURS = rule("mcp-triage/session", "deny");
 const NEEDED = ["read", "external_directory", "doom_loop", "execute", "invalid"];
+/** Version 1 gives these to a child session only if its agent has a rule that names them. */
+const ONLY_BY_NAME = ["task", "todowrite"];
 /** The config denies these to a subagent, unless the user has changed that. */
 const WORKING = ["bash", "shell", "edit", "glob", "grep", "list", "lsp", "skill", "webfetch", "websearch"];
 
@@ -86,7 +88,8 @@ export const ruleChild = async (host, id, session, agents, added = []) => {
     wanted = guardRules([...agent.rules, ...inherited], signs.rightsOf(caller, above.rules), servers);
   } else if (ours.length && !isSame(ours, wanted)) {
     // Another agent had this session. Version 1 keeps the rules that we gave it, so all must be said again.
-    wanted = [START_OF_OURS, ...agent.rules, ...earlier, ...wanted.slice(1)];
+    const unnamed = ONLY_BY_NAME.filter((name) => !agent.rules.some((own) => own.permission === name));
+    wanted = [START_OF_OURS, ...agent.rules, ...unnamed.map((name) => rule(name, "deny")), ...earlier, ...wanted.slice(1)];
   }
   if (!wanted.length) return false;
   wanted.push(...added);

@@ -90,5 +90,9 @@ export class Helper {
    * What the arguments of the proxy tool ask for: an answer, or a call that is yet to be made.
    * @type {(rules: Rule[], input: unknown) => Promise<Step | undefined>}
    */
-  step = (rules, input) => quietly(() => this.binary.ask("step", { rules, arguments: input ?? {} }, STEP_MS));
+  step = async (rules, input) => {
+    const attempt = () => quietly(() => this.binary.ask("step", { rules, arguments: input ?? {} }, STEP_MS));
+    // A step runs no tool, so one that a dying binary lost can go to the next.
+    return (await attempt()) ?? attempt();
+  };
 }

@@ -99,7 +99,7 @@ test("an agent that resumes a guarded session has its own rights there", async (
   const session = { parent: "root", agent: "reviewer", rules: guardRules(gh.rules, rules({}), ["gh"]) };
   await ruleChild({ write: async (_, __, ours) => session.rules.push(...ours) }, "child", session, [gh, reviewer]);
   const now = [...reviewer.rules, ...session.rules];
-  assert.deepEqual([actionOf(now, "gh_read"), actionOf(now, "bash")], ["deny", "allow"]);
+  assert.deepEqual(["gh_read", "bash", "task"].map((name) => actionOf(now, name)), ["deny", "allow", "deny"]);
 });
 
 test("a user's own deny in our spelling is not taken out", () => {

@@ -1,7 +1,7 @@
 //! The promise as a check: nobody gains a right, and nobody loses one.
 
 use super::{Footprint, Footprints, Placement};
-use crate::opencode::{Action, Agent, AgentMode, Config, Rights};
+use crate::opencode::{Action, Agent, AgentMode, Config, Rights, names};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breach {
@@ -31,6 +31,22 @@ impl Breach {
     /// The subagent that grants the right.
     pub fn via(&self) -> Option<&String> {
         if let Kind::Gains { via, .. } = &self.kind { via.as_ref() } else { None }
+    }
+
+    /// Whether it is a loss that the user has chosen, by restricting one of the `edited` subagents.
+    pub fn is_users_doing<'a>(
+        &self,
+        config: &Config,
+        mut edited: impl Iterator<Item = &'a String>,
+    ) -> bool {
+        let (Kind::Loses { server }, Some(agent)) = (&self.kind, config.agents.get(&self.agent))
+        else {
+            return false;
+        };
+        edited.any(|own| {
+            config.is_marked_for(own, &names::stem(server))
+                && agent.delegation(own) == Action::Allow
+        })
     }
 
     pub(super) fn is_caused_by(&self, placement: &Placement) -> bool {

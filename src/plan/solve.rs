@@ -65,7 +65,9 @@ pub fn solve(context: &Context) -> Result<Solution> {
             continue;
         }
 
-        let found = breaches(context.baseline, config, &context.footprints);
+        let edited = &context.edits.edited_elsewhere;
+        let mut found = breaches(context.baseline, config, &context.footprints);
+        found.retain(|breach| !breach.is_users_doing(config, edited.keys()));
         let mut is_inherited = |breach: &Breach| {
             let known = || breaches(context.baseline, context.base, &context.footprints);
             // Where another install's subagent has to go and its disable cannot, a loss is the lesser harm.
@@ -77,7 +79,6 @@ pub fn solve(context: &Context) -> Result<Solution> {
         };
         let (unmended, ours): (Vec<Breach>, Vec<Breach>) =
             found.into_iter().partition(&mut is_inherited);
-        let edited = &context.edits.edited_elsewhere;
         let mendable = unmended
             .iter()
             .filter(|breach| breach.via().is_some_and(|via| !edited.contains_key(via)));
@@ -88,7 +89,8 @@ pub fn solve(context: &Context) -> Result<Solution> {
         if !has_failed && ours.is_empty() {
             for breach in on_other_version(context, &wanted, &trial) {
                 tracing::debug!(breach = ?breach.describe(), "it would break on the other version");
-                let is_users = breach.via().is_some_and(|via| edited.contains_key(via));
+                let is_users = breach.via().is_some_and(|via| edited.contains_key(via))
+                    || breach.is_users_doing(config, edited.keys());
                 has_failed |=
                     !is_users && backoff.make_room_for_other_version(&breach, &placements);
             }

@@ -153,7 +153,9 @@ impl Savings {
             ..LITTLE if self.delegates_from_code_mode => Some(
                 "That is little, as code mode is small already. `enable --mode proxy` takes fewer requests.",
             ),
-            ..0 if self.unmeasured.is_empty() => Some("These servers are too small to gain from it; see `mcp-triage advise`."),
+            ..0 if self.unmeasured.is_empty() => {
+                Some("These servers are too small to gain from it; see `mcp-triage advise`.")
+            }
             _ => None,
         }
     }

@@ -235,3 +235,16 @@ fn a_rule_that_the_user_put_after_ours_still_wins() {
         );
     }
 }
+
+#[test]
+fn a_deny_on_a_subagent_is_not_undone_beside_a_global_install() {
+    let sandbox = Sandbox::with(&["shop"], json!({}));
+    sandbox.configure(crate::GLOBAL_CONFIG, &["wiki"], json!({}));
+    sandbox.ok("enable --global");
+    sandbox.ok("enable");
+    sandbox.edit(CONFIG, |config| {
+        config["agent"]["shop"]["permission"] = json!({ "shop_delete_item": "deny" })
+    });
+    assert_eq!(sandbox.report("enable")["servers"][1]["through"], "@shop");
+    assert_lacks(&sandbox.ok("status --check"), "rights");
+}
