@@ -16,9 +16,20 @@ pub fn marks_as_name(query: &Query, at: usize) -> bool {
 
 /// Whether a name is where the task is to be done: `in Linear`, `on our GitLab`, `search Slack`.
 pub fn marks_as_destination(query: &Query, at: usize) -> bool {
-    const LEAD_INS: [&str; 8] = ["in", "on", "to", "into", "from", "through", "search", "query"];
+    const LEAD_INS: [&str; 9] =
+        ["check", "in", "on", "to", "into", "from", "through", "search", "query"];
     let start = at - usize::from(follows(query, at, &["the", "my", "our"]));
     is_addressed(query, at) || follows(query, start, &LEAD_INS)
+}
+
+/// Whether the task says to use it as a server: `using the git server`, `via Slack MCP`.
+pub fn is_called_a_server(query: &Query, at: usize) -> bool {
+    let start = at - usize::from(follows(query, at, &["the", "my", "our"]));
+    follows(query, start, &["use", "using", "via", "ask"])
+        && query
+            .words
+            .get(at + 1)
+            .is_some_and(|word| matches!(word.folded.as_str(), "mcp" | "server"))
 }
 
 /// Whether a name is what the task is about: `news about Figma`.

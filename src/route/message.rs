@@ -18,11 +18,11 @@ const SMALL_TALK: &str = "hello hi hey howdy greetings morning afternoon evening
 const CHORES: &str = "fix refactor implement rewrite rename explain debug simplify docstring typo \
     indentation unit compile compiler lint linter function method class variable parameter argument \
     constructor enum struct loop callback handler parser regex unused syntax codebase middleware \
-    helper util inline optimize broken async recursion";
+    helper util optimize broken async recursion code annotation test";
 /// What is said around a chore.
 const AROUND_CHORES: &str = "write add remove change fail error crash logic line retry build run \
     convert split move clean small smaller cleaner faster slow leak cache null exception warning \
-    string array list file logging input case return missing update replace typescript javascript python rust";
+    string array list file logging input case return missing update replace handle pass typescript javascript python rust";
 
 const FILE_ENDINGS: &str = "ts tsx js jsx mjs py rs go rb java kt swift c h cpp cs php sh sql css scss \
     html vue svelte json jsonc yaml yml toml md env example lock tf";
