@@ -18,21 +18,14 @@ const isHeld = (entry) => Boolean(entry && Object.getOwnPropertyDescriptor(entry
  */
 export const holdServers = (config, servers) => {
   let entries = config.mcp ?? {};
-  /** @type {Set<string>} A plugin that has read our `false` may hand it back in a copy of the entry. */
-  const seenAsOff = new Set();
   /** @type {(server: Proxied, entry: ServerEntry) => boolean} */
   const isAsInFiles = (server, entry) => isSame(identity(server.entry), identity(entry));
 
   /** @type {(server: Proxied, entry: ServerEntry) => void} */
   const hold = (server, entry) => {
-    const get = () => {
-      if (isAsInFiles(server, entry)) seenAsOff.add(server.name);
-      return !isAsInFiles(server, entry);
-    };
+    const get = () => !isAsInFiles(server, entry);
     const set = (/** @type {boolean} */ value) => {
-      if (value) return;
-      seenAsOff.delete(server.name);
-      Object.defineProperty(entry, "enabled", { value, enumerable: true, writable: true, configurable: true });
+      if (!value) Object.defineProperty(entry, "enabled", { value, enumerable: true, writable: true, configurable: true });
     };
     // Not enumerable, so that a copy of the entry is not switched off.
     Object.defineProperty(entry, "enabled", { get, set, enumerable: false, configurable: true });
@@ -40,15 +33,16 @@ export const holdServers = (config, servers) => {
   const get = () => {
     for (const server of servers) {
       const entry = entries[server.name];
-      if (entry && !isHeld(entry) && (entry.enabled !== false || seenAsOff.has(server.name))) hold(server, entry);
+      if (entry && !isHeld(entry) && entry.enabled !== false) hold(server, entry);
     }
     return entries;
   };
   const set = (/** @type {Config["mcp"]} */ value) => {
     entries = value ?? {};
   };
-  for (const entry of Object.values(entries).filter((own) => own.command?.[1] === "serve")) {
-    entry.environment = { ...entry.environment, [PLUGIN_VARIABLE]: "1" };
+  for (const [name, entry] of Object.entries(entries)) {
+    const mayBeOurs = entry.command?.[1] === "serve" && !servers.some((own) => own.name === name);
+    if (mayBeOurs) entry.environment = { ...entry.environment, [PLUGIN_VARIABLE]: "1" };
   }
   Object.defineProperty(config, "mcp", { get, set, enumerable: true, configurable: true });
   return () => servers.filter((own) => isHeld(get()[own.name]) && isAsInFiles(own, entries[own.name])).map(({ name }) => name);

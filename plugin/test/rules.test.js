@@ -121,13 +121,13 @@ test("on version 1, a disabled subagent gives its tools back, and `explore` gets
 });
 
 test("on version 1, a server that another plugin changes or switches off is not proxied", () => {
-  const all = ["kept", "copied", "echoed", "before", "after", "changed"];
-  const config = { mcp: Object.fromEntries(all.map((name) => [name, { command: [name] }])) };
+  const all = ["kept", "copied", "replaced", "before", "after", "changed"];
+  const config = { mcp: Object.fromEntries(all.map((name) => [name, { command: [name, "serve"] }])) };
   config.mcp.before.enabled = false;
-  const held = holdServers(config, all.map((name) => ({ name, entry: { command: [name] } })));
+  const held = holdServers(config, all.map((name) => ({ name, entry: { command: [name, "serve"] } })));
   config.mcp.after.enabled = false;
-  config.mcp.echoed = { ...config.mcp.echoed, enabled: config.mcp.echoed.enabled };
+  config.mcp.replaced = { ...config.mcp.replaced, enabled: false };
   config.mcp = { ...config.mcp, copied: { ...config.mcp.copied }, changed: { ...config.mcp.changed, command: ["other"] } };
-  assert.deepEqual(held(), ["kept", "copied", "echoed"]);
+  assert.deepEqual(held(), ["kept", "copied"]);
   assert.deepEqual(all.filter((name) => config.mcp[name].enabled !== false), ["changed"]);
 });

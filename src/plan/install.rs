@@ -141,6 +141,15 @@ impl Install {
         self.files.iter().flat_map(InstalledFile::subagents).collect()
     }
 
+    /// The subagents to which the user has added rules.
+    pub fn restricted_subagents(&self) -> impl Iterator<Item = &String> + Clone {
+        self.files.iter().flat_map(|file| {
+            let with_rules =
+                file.edited.iter().filter(|label| spelling::has_rules(&file.undone, &label.entry));
+            with_rules.filter_map(|label| label.intent.agent.as_ref())
+        })
+    }
+
     /// The exact names of a server's tools, if a lock file has them.
     pub fn recorded_tools(&self, server: &str) -> Option<Vec<String>> {
         let mut lists =

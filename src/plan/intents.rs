@@ -6,9 +6,10 @@ use super::context::Context;
 use super::modes::{self, Access};
 use super::{Holder, Placement};
 use crate::base::maps::IndexSet;
+use crate::opencode::spelling::signs;
 use crate::opencode::{
-    Action, Agent, CALL_TIMEOUT, Config, Intent, IntentId, PROGRAM, Purpose, Selection, Subagent,
-    glob, names, wrap_arguments,
+    Action, Agent, CALL_TIMEOUT, Config, Intent, IntentId, PROGRAM, Purpose, Rule, Selection,
+    Subagent, glob, names, wrap_arguments,
 };
 
 /// In the order in which to write them: subagents come before the disables that rely on them.
@@ -250,12 +251,14 @@ fn subagents(context: &Context, placements: &[Placement]) -> Vec<Intent> {
             intents.push(Intent::AddSubagent(own));
             continue;
         };
-        if context.edits.edited_elsewhere.contains_key(name) {
-            own.rules.retain(|key, _| !theirs.own.has_key(key));
+        let is_edited = context.edits.edited_elsewhere.contains_key(name);
+        if is_edited {
+            leave_restrictions_standing(&mut own, theirs);
         }
         let has: IndexSet<&String> = theirs.own.0.iter().map(|rule| &rule.permission).collect();
         own.model.clone_from(&context.choices.model);
         if own.model.is_some()
+            || (is_edited && !own.rules.is_empty())
             || !own.denied.iter().all(|key| has.contains(key))
             || !suits(context, placements, &own, context.base)
         {
@@ -285,6 +288,36 @@ fn subagents(context: &Context, placements: &[Placement]) -> Vec<Intent> {
     let spare = context.inherited_subagents.keys().filter(is_spare);
     intents.extend(spare.map(|name| Intent::RetireSubagent { name: name.clone() }));
     intents
+}
+
+/// An extension comes after the user's rules in the `edited` subagent, and must not loosen them:
+///
+/// ```text
+/// theirs: gh_drop deny    ours: gh_* ask    written: gh_* ask, gh?drop deny
+/// ```
+fn leave_restrictions_standing(extension: &mut Subagent, edited: &Agent) {
+    let stricter_than = |key: &str, action: Action| -> Vec<&Rule> {
+        edited
+            .own
+            .0
+            .iter()
+            .filter(|rule| rule.action < action && glob::overlap(&rule.permission, key))
+            .collect()
+    };
+    extension.rules.retain(|key, action| {
+        let is_there =
+            edited.own.0.iter().any(|rule| rule.permission == *key && rule.action <= *action);
+        !is_there && (*action != Action::Allow || stricter_than(key, *action).is_empty())
+    });
+    let denies: Vec<&Rule> =
+        extension.rules.iter().flat_map(|(key, action)| stricter_than(key, *action)).collect();
+    for server in [&extension.server].into_iter().chain(&extension.grouped) {
+        let globs =
+            denies.iter().flat_map(|rule| glob::narrow(&rule.permission, &names::prefix(server)));
+        extension.rules.extend(
+            globs.map(|glob| (signs::own_name_key(&names::stem(server), &glob), Action::Deny)),
+        );
+    }
 }
 
 fn subagent(

@@ -129,6 +129,7 @@ impl<'a> Outcome<'a> {
         let Files { install, sharing, .. } = self.files;
         let mut changes = self.config_changes(is_removal)?;
         changes.append(&mut self.owned_changes);
+        self.keep_lookalikes();
         let kept_folders = self.keep_folders();
         self.note_lock_files(&changes);
 
@@ -208,6 +209,18 @@ impl<'a> Outcome<'a> {
             changes.push(FileChange::between(old, new, known.flat_map(|record| &record.leaves)));
         }
         Ok(changes)
+    }
+
+    /// Without a shared lock file, only the personal one can say which rules in the team's files
+    /// are the user's, though they are spelled like ours.
+    fn keep_lookalikes(&mut self) {
+        let (None, Some(receipt)) = (&self.shared, &mut self.personal) else { return };
+        for InstalledFile { now, record, .. } in &self.files.install.files {
+            if !record.lookalikes.is_empty() && self.files.sharing.part_of(now) == Part::Shared {
+                let own = receipt.files.entry(self.files.name_of(now)).or_default();
+                own.lookalikes.clone_from(&record.lookalikes);
+            }
+        }
     }
 
     /// An empty folder that was there before us is one person's business, so it is noted there.

@@ -33,17 +33,17 @@ impl Breach {
         if let Kind::Gains { via, .. } = &self.kind { via.as_ref() } else { None }
     }
 
-    /// Whether it is a loss that the user has chosen, by restricting one of the `edited` subagents.
+    /// Whether it is a loss that the user has chosen, by restricting one of these subagents.
     pub fn is_users_doing<'a>(
         &self,
         config: &Config,
-        mut edited: impl Iterator<Item = &'a String>,
+        mut restricted: impl Iterator<Item = &'a String>,
     ) -> bool {
         let (Kind::Loses { server }, Some(agent)) = (&self.kind, config.agents.get(&self.agent))
         else {
             return false;
         };
-        edited.any(|own| {
+        restricted.any(|own| {
             config.is_marked_for(own, &names::stem(server))
                 && agent.delegation(own) == Action::Allow
         })

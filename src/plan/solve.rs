@@ -1,12 +1,12 @@
 //! Spells the intents, tries them on the model of the config, and backs off until the promise holds.
 
-use super::Placement;
 use super::backoff::Backoff;
 use super::context::Context;
 use super::decide::decide;
 use super::intents::{holds, intents};
 use super::promise::{Breach, Kind, breaches};
 use super::trial::Trial;
+use super::{Install, Placement};
 use crate::base::error::{Error, Result};
 use crate::opencode::{Intent, IntentId, Purpose, Write};
 
@@ -67,7 +67,11 @@ pub fn solve(context: &Context) -> Result<Solution> {
 
         let edited = &context.edits.edited_elsewhere;
         let mut found = breaches(context.baseline, config, &context.footprints);
-        found.retain(|breach| !breach.is_users_doing(config, edited.keys()));
+        let installs = context.inputs.others.iter().copied().chain([context.inputs.files.install]);
+        let restricted = installs
+            .flat_map(Install::restricted_subagents)
+            .filter(|own| edited.contains_key(*own));
+        found.retain(|breach| !breach.is_users_doing(config, restricted.clone()));
         let mut is_inherited = |breach: &Breach| {
             let known = || breaches(context.baseline, context.base, &context.footprints);
             // Where another install's subagent has to go and its disable cannot, a loss is the lesser harm.
@@ -90,7 +94,7 @@ pub fn solve(context: &Context) -> Result<Solution> {
             for breach in on_other_version(context, &wanted, &trial) {
                 tracing::debug!(breach = ?breach.describe(), "it would break on the other version");
                 let is_users = breach.via().is_some_and(|via| edited.contains_key(via))
-                    || breach.is_users_doing(config, edited.keys());
+                    || breach.is_users_doing(config, restricted.clone());
                 has_failed |=
                     !is_users && backoff.make_room_for_other_version(&breach, &placements);
             }

@@ -51,8 +51,8 @@ pub fn withdraw(files: &Files, removal: Removal) -> Result<Plan> {
             user_edits::note_choices(files, part, &servers, choices);
             choices.tidy();
             let receipt = Receipt { choices: choices.clone(), ..outcome.receipt(part) };
-            let receipt =
-                (locks.of(part).text.is_some() || !receipt.files.is_empty()).then_some(receipt);
+            let receipt = (locks.of(part).text.is_some() || receipt.leaves().next().is_some())
+                .then_some(receipt);
             match part {
                 Part::Shared if outcome.leaves_shared => {}
                 Part::Shared => outcome.shared = receipt,

@@ -40,10 +40,8 @@ impl Routes {
     pub fn of(workspace: &Workspace, entries: &Entries) -> Self {
         let footprints = workspace.footprints(entries);
         let mut breaches = promise::breaches(&workspace.baseline, &workspace.config, &footprints);
-        let files = workspace.installs.iter().flat_map(|install| &install.files);
-        let edited =
-            files.flat_map(|file| &file.edited).filter_map(|label| label.intent.agent.as_ref());
-        breaches.retain(|breach| !breach.is_users_doing(&workspace.config, edited.clone()));
+        let restricted = workspace.installs.iter().flat_map(Install::restricted_subagents);
+        breaches.retain(|breach| !breach.is_users_doing(&workspace.config, restricted.clone()));
         let lead = workspace.config.main_agent();
         let mut destinations: IndexMap<(bool, &str), Destination> = IndexMap::default();
         let generated: Vec<_> =

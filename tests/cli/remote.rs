@@ -133,16 +133,21 @@ fn an_answer_may_be_a_batch_or_have_a_bom_or_bare_returns() {
 }
 
 #[test]
-fn the_words_of_an_error_page_reach_the_client() {
+fn the_words_of_an_error_page_reach_the_client_without_a_secret() {
     let address = listen(|request| match request.body["method"] == "tools/call" {
-        true => (400, "<html><style>p {}</style><p>title is too long</p></html>".to_owned()),
+        true => (
+            400,
+            "<html><style>p {}</style><p>title is too long for key&#x2F;0123&amp;secret</p></html>"
+                .to_owned(),
+        ),
         false => as_usual(request),
     });
     let sandbox = Sandbox::new();
-    assert_has(
-        &wrap(&sandbox, &address).call("run", json!({})).to_string(),
-        "HTTP 400: title is too long",
-    );
+    let command =
+        sandbox.command(&["wrap", "--url", &address, "--header", "X-Api-Key: key/0123&secret"]);
+    let answer = Client::capable_of(json!({}), command).call("run", json!({})).to_string();
+    assert_has(&answer, "HTTP 400: title is too long");
+    crate::assert_lacks(&answer, "0123");
 }
 
 #[test]

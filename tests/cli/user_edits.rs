@@ -248,3 +248,40 @@ fn a_deny_on_a_subagent_is_not_undone_beside_a_global_install() {
     assert_eq!(sandbox.report("enable")["servers"][1]["through"], "@shop");
     assert_lacks(&sandbox.ok("status --check"), "rights");
 }
+
+#[test]
+fn a_users_rule_in_our_spelling_outlasts_a_personal_install() {
+    for mode in ["subagent", "proxy"] {
+        let sandbox = Sandbox::with(
+            &["gh"],
+            json!({ "agent": { "plan": { "permission": { "gh_**": "deny" } } } }),
+        );
+        sandbox.commit();
+        for command in
+            [&format!("enable --personal --mode {mode}"), "enable", "disable", "uninstall --yes"]
+        {
+            sandbox.ok(command);
+            assert_eq!(sandbox.git("status --porcelain"), "", "{mode}: {command}");
+        }
+    }
+}
+
+#[test]
+fn an_edited_subagent_of_the_team_gets_a_personal_ask_and_keeps_its_deny() {
+    let sandbox = Sandbox::with(&["gh"], json!({}));
+    sandbox.write(
+        crate::GLOBAL_CONFIG,
+        json!({ "agent": { "build": { "permission": { "gh_*": "ask" } } } }).to_string(),
+    );
+    sandbox.ok("enable");
+    sandbox.edit(CONFIG, |config| {
+        config["agent"]["gh"]["permission"] = json!({ "gh_delete_item": "deny" })
+    });
+    sandbox.commit();
+    sandbox.ok("enable");
+    let subagent = &sandbox.agents()["gh"];
+    assert_eq!(
+        ["gh_read_item", "gh_delete_item"].map(|tool| subagent.action(tool, "*")),
+        ["ask", "deny"]
+    );
+}

@@ -18,6 +18,14 @@ pub(super) use spell::spell;
 use super::{Change, Config, Format, Leaf, Rule, Source, names};
 use crate::document::{KeyPath, key_path};
 
+/// Whether an agent's entry has rules.
+pub fn has_rules(source: &Source, entry: &[String]) -> bool {
+    let entry = source.outline().and_then(|root| root.at(entry));
+    entry.is_some_and(|own| {
+        ["tools", "permission", RULE_LIST].iter().any(|key| own.get(key).is_some())
+    })
+}
+
 /// The model that a leaf of a subagent sets.
 pub fn model(leaf: &Leaf) -> Option<String> {
     let Change::Add(value) = &leaf.change else { return None };

@@ -21,6 +21,7 @@ pub fn recognise(sources: &Sources, scope: &Scope, recorded: &Recorded) -> Recog
         recorded,
         subagents: HashSet::default(),
         stems: HashSet::default(),
+        theirs: HashSet::default(),
         primary_entries: HashMap::default(),
         found: Recognised::default(),
     };
@@ -29,6 +30,7 @@ pub fn recognise(sources: &Sources, scope: &Scope, recorded: &Recorded) -> Recog
         if entry.get("mode").and_then(Node::as_str) == Some("primary") {
             *finder.primary_entries.entry(name).or_default() += 1;
         }
+        finder.theirs.extend(tool_keys(entry).filter(|key| key.starts_with(signs::THEIRS)));
         if let Some(stem) = marked_server(entry) {
             finder.subagents.insert(name);
             finder.stems.insert(stem.to_owned());
@@ -110,6 +112,8 @@ struct Finder<'a> {
     subagents: HashSet<&'a str>,
     /// The servers that are defined in the scope or have a subagent.
     stems: HashSet<String>,
+    /// The keys by which our subagents say that a rule is the user's.
+    theirs: HashSet<&'a str>,
     /// For each agent, how many entries say that it is primary.
     primary_entries: HashMap<&'a str, usize>,
     found: Recognised,
@@ -288,7 +292,9 @@ impl Finder<'_> {
                             && leaf.keys().len() == 2
                             && leaf.is_intact(file.root)
                     });
-                let is_theirs = self.recorded.lookalikes.contains(&(file.source, &path[..]));
+                let is_theirs = self.recorded.lookalikes.contains(&(file.source, &path[..]))
+                    || super::rule_key(&found)
+                        .is_some_and(|key| self.theirs.contains(&*signs::theirs(name, key)));
                 let is_subagent = entry.get("mode").and_then(Node::as_str) == Some("subagent");
                 let is_guard = intent.purpose == Purpose::Bar;
                 if is_theirs || is_second || !(shows_us || is_guard) {

@@ -19,6 +19,7 @@ pub fn is_bar(key: &str) -> bool {
 }
 
 const MARKER: &str = "mcp-triage:";
+pub const THEIRS: &str = "mcp-triage/theirs/";
 const CHECKSUM: &str = "mcp-triage/sum/";
 
 /// Top-level keys that each say what we did to one server's entry.
@@ -34,7 +35,7 @@ pub const PINNED: &str = "mcp-triage:pin:";
 
 /// A subagent's key that tells the plugin of an agent's own rule which is spelled like our disables.
 pub fn theirs(agent: &str, key: &str) -> String {
-    format!("mcp-triage/theirs/{agent}/{key}")
+    format!("{THEIRS}{agent}/{key}")
 }
 
 /// The key that says a subagent is ours, and for which server.

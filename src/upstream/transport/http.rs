@@ -53,7 +53,11 @@ fn without_tags(body: &str) -> String {
     }
     let pieces = body.split('<').filter_map(|piece| piece.split_once('>'));
     let words = pieces.filter(|(tag, _)| !tag.starts_with("style") && !tag.starts_with("script"));
-    words.flat_map(|(_, words)| [words, " "]).collect()
+    // Escaped, a secret would not be recognised.
+    html_escape::decode_html_entities(
+        &words.flat_map(|(_, words)| [words, " "]).collect::<String>(),
+    )
+    .into_owned()
 }
 
 impl Http {
