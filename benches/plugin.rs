@@ -21,8 +21,7 @@ fn finish_npm_install(sandbox: &Sandbox) {
         if opencode.major == Major::V1 {
             let mut npm = Command::new("npm");
             npm.args(["install", "--silent", "--ignore-scripts", "--save-exact", "--prefix"]);
-            npm.arg(sandbox.path(folder))
-                .arg(format!("@opencode-ai/plugin@{}", opencode.version()));
+            npm.arg(sandbox.path(folder)).arg("@opencode-ai/plugin@1");
             assert!(npm.status().unwrap().success());
         }
     }

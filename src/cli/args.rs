@@ -117,6 +117,13 @@ Examples:
     /// Answer the OpenCode plugin, which starts this itself
     #[command(hide = true)]
     Plugin,
+    /// Sync the config for `serve`, which starts this itself
+    #[command(hide = true)]
+    BackgroundSync {
+        /// The version of the OpenCode that started it
+        #[arg(long)]
+        client: Option<String>,
+    },
     /// Stand in for an MCP server, and start it on first use
     #[command(after_help = "\
 Examples:

@@ -92,6 +92,7 @@ fn dispatch(app: &App, command: Command) -> Result<ExitCode> {
         Command::Login(args) => login::login(app, &args),
         Command::Logout(args) => login::logout(app, &args),
         Command::Plugin => servers::plugin(app),
+        Command::BackgroundSync { client } => Ok(servers::start_up(app, client)),
         Command::Wrap(args) => servers::wrap(app, args),
         Command::Completions(args) => Ok(completions::run(app, &args)),
     }

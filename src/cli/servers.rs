@@ -1,4 +1,4 @@
-//! `serve`, `plugin` and `wrap`. Their stdout is the protocol alone.
+//! `serve` with its `background-sync`, `plugin` and `wrap`. Their stdout is the protocol alone.
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -16,6 +16,16 @@ pub fn serve(app: &App, args: &Serve) -> Result<ExitCode> {
 
 pub fn plugin(app: &App) -> Result<ExitCode> {
     block_on(crate::serve::help_plugin(Arc::clone(&app.env))).map(|()| ExitCode::SUCCESS)
+}
+
+pub fn start_up(app: &App, client: Option<String>) -> ExitCode {
+    if let Some(version) = client {
+        app.env.opencode_client.get_or_init(|| version);
+    }
+    crate::serve::start_up::sync(Arc::clone(&app.env), |report| {
+        app.out.raw(format!("{}\n", serde_json::json!(report)).as_bytes());
+    });
+    ExitCode::SUCCESS
 }
 
 pub fn wrap(app: &App, args: Wrap) -> Result<ExitCode> {

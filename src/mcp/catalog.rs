@@ -3,12 +3,11 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use super::tool::Tool;
-use crate::base::maps::HashSet;
+use crate::base::maps::{HashSet, IndexMap};
 
 /// Everything that a server says about itself when asked.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]

@@ -1,12 +1,12 @@
 //! The arguments that a model gave one of our tools. A slip in them must never run a call that it
 //! did not mean, and what is meant for a server stays text, so that no number is rounded.
 
-use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::catalog::{Tool, Verbatim};
 use super::lenient::read_leniently;
+use crate::base::maps::IndexMap;
 use crate::base::text::{listed, one_line};
 
 /// How many tools a search gives unless it is told otherwise, and the most it gives.
@@ -27,8 +27,9 @@ pub struct ToolCall {
 
 /// Models often fill in every field, so an empty one counts as absent.
 fn is_empty(value: &Verbatim) -> bool {
-    let bare = value.text().trim_matches(|c: char| c.is_whitespace() || "\"{}[]".contains(c));
-    matches!(bare, "") || value.text() == "null"
+    let bare =
+        value.text().trim_matches(|c: char| matches!(c, ' ' | '\t' | '"' | '{' | '}' | '[' | ']'));
+    bare.is_empty() || value.text() == "null"
 }
 
 impl Fields {

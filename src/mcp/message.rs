@@ -44,7 +44,9 @@ impl Message {
     /// The messages in a line or a body: none, one, or a batch.
     pub fn decode(mut bytes: Vec<u8>) -> Vec<Self> {
         mend_surrogates(&mut bytes);
-        let text = String::from_utf8_lossy(&bytes);
+        // The strict check is the faster one.
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into_owned());
         match text.trim_start_matches(BOM).trim_start() {
             batch if batch.starts_with('[') => serde_json::from_str(batch).unwrap_or_default(),
             one => serde_json::from_str(one).into_iter().collect(),
@@ -53,7 +55,9 @@ impl Message {
 
     /// The message as one line, with its line feed.
     pub fn encode(&self) -> Vec<u8> {
-        let mut line = serde_json::to_vec(self).unwrap_or_default();
+        let payload = self.params.as_ref().or(self.result.as_ref());
+        let mut line = Vec::with_capacity(payload.map_or(0, |own| own.text().len()) + 128);
+        let _ = serde_json::to_writer(&mut line, self);
         line.push(b'\n');
         line
     }

@@ -1,12 +1,11 @@
 //! A tool's parameters, as far as a model needs them to make a call.
 //! A schema stays text, so that no number in it is rounded and one odd keyword spoils no other.
 
-use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::base::maps::{HashMap, IndexSet};
+use crate::base::maps::{HashMap, IndexMap, IndexSet};
 
 /// How many references one parameter may follow. A model may hold itself.
 const MOST_REFERENCES: usize = 16;

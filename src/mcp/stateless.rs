@@ -1,8 +1,7 @@
 //! The stateless revision of MCP, in which each request says what `initialize` used to.
 
-use indexmap::IndexMap;
-
 use super::catalog::Verbatim;
+use crate::base::maps::IndexMap;
 
 pub const VERSION: &str = "2026-07-28";
 pub const UNSUPPORTED_VERSION: i64 = -32022;

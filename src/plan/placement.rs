@@ -97,7 +97,7 @@ impl fmt::Display for Reason {
                 "`primary_tools` or `subagent_depth` keeps its tools from subagents"
             }
             Self::MirroredAllow => {
-                "the default agent allows these tools in its own rules; move that to the top-level `permission`"
+                "the default agent has rules of its own for these tools; move them to the top-level `permission`"
             }
             Self::NeedsToolNames => {
                 "its tool names overlap with others, so it must be listed first; run `mcp-triage enable` when it can be reached"

@@ -1,7 +1,6 @@
 //! What a running `serve` knows: the config as it is now, and as it was when OpenCode read it.
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -20,9 +19,6 @@ use crate::report::{OfferedTools, Routes};
 use crate::upstream::cache::Cache;
 use crate::upstream::{Gateway, LazyServer, Message, NEWEST_PROTOCOL, ServerSpec, opencode_hello};
 use crate::workspace::{self, Entries, Launcher, Workspace};
-
-/// How long we wait, on the way out, for the first sync. Cutting it short loses nothing.
-pub const SYNC_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Each set of rights has an index of its own.
 const MOST_CALLERS: usize = 4;
@@ -49,7 +45,7 @@ pub struct Live {
 }
 
 /// Version 1 reads its config only at start, so this is what it still goes by.
-#[derive(Default)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Launch {
     /// This OpenCode follows its files, so nothing of the launch still counts.
     pub is_current: bool,
@@ -160,12 +156,8 @@ impl Live {
         self.pool().values().for_each(|server| server.tell(None, notification.clone()));
     }
 
-    pub fn sync_at_start(&self) {
-        self.launch();
-        if let Err(error) = workspace::sync(&self.gateway.env, &self.gateway.cache) {
-            tracing::debug!(error = ?error.message, "the sync at start failed");
-            self.sync_problem.get_or_init(|| error.with_hint());
-        }
+    pub fn take_launch(&self, launch: Launch) {
+        self.launch.get_or_init(|| launch);
     }
 
     pub fn launch(&self) -> &Launch {

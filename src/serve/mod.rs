@@ -5,14 +5,15 @@ mod live;
 mod plugin;
 mod proxy;
 mod router;
+pub mod start_up;
 pub mod wrap;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use connection::Handler;
 use live::Live;
 use serde_json::json;
-use tokio::task::JoinHandle;
+use start_up::StartUp;
 
 use crate::base::env::Env;
 use crate::mcp::catalog::Verbatim;
@@ -26,12 +27,10 @@ const INVALID_PARAMS: i64 = -32602;
 /// Serves on stdin and stdout until the client leaves or we are told to stop.
 pub async fn serve(env: Arc<Env>, prefixed: bool) {
     let live = Live::new(env, prefixed);
-    let front = Arc::new(Front { live: Arc::clone(&live), syncing: Mutex::default() });
+    let front = Arc::new(Front { live: Arc::clone(&live), start_up: StartUp::default() });
     connection::run(&live.client, Arc::clone(&front)).await;
-    let syncing = front.syncing.lock().unwrap_or_else(PoisonError::into_inner).take();
-    let syncing = syncing.unwrap_or_else(|| front.start_sync());
-    let _ =
-        tokio::join!(live.gateway.shut_down(), tokio::time::timeout(live::SYNC_PATIENCE, syncing));
+    front.start_up.begin(&live);
+    tokio::join!(live.gateway.shut_down(), front.start_up.finish());
 }
 
 /// Answers the OpenCode plugin on stdin and stdout.
@@ -43,16 +42,12 @@ pub async fn help_plugin(env: Arc<Env>) {
 
 struct Front {
     live: Arc<Live>,
-    syncing: Mutex<Option<JoinHandle<()>>>,
+    start_up: StartUp,
 }
 
 impl Front {
-    fn start_sync(&self) -> JoinHandle<()> {
-        let live = Arc::clone(&self.live);
-        tokio::task::spawn_blocking(move || live.sync_at_start())
-    }
-
     async fn call(&self, ToolCall { name, arguments, meta }: ToolCall) -> Reply {
+        self.start_up.has_read_config().await;
         let (live, fields) = (&self.live, arguments.unwrap_or_default());
         let as_result = |text| Verbatim::of(&answer(text));
         let outcome = match name.as_str() {
@@ -73,10 +68,7 @@ impl Handler for Front {
             "initialize" => {
                 let greeting = self.live.meet(params, "mcp-triage");
                 // Only now has the client said which version of OpenCode it is.
-                self.syncing
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .get_or_insert_with(|| self.start_sync());
+                self.start_up.begin(&self.live);
                 Ok(greeting)
             }
             "tools/list" => Ok(Verbatim::of(

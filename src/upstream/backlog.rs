@@ -12,8 +12,13 @@ pub struct Held(Backlog, usize);
 
 impl Backlog {
     pub fn hold(&self, bytes: usize) -> Held {
-        self.0.send_modify(|total| *total += bytes);
+        self.change(|total| total + bytes);
         Held(self.clone(), bytes)
+    }
+
+    /// Only a backlog that was too large has anyone waiting on it.
+    fn change(&self, to: impl FnOnce(usize) -> usize) {
+        self.0.send_if_modified(|total| std::mem::replace(total, to(*total)) > MOST_BYTES);
     }
 
     pub async fn room(&self) {
@@ -25,6 +30,6 @@ impl Backlog {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.0.0.send_modify(|total| *total -= self.1);
+        self.0.change(|total| total - self.1);
     }
 }

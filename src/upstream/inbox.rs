@@ -52,8 +52,7 @@ struct State {
 
 struct Waiter {
     events: UnboundedSender<Event>,
-    /// Its ID is also its progress token.
-    takes_progress: bool,
+    progress_token: Option<u64>,
 }
 
 /// Some servers give a numeric ID back as a string.
@@ -137,7 +136,7 @@ impl Inbox {
     /// Sends the request that `request` makes for an ID.
     pub fn register(
         self: &Arc<Self>,
-        takes_progress: bool,
+        progress_token: Option<u64>,
         request: impl FnOnce(u64) -> Message,
     ) -> Call {
         let (sender, events) = unbounded_channel();
@@ -149,7 +148,7 @@ impl Inbox {
         if let Some(failure) = &state.closed {
             let _ = sender.send(Event::Done(Err(failure.clone().because(Cause::NotRun))));
         } else {
-            state.waiting.insert(id, Waiter { events: sender, takes_progress });
+            state.waiting.insert(id, Waiter { events: sender, progress_token });
             let _ = self.outgoing.send(request);
         }
         Call { id, events, inbox: Arc::clone(self), cancellable }
@@ -198,9 +197,10 @@ impl Inbox {
             return false;
         };
         let state = self.state();
+        let token = params.member("progressToken").and_then(|token| number(&token));
         let waiter =
-            params.member("progressToken").and_then(|token| state.waiting.get(&number(&token)?));
-        waiter.filter(|waiter| waiter.takes_progress).is_some_and(|waiter| {
+            state.waiting.values().find(|waiter| token.is_some() && waiter.progress_token == token);
+        waiter.is_some_and(|waiter| {
             waiter
                 .events
                 .send(Event::Progress(params.clone(), self.backlog.hold(params.text().len())))

@@ -153,7 +153,7 @@ impl Session {
         let (inbox, request) =
             (Arc::clone(&self.inbox), self.message(0, "subscriptions/listen", Some(params), None));
         let begin =
-            move |inbox: &Arc<Inbox>| inbox.register(false, |id| request.clone().numbered(id));
+            move |inbox: &Arc<Inbox>| inbox.register(None, |id| request.clone().numbered(id));
         let mut call = begin(&inbox);
         let listening = async move {
             let mut pause = FIRST_PAUSE;
@@ -234,7 +234,7 @@ impl Session {
             let asked =
                 reply.as_ref().ok().filter(|_| self.is_stateless()).and_then(InputRequired::of);
             let Some(asked) = asked else { return Ok(self.checked(reply).await) };
-            let mut answers = Members::new();
+            let mut answers = Members::default();
             for (key, question) in &asked.input_requests {
                 match self.inbox.ask_client(&question.method, question.params.clone()).await {
                     Ok(answer) => answers.insert(key.clone(), answer),
@@ -252,20 +252,11 @@ impl Session {
         params: Option<Verbatim>,
         tool: Option<&Tool>,
     ) -> Result<Reply, Failure> {
-        let Some(Progress { limit, report }) = &request.progress else {
+        let Some(Progress { token, limit, report }) = &request.progress else {
             return self.begin(request.method, params, tool).finish().await;
         };
-        let mut call = self.inbox.register(true, |id| {
-            let token = |meta: &mut Members| {
-                drop(meta.insert("progressToken".to_owned(), Verbatim::of(&id)))
-            };
-            self.message(
-                id,
-                request.method,
-                Some(stateless::with_meta(params.as_ref(), token)),
-                tool,
-            )
-        });
+        let mut call =
+            self.inbox.register(Some(*token), |id| self.message(id, request.method, params, tool));
         loop {
             // As in OpenCode, progress starts the wait afresh.
             match timeout(*limit, call.next()).await.map_err(|_| self.timed_out(*limit))? {
@@ -303,7 +294,7 @@ impl Session {
         params: Option<Verbatim>,
         tool: Option<&Tool>,
     ) -> Call {
-        self.inbox.register(false, |id| self.message(id, method, params, tool))
+        self.inbox.register(None, |id| self.message(id, method, params, tool))
     }
 
     fn message(
@@ -329,6 +320,8 @@ pub struct Request<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Progress<'a> {
+    /// The `progressToken` in the request's `_meta`.
+    pub token: u64,
     pub limit: Duration,
     /// Gets the parameters of each notification.
     pub report: &'a (dyn Fn(Verbatim) + Sync),

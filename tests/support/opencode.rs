@@ -74,11 +74,7 @@ impl<'a> OpenCode<'a> {
 
     /// Whether it is a release from before the newer config shapes.
     pub fn is_old(&self) -> bool {
-        self.version().starts_with("1.14.")
-    }
-
-    pub fn version(&self) -> String {
-        self.output(&mut self.command(&["--version"])).trim().to_owned()
+        self.output(&mut self.command(&["--version"])).starts_with("1.14.")
     }
 
     pub fn config(&self) -> Value {

@@ -11,6 +11,7 @@ use client::Output;
 use stateless::Stateless;
 use tokio::io::BufReader;
 use tokio::task::{AbortHandle, JoinSet};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::base::maps::HashMap;
 use crate::mcp::catalog::Verbatim;
@@ -31,7 +32,15 @@ pub trait Handler: Send + Sync + 'static {
 
 /// Serves until the client leaves or we are told to stop.
 pub async fn run(client: &Client, handler: Arc<impl Handler>) {
-    let terminated = termination();
+    // In a task, since the runtime polls the system before each wake of its root future.
+    let serving = AbortOnDropHandle::new(tokio::spawn(serve(client.clone(), handler)));
+    tokio::select! {
+        () = termination() => {}
+        _ = serving => {}
+    }
+}
+
+async fn serve(client: Client, handler: Arc<impl Handler>) {
     let (stdin, stdout) = rmcp::transport::stdio_pipes();
     let mut connection = Connection {
         client: client.clone(),
@@ -51,9 +60,8 @@ pub async fn run(client: &Client, handler: Arc<impl Handler>) {
         tokio::time::sleep(LAST_ANSWERS).await;
     };
     tokio::select! {
-        () = reading => {}
         _ = client.write(stdout) => {}
-        () = terminated => {}
+        () = reading => {}
     }
 }
 

@@ -1,6 +1,8 @@
 //! Forwards one call through the proxy. It runs at most once, whatever happens to it.
 
-use serde::Deserialize;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::tools::Item;
@@ -16,6 +18,13 @@ pub fn unavailable(server: &str, failure: &Failure) -> Error {
     Error::new(format!("{server} is not available: {}.", failure.explained()))
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Params<'a> {
+    Call { name: &'a str, arguments: Verbatim, _meta: Members },
+    Read { uri: &'a str, _meta: Members },
+}
+
 /// `meta` is that of the client's own call.
 pub async fn call(
     live: &Live,
@@ -24,28 +33,25 @@ pub async fn call(
     arguments: Verbatim,
     meta: Option<Verbatim>,
 ) -> Result<Verbatim> {
-    let token = meta.as_ref().and_then(|meta| meta.member("progressToken"));
+    // We ask for progress even if the client does not, since it shows that a long call is alive.
+    static CALLS: AtomicU64 = AtomicU64::new(1);
+    let (token, mut meta) = (CALLS.fetch_add(1, Ordering::Relaxed), members(meta.as_ref()));
+    let clients_token = meta.insert("progressToken".to_owned(), Verbatim::of(&token));
     let report = |params: Verbatim| {
-        let Some(token) = &token else { return };
+        let Some(token) = &clients_token else { return };
         let mut params = members(Some(&params));
         params.insert("progressToken".to_owned(), token.clone());
         live.client
             .send(Message::notification("notifications/progress", Some(Verbatim::of(&params))));
     };
     let (method, params) = match &item.resource {
-        Some(uri) => ("resources/read", vec![("uri", Verbatim::of(uri))]),
-        None => {
-            ("tools/call", vec![("name", Verbatim::of(&item.tool.name)), ("arguments", arguments)])
-        }
+        Some(uri) => ("resources/read", Params::Read { uri, _meta: meta }),
+        None => ("tools/call", Params::Call { name: &item.tool.name, arguments, _meta: meta }),
     };
-    let params = params.into_iter().chain(meta.map(|meta| ("_meta", meta)));
-    let params = Some(Verbatim::of(
-        &params.map(|(key, value)| (key.to_owned(), value)).collect::<Members>(),
-    ));
     let request = Request {
         method,
-        params,
-        progress: Some(Progress { limit: spec.call_timeout, report: &report }),
+        params: Some(Verbatim::of(&params)),
+        progress: Some(Progress { token, limit: spec.call_timeout, report: &report }),
     };
     let reply =
         live.server(spec).request(&request).await.map_err(|failure| match failure.cause {

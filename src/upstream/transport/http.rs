@@ -53,11 +53,9 @@ fn without_tags(body: &str) -> String {
     }
     let pieces = body.split('<').filter_map(|piece| piece.split_once('>'));
     let words = pieces.filter(|(tag, _)| !tag.starts_with("style") && !tag.starts_with("script"));
-    // Escaped, a secret would not be recognised.
-    html_escape::decode_html_entities(
-        &words.flat_map(|(_, words)| [words, " "]).collect::<String>(),
-    )
-    .into_owned()
+    // A secret with an escape in it would not be recognised.
+    let words = words.flat_map(|(_, text)| text.split_whitespace());
+    words.flat_map(|word| [if word.contains('&') { "…" } else { word }, " "]).collect()
 }
 
 impl Http {
