@@ -8,7 +8,7 @@ mod support;
 use std::path::Path;
 use std::process::Command;
 
-use common::{median, milliseconds, tokens};
+use common::{median, median_of, milliseconds, tokens};
 use serde_json::{Value, json};
 use support::{Client, Sandbox, text_of};
 
@@ -119,9 +119,9 @@ fn main() {
         },
     ];
     println!(
-        "           prompt  + finding  processes  idle MiB  largest  first result ms  call ms"
+        "           prompt  + finding  processes  idle MiB  largest  first result ms  call ms  x direct"
     );
-    contenders.iter().for_each(Contender::report);
+    contenders.iter().for_each(|own| own.report(&contenders[0]));
 }
 
 impl Contender<'_> {
@@ -149,7 +149,7 @@ impl Contender<'_> {
         assert!(text_of(&result).contains("Echo: hi"), "{}: {result}", self.label);
     }
 
-    fn report(&self) {
+    fn report(&self, direct: &Self) {
         // Some servers ignore the end of their input, and lazy-mcp needs it to stop its own.
         let close = |mut clients: Vec<(Client, Value)>| {
             clients.iter_mut().for_each(|(client, _)| drop(client.process.stdin.take()));
@@ -188,15 +188,22 @@ impl Contender<'_> {
                 .is_none_or(|text| text.contains("create_issue") && text.contains("assignees")),
             "{found:?}"
         );
-        (0..200).for_each(|_| self.call(&mut clients));
-        let call = median(2001, || milliseconds(|| self.call(&mut clients)));
+        let mut direct_clients = direct.launch();
+        let time =
+            |own: &Self, clients: &mut [_]| median(101, || milliseconds(|| own.call(clients)));
+        // In turns, so that a slow spell of the machine falls on both. The first two rounds warm up.
+        let rounds = (0..23).map(|_| (time(self, &mut clients), time(direct, &mut direct_clients)));
+        let rounds = rounds.collect::<Vec<_>>().split_off(2);
+        let call = median_of(rounds.iter().map(|(own, _)| *own));
+        let ratio = median_of(rounds.iter().map(|(own, direct)| own / direct));
         close(clients);
+        close(direct_clients);
 
         let (total, largest) =
             (memory.iter().sum::<f64>(), memory.iter().copied().fold(0.0, f64::max));
         let finding = prompt + tokens(&found.concat());
         println!(
-            "{:9}  {prompt:6}  {finding:9}  {:9}  {total:8.1}  {largest:7.1}  {first:15.0}  {call:7.3}",
+            "{:9}  {prompt:6}  {finding:9}  {:9}  {total:8.1}  {largest:7.1}  {first:15.0}  {call:7.3}  {ratio:8.2}",
             self.label,
             memory.len()
         );
