@@ -58,7 +58,8 @@ struct Outcome<'a> {
     routed: bool,
     /// The place of the first right server, from 0.
     place: Option<usize>,
-    tool_found: bool,
+    /// Likewise of the first right tool, among the 30 that a search through the proxy names.
+    tool_place: Option<usize>,
     shortlist: String,
 }
 
@@ -172,19 +173,23 @@ fn answer<'a>(labelled: &'a Labelled, index: &Index, targets: &[Target]) -> Outc
     let routing = index.route(&labelled.query, targets);
     // When nothing matches, the targets are listed by name, and a good place is only luck.
     let ranked = || routing.candidates.iter().filter(|one| one.score > 0.0);
-    let hits = index.search(&labelled.query, None, 5);
+    let hits = index.search(&labelled.query, None, 30);
     let mut tools = hits.iter().map(|hit| format!("{}/{}", hit.server, hit.name));
     let shortlist = ranked().take(3).map(|one| format!("{} {:.0}", one.agent, one.score));
     Outcome {
         labelled,
         routed: routing.decision == Decision::Routed,
         place: ranked().position(|one| labelled.servers.contains(&one.agent)),
-        tool_found: tools.any(|tool| labelled.tools.contains(&tool)),
+        tool_place: tools.position(|tool| labelled.tools.contains(&tool)),
         shortlist: shortlist.collect::<Vec<_>>().join(", "),
     }
 }
 
-fn figures(outcomes: &[Outcome]) -> [(&'static str, String); 6] {
+fn shows_tool(outcome: &Outcome) -> bool {
+    outcome.tool_place.is_some_and(|place| place < 5)
+}
+
+fn figures(outcomes: &[Outcome]) -> [(&'static str, String); 7] {
     type Test = fn(&Outcome) -> bool;
     let percent = |among: Test, test: Test| {
         let among = outcomes.iter().filter(|outcome| among(outcome));
@@ -202,14 +207,15 @@ fn figures(outcomes: &[Outcome]) -> [(&'static str, String); 6] {
     let routed: Test = |outcome| outcome.routed;
     let first: Test = |outcome| outcome.place == Some(0);
     let top_three: Test = |outcome| outcome.place.is_some_and(|place| place < 3);
-    let tool_found: Test = |outcome| outcome.tool_found;
+    let tool_named: Test = |outcome| outcome.tool_place.is_some();
     [
         ("Right server first", percent(routable, first)),
         ("Right server in top three", percent(routable, top_three)),
         ("Routed outright", percent(routable, routed)),
         ("Right when routed", percent(routed, first)),
         ("Routed though none fits", percent(unroutable, routed)),
-        ("Right tool in top five", percent(has_tools, tool_found)),
+        ("Right tool in top five", percent(has_tools, shows_tool)),
+        ("Right tool in top 30", percent(has_tools, tool_named)),
     ]
 }
 
@@ -217,7 +223,7 @@ fn print_misses(outcomes: &[Outcome]) {
     for outcome in outcomes {
         let Labelled { query, servers, tools } = outcome.labelled;
         let (fault, wanted) = match outcome.place {
-            Some(0) if outcome.tool_found || tools.is_empty() => continue,
+            Some(0) if shows_tool(outcome) || tools.is_empty() => continue,
             Some(0) => ("tool not found", tools),
             _ if outcome.routed => ("wrong route", servers),
             _ if servers.is_empty() => continue,

@@ -53,8 +53,12 @@ pub fn run(app: &App, args: &Advise) -> Result<ExitCode> {
         if applies {
             workspace::enable(&app.env, &app.cache, &scope, &own.request)?;
         }
-        app.out.styled(BOLD, &format!("mcp-triage {}", own.command.join(" ")));
-        app.out.bullets(std::slice::from_ref(&own.why));
+    }
+    for alike in advice.chunk_by(|one, next| one.why == next.why) {
+        for own in alike {
+            app.out.styled(BOLD, &format!("mcp-triage {}", own.command.join(" ")));
+        }
+        app.out.bullets(&[alike[0].why.clone()]);
     }
     app.out.report(&Report { advice: &advice, applied: applies });
     app.out.say(match (advice.is_empty(), applies) {

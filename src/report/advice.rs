@@ -171,10 +171,9 @@ impl Adviser<'_> {
             && workspace.dialect().script_path(&workspace.config, name, "").is_some()
             && self.choices.iter().all(|own| own.mode.is_none() && own.group.is_none())
             && !self.tools.iter().any(is_pinned);
-        let why = format!(
-            "A task takes four requests through a subagent. Through the proxy, {name} takes two or three."
-        );
-        suits.then(|| self.in_mode(Mode::Proxy, why))
+        let why =
+            "A task takes four requests through a subagent, and two or three through the proxy.";
+        suits.then(|| self.in_mode(Mode::Proxy, why.to_owned()))
     }
 
     fn on_pin(&self, tool: &String, tokens: usize) -> Option<Advice> {
