@@ -34,7 +34,12 @@ fn is_empty(value: &Verbatim) -> bool {
 
 impl Fields {
     fn get(&self, key: &str) -> Option<&Verbatim> {
-        self.0.get(key).filter(|value| !is_empty(value))
+        // There are a few fields, so this beats hashing.
+        self.0
+            .iter()
+            .find(|(own, _)| *own == key)
+            .map(|(_, value)| value)
+            .filter(|value| !is_empty(value))
     }
 
     pub fn text(&self, key: &str) -> Result<Option<String>, String> {
@@ -66,10 +71,10 @@ impl Fields {
         let is_stray = |key: &&String| {
             !known.contains(&key.as_str())
                 && !matches!(key.as_str(), "args" | "arguments")
-                && self.get(key).is_some()
+                && !is_empty(&self.0[*key])
         };
-        Some(one_line(&listed(self.0.keys().filter(is_stray)), 200))
-            .filter(|names| !names.is_empty())
+        let names: Vec<&String> = self.0.keys().filter(is_stray).collect();
+        (!names.is_empty()).then(|| one_line(&listed(names), 200))
     }
 
     /// The object for `tool` itself, from `args` or `arguments`. Of our own fields, those in

@@ -330,20 +330,25 @@ impl LazyServer {
             // Its headers have to mirror some of the arguments, which only the tool's schema says.
             let catalog = match self.catalog() {
                 _ if !session.is_stateless() || request.method != "tools/call" => None,
-                None => self.relist(&session, &List::ALL).await.ok(),
+                None => Box::pin(self.relist(&session, &List::ALL)).await.ok(),
                 known => known,
             };
             let tool = catalog.as_ref().and_then(|catalog| {
                 let name: String = request.params.as_ref()?.member("name")?.parse()?;
                 catalog.tools.iter().find(|tool| tool.name == name)
             });
-            let Some(level) = self.log_level().filter(|_| session.is_stateless()) else {
-                return session.exchange(request, tool).await;
-            };
-            let params = with_meta(request.params.as_ref(), |meta| {
-                drop(meta.insert(LOG_LEVEL_KEY.to_owned(), level))
+            let level = session.is_stateless().then(|| self.log_level()).flatten();
+            let params = level.map(|level| {
+                with_meta(request.params.as_ref(), |meta| {
+                    drop(meta.insert(LOG_LEVEL_KEY.to_owned(), level))
+                })
             });
-            session.exchange(&Request { params: Some(params), ..*request }, tool).await
+            session
+                .exchange(
+                    &Request { params: params.or_else(|| request.params.clone()), ..*request },
+                    tool,
+                )
+                .await
         };
         let connect = async || {
             let not_run = |failure: Failure| {

@@ -179,7 +179,7 @@ impl Session {
     async fn checked(&self, reply: Reply) -> Reply {
         let is_suspect = |reply: &Reply| reply.as_ref().is_err_and(speaks_of_session);
         if is_suspect(&reply) && self.inbox.protocol_version.get().is_some() {
-            let ping = timeout(PROBE_TIME, self.begin("ping", None, None).finish()).await;
+            let ping = Box::pin(timeout(PROBE_TIME, self.begin("ping", None, None).finish())).await;
             if ping.is_ok_and(|answer| answer.is_ok_and(|own| is_suspect(&own))) {
                 self.inbox.retire(Failure::new("it no longer knows our session"));
             }
@@ -203,8 +203,8 @@ impl Session {
                 tokio::time::sleep(ROOTS_CHECK_TIME).await;
             }
         };
-        if self.offers_roots {
-            self.has_roots.get_or_init(hand_over).await;
+        if self.offers_roots && !self.has_roots.initialized() {
+            Box::pin(self.has_roots.get_or_init(hand_over)).await;
         }
     }
 

@@ -73,7 +73,7 @@ pub async fn step(live: &Live, caller: &Caller, fields: &Fields) -> Result<Step>
         (Request::Connect, Some(position)) => {
             let spec = &proxied.specs[position];
             live.server(spec).end_back_off();
-            let fresh = refresh(live, proxied, position).await?;
+            let fresh = Box::pin(refresh(live, proxied, position)).await?;
             let tools = fresh
                 .proxy_tools(live, caller)
                 .offered
