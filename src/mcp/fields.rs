@@ -113,7 +113,8 @@ impl Fields {
 
 /// An object, or text that nearly is one.
 fn as_object(given: &Verbatim) -> Result<Verbatim, String> {
-    let value = match given.parse::<String>() {
+    let text = given.text().starts_with('"').then(|| given.parse::<String>()).flatten();
+    let value = match text {
         // A message is one line, and JSON has line breaks only as spacing.
         Some(text) if serde_json::from_str::<Verbatim>(&text).is_ok() => {
             serde_json::from_str(&text.replace(['\n', '\r'], " "))
