@@ -145,7 +145,9 @@ impl Contender<'_> {
     }
 
     fn call(&self, clients: &mut [(Client, Value)]) {
-        let result = clients.last_mut().unwrap().0.call(self.echo.0, self.echo.1.clone());
+        // OpenCode asks for progress on each call.
+        let params = json!({ "name": self.echo.0, "arguments": self.echo.1, "_meta": { "progressToken": 1 } });
+        let result = clients.last_mut().unwrap().0.request("tools/call", params);
         assert!(text_of(&result).contains("Echo: hi"), "{}: {result}", self.label);
     }
 

@@ -67,9 +67,7 @@ fn prepare(text: &str) -> Result<String, Fault> {
 /// such halves, and Rust's strings cannot hold them.
 pub fn mend_surrogates(json: &mut [u8]) {
     let mut from = 0;
-    while let Some(at) =
-        json.get(from..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\'))
-    {
+    while let Some(at) = json.get(from..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         let at = from + at;
         if is_lone_surrogate(json, at) {
             json[at + 2..at + 6].copy_from_slice(b"fffd");

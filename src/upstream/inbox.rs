@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use futures::StreamExt;
+use futures::channel::mpsc;
 use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::transport::stdio::StderrTail;
@@ -36,6 +38,7 @@ pub(super) struct Inbox {
     pub backlog: Backlog,
     /// How many of the server's requests await our client's answer. `None` before its first one.
     open_questions: watch::Sender<Option<usize>>,
+    cancellations: Notify,
     outgoing: UnboundedSender<Message>,
     listener: Listener,
     state: Mutex<State>,
@@ -51,7 +54,8 @@ struct State {
 }
 
 struct Waiter {
-    events: UnboundedSender<Event>,
+    /// Each call has one, and this kind of channel is far cheaper to make than tokio's.
+    events: mpsc::UnboundedSender<Event>,
     progress_token: Option<u64>,
 }
 
@@ -74,6 +78,7 @@ impl Inbox {
             protocol_version: OnceLock::new(),
             backlog,
             open_questions: watch::Sender::new(None),
+            cancellations: Notify::new(),
             outgoing,
             listener,
             state: Mutex::default(),
@@ -116,11 +121,14 @@ impl Inbox {
         answer.await.unwrap_or_else(|_| Message::internal_error("the client gave no answer"))
     }
 
-    /// Resolves once nobody waits for the answer to a request any more.
+    /// Resolves if the caller gives up on a request.
     pub async fn abandoned(&self, id: &Verbatim) {
-        let events = number(id).and_then(|id| Some(self.state().waiting.get(&id)?.events.clone()));
-        if let Some(events) = events {
-            events.closed().await;
+        loop {
+            let cancellation = self.cancellations.notified();
+            if !self.is_waiting_for(id) {
+                return;
+            }
+            cancellation.await;
         }
     }
 
@@ -139,14 +147,14 @@ impl Inbox {
         progress_token: Option<u64>,
         request: impl FnOnce(u64) -> Message,
     ) -> Call {
-        let (sender, events) = unbounded_channel();
+        let (sender, events) = mpsc::unbounded();
         let mut state = self.state();
         state.last_id += 1;
         let id = state.last_id;
         let request = request(id);
         let cancellable = request.method.as_deref() != Some("initialize");
         if let Some(failure) = &state.closed {
-            let _ = sender.send(Event::Done(Err(failure.clone().because(Cause::NotRun))));
+            let _ = sender.unbounded_send(Event::Done(Err(failure.clone().because(Cause::NotRun))));
         } else {
             state.waiting.insert(id, Waiter { events: sender, progress_token });
             let _ = self.outgoing.send(request);
@@ -203,7 +211,10 @@ impl Inbox {
         waiter.is_some_and(|waiter| {
             waiter
                 .events
-                .send(Event::Progress(params.clone(), self.backlog.hold(params.text().len())))
+                .unbounded_send(Event::Progress(
+                    params.clone(),
+                    self.backlog.hold(params.text().len()),
+                ))
                 .is_ok()
         })
     }
@@ -218,7 +229,7 @@ impl Inbox {
 
     fn finish(&self, id: &Verbatim, outcome: Result<Reply, Failure>) {
         if let Some(waiter) = number(id).and_then(|id| self.state().waiting.remove(&id)) {
-            let _ = waiter.events.send(Event::Done(outcome));
+            let _ = waiter.events.unbounded_send(Event::Done(outcome));
         }
     }
 
@@ -230,7 +241,7 @@ impl Inbox {
         }
         let mut state = self.state();
         for (_, waiter) in state.waiting.drain() {
-            let _ = waiter.events.send(Event::Done(Err(failure.clone())));
+            let _ = waiter.events.unbounded_send(Event::Done(Err(failure.clone())));
         }
         state.closed.get_or_insert(failure);
     }
@@ -243,7 +254,7 @@ impl Inbox {
 /// A request under way. Dropping it before its answer tells the server to cancel.
 pub struct Call {
     id: u64,
-    events: UnboundedReceiver<Event>,
+    events: mpsc::UnboundedReceiver<Event>,
     inbox: Arc<Inbox>,
     cancellable: bool,
 }
@@ -251,7 +262,7 @@ pub struct Call {
 impl Call {
     pub async fn next(&mut self) -> Event {
         self.events
-            .recv()
+            .next()
             .await
             .unwrap_or_else(|| Event::Done(Err(Failure::new("the connection closed"))))
     }
@@ -268,6 +279,7 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         if self.inbox.state().waiting.remove(&self.id).is_some() && self.cancellable {
+            self.inbox.cancellations.notify_waiters();
             let params = Verbatim::of(&json!({ "requestId": self.id }));
             let _ = self
                 .inbox

@@ -31,7 +31,7 @@ impl<R: AsyncBufRead + Unpin> Lines<R> {
                 return (!self.line.is_empty())
                     .then(|| Line::Whole(std::mem::take(&mut self.line)));
             }
-            let end = available.iter().position(|byte| *byte == b'\n');
+            let end = memchr::memchr(b'\n', available);
             let length = end.unwrap_or(available.len());
             self.line.extend_from_slice(&available[..length]);
             self.reader.consume(length + usize::from(end.is_some()));
