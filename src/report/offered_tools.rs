@@ -16,8 +16,8 @@ pub struct ServerTools {
     pub tools: Vec<Tool>,
     /// Its catalog is in the cache.
     pub is_listed: bool,
-    description: Option<String>,
-    profile: Option<&'static Profile>,
+    pub description: Option<String>,
+    pub profile: Option<&'static Profile>,
     pub instructions: Option<String>,
 }
 
@@ -53,12 +53,12 @@ impl OfferedTools {
     }
 
     fn docs(&self) -> Vec<ServerDoc<'_>> {
-        let docs = self.servers.iter().map(|own| ServerDoc {
-            name: &own.server,
-            description: own.description.as_deref(),
-            profile: own.profile,
-            instructions: own.instructions.as_deref(),
-            tools: own.tools.iter().collect(),
+        let docs = self.servers.iter().map(|listing| ServerDoc {
+            name: &listing.server,
+            description: listing.description.as_deref(),
+            profile: listing.profile,
+            instructions: listing.instructions.as_deref(),
+            tools: listing.tools.iter().collect(),
         });
         docs.collect()
     }
@@ -89,8 +89,8 @@ impl OfferedTools {
     /// A name that calls this very tool through the proxy.
     pub fn shown_name(&self, server: &str, tool: &str) -> String {
         let shared = self.shared_names.get_or_init(|| {
-            let all = self.servers.iter().flat_map(|own| {
-                own.tools.iter().map(|tool| names::tool_name(&own.server, &tool.name))
+            let all = self.servers.iter().flat_map(|listing| {
+                listing.tools.iter().map(|tool| names::tool_name(&listing.server, &tool.name))
             });
             let mut seen = HashSet::default();
             all.filter(|name| !seen.insert(name.clone())).collect()
@@ -104,10 +104,14 @@ impl OfferedTools {
     }
 
     pub fn server(&self, server: &str) -> Option<&ServerTools> {
-        self.servers.iter().find(|own| own.server == server)
+        self.servers.iter().find(|listing| listing.server == server)
     }
 
     pub fn unlisted(&self) -> Vec<&str> {
-        self.servers.iter().filter(|own| !own.is_listed).map(|own| own.server.as_str()).collect()
+        self.servers
+            .iter()
+            .filter(|listing| !listing.is_listed)
+            .map(|listing| listing.server.as_str())
+            .collect()
     }
 }

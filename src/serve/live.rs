@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::connection::{CANCELLED, Client};
-use super::proxy::{Caller, ProxyTools};
+use super::proxy::ProxyTools;
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::maps::{HashMap, HashSet};
@@ -19,9 +19,6 @@ use crate::report::{OfferedTools, Routes};
 use crate::upstream::cache::Cache;
 use crate::upstream::{Gateway, LazyServer, Message, NEWEST_PROTOCOL, ServerSpec, opencode_hello};
 use crate::workspace::{self, Entries, Launcher, Workspace};
-
-/// Each set of rights has an index of its own.
-const MOST_CALLERS: usize = 4;
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -68,7 +65,7 @@ pub struct Snapshot {
     cache_revision: u64,
     routes: OnceLock<Routes>,
     offered: OnceLock<OfferedTools>,
-    proxied: Mutex<Vec<(Caller, Arc<ProxyTools>)>>,
+    proxied: OnceLock<Arc<ProxyTools>>,
     awaits_enable: OnceLock<bool>,
 }
 
@@ -95,21 +92,13 @@ impl Snapshot {
         })
     }
 
-    pub fn proxy_tools(&self, live: &Live, caller: &Caller) -> Arc<ProxyTools> {
-        let caller = caller.narrowed_to(&self.workspace);
-        let mut known = self.proxied.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, tools)) = known.iter().find(|(own, _)| *own == caller) {
-            return Arc::clone(tools);
-        }
-        let fresh = ProxyTools::of(&self.workspace, &self.entries, live.launch(), &caller);
-        // Rules that differ often come to the same tools, which can then share an index.
-        let twin = known.iter().map(|(_, tools)| tools).find(|tools| tools.allows_the_same(&fresh));
-        let tools = twin.map_or_else(|| Arc::new(fresh), Arc::clone);
-        // A server that has left the config stops as soon as its last call ends.
-        live.pool().retain(|name, _| tools.specs.iter().any(|spec| spec.name == *name));
-        known.truncate(MOST_CALLERS - 1);
-        known.insert(0, (caller, Arc::clone(&tools)));
-        tools
+    pub fn proxy_tools(&self, live: &Live) -> Arc<ProxyTools> {
+        Arc::clone(self.proxied.get_or_init(|| {
+            let tools = ProxyTools::of(&self.workspace, &self.entries, live.launch());
+            // A server that has left the config stops as soon as its last call ends.
+            live.pool().retain(|name, _| tools.specs.iter().any(|spec| spec.name == *name));
+            Arc::new(tools)
+        }))
     }
 }
 
@@ -164,7 +153,7 @@ impl Live {
         self.launch.get_or_init(|| {
             let Ok(snapshot) = self.snapshot() else { return Launch::default() };
             let workspace = &snapshot.workspace;
-            if workspace.dialect().reloads_config() && !workspace.env.is_plugin_helper {
+            if workspace.dialect().reloads_config() {
                 return Launch { is_current: true, ..Launch::default() };
             }
             let proxy_tool = workspace.router.proxy_tool();
@@ -179,7 +168,7 @@ impl Live {
                     .servers()
                     .map(|server| server.name.clone())
                     .filter(|name| workspace.is_proxied(name))
-                    .filter(|name| workspace.env.is_plugin_helper || !workspace.config.starts(name))
+                    .filter(|name| !workspace.config.starts(name))
                     .collect(),
                 callers: callers.map(|agent| agent.key.clone()).collect(),
             }
@@ -222,7 +211,7 @@ impl Live {
             cache_revision,
             routes: OnceLock::new(),
             offered: OnceLock::new(),
-            proxied: Mutex::default(),
+            proxied: OnceLock::new(),
             awaits_enable: OnceLock::new(),
         };
         Ok(Arc::clone(slot.insert(Arc::new(snapshot))))
@@ -248,9 +237,7 @@ impl Live {
                 client.relay(server, session, message);
             }
         });
-        // OpenCode 1 offers only its folder as a root, so the plugin need not be asked for that.
-        let hearer = (!self.gateway.env.is_plugin_helper).then_some(pass_on as _);
-        let server = LazyServer::new(Arc::clone(&self.gateway), spec.clone(), hearer);
+        let server = LazyServer::new(Arc::clone(&self.gateway), spec.clone(), Some(pass_on));
         server.greet_with(self.hello.get().cloned().unwrap_or_else(opencode_hello));
         pool.insert(spec.name.clone(), Arc::clone(&server));
         server

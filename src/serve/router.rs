@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::live::Live;
-use super::proxy::Caller;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
 use crate::mcp::fields::Fields;
@@ -89,7 +88,7 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     );
     let synced = live.snapshot()?;
     // This stops the proxied servers that are gone.
-    synced.proxy_tools(live, &Caller::Unknown);
+    synced.proxy_tools(live);
     let is_stale =
         synced.workspace.config.agents.keys().any(|agent| !live.launch().has_agent(agent));
     let is_due = plans.iter().any(|plan| plan.awaits_enable);

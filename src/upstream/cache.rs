@@ -205,11 +205,6 @@ impl Cache {
         self.hold(key, entry);
     }
 
-    /// Keeps a catalog that someone else has listed, for this process only.
-    pub fn lend(&self, key: &str, catalog: Arc<Catalog>, secrets: &Secrets) {
-        self.hold(key, Entry::masked(catalog, None, secrets));
-    }
-
     /// Keeps why a server could not be listed, until it can.
     pub fn note_failure(&self, key: &str, failure: &Failure) {
         let noted = NotedFailure {

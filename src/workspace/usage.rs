@@ -1,4 +1,4 @@
-//! How often each tool is called in a project: names and counts, never arguments or results.
+//! What the plugin has seen in a project: names and counts, never arguments or results.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -29,6 +29,47 @@ pub struct ToolUsage {
     pub sessions: usize,
 }
 
+/// Why the plugin, though it loads, cannot do its work in this OpenCode.
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trouble {
+    CannotHide,
+    CannotLift,
+}
+
+/// A project's file.
+#[derive(Default, Deserialize, Serialize)]
+struct Record {
+    #[serde(flatten)]
+    usage: Usage,
+    /// As of the last session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trouble: Option<Trouble>,
+}
+
+impl Record {
+    /// A damaged file counts as an empty one.
+    fn read(file: &Path) -> Self {
+        let bytes = fs::read_bytes(file, fs::MAX_FILE_BYTES).ok().flatten().unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+}
+
+/// What kept the plugin from its work in this project's last session, as a sentence.
+pub fn plugin_trouble(env: &Env) -> Option<String> {
+    let sentence = match Record::read(&file_of_project(env)).trouble? {
+        Trouble::CannotHide => {
+            "In the last session the plugin could not hide tools from this OpenCode, so its \
+             requests carried them all. No right has changed. A newer mcp-triage may help."
+        }
+        Trouble::CannotLift => {
+            "In the last session the plugin could not switch the servers' tools back on in this \
+             OpenCode, so some were out of reach. Update mcp-triage, or run `mcp-triage disable`."
+        }
+    };
+    Some(sentence.to_owned())
+}
+
 fn file_of_project(env: &Env) -> PathBuf {
     file_of(env, &Scope::nearest(env).root)
 }
@@ -39,22 +80,16 @@ fn file_of(env: &Env, project: &Path) -> PathBuf {
 }
 
 impl Usage {
-    /// A damaged file counts as an empty one.
     pub fn of_project(env: &Env) -> Self {
-        Self::read(&file_of_project(env))
-    }
-
-    fn read(file: &Path) -> Self {
-        let bytes = fs::read_bytes(file, fs::MAX_FILE_BYTES).ok().flatten().unwrap_or_default();
-        serde_json::from_slice(&bytes).unwrap_or_default()
+        Record::read(&file_of_project(env)).usage
     }
 
     /// The most called tools, as a sentence.
     pub fn summary(&self) -> Option<String> {
         let mut tools: Vec<_> = self.tools.iter().collect();
-        tools.sort_by_key(|(_, own)| std::cmp::Reverse(own.calls));
+        tools.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.calls));
         let shown =
-            tools.iter().take(MOST_SHOWN).map(|(name, own)| format!("{name} {}", own.calls));
+            tools.iter().take(MOST_SHOWN).map(|(name, counts)| format!("{name} {}", counts.calls));
         let more = if tools.len() > MOST_SHOWN { ", …" } else { "" };
         (!tools.is_empty()).then(|| {
             format!("Calls in {}: {}{more}.", counted(self.sessions, "session"), listed(shown))
@@ -86,19 +121,34 @@ impl Recorder {
         Self { file: file_of_project(env), seen: HashSet::default() }
     }
 
-    /// Several OpenCodes may run in one project, so each change is made under a lock.
-    pub fn record(&mut self, session: String, tool: Option<String>) -> io::Result<()> {
-        let lock = self.file.with_file_name("lock");
-        std::fs::create_dir_all(lock.parent().unwrap_or(&lock))?;
-        let lock = std::fs::File::create(lock)?;
-        lock.lock()?;
-        let mut usage = Usage::read(&self.file);
-        usage.sessions += usize::from(self.seen.insert((session.clone(), None)));
-        if let Some(tool) = tool {
-            let own = usage.tools.entry(tool.clone()).or_default();
-            own.calls += 1;
-            own.sessions += usize::from(self.seen.insert((session, Some(tool))));
-        }
-        fs::write_privately(&self.file, &serde_json::to_vec(&usage)?)
+    /// Counts a call of `tool`, and the session if it is new.
+    pub fn count(&mut self, session: String, tool: Option<String>) -> io::Result<()> {
+        update(&self.file, |Record { usage, .. }| {
+            usage.sessions += usize::from(self.seen.insert((session.clone(), None)));
+            if let Some(tool) = tool {
+                let counts = usage.tools.entry(tool.clone()).or_default();
+                counts.calls += 1;
+                counts.sessions += usize::from(self.seen.insert((session, Some(tool))));
+            }
+        })
     }
+
+    /// `None` says that all is well again.
+    pub fn note_trouble(&self, trouble: Option<Trouble>) -> io::Result<()> {
+        if Record::read(&self.file).trouble == trouble {
+            return Ok(());
+        }
+        update(&self.file, |record| record.trouble = trouble)
+    }
+}
+
+/// Several OpenCodes may run in one project, so each change is made under a lock.
+fn update(file: &Path, change: impl FnOnce(&mut Record)) -> io::Result<()> {
+    let lock = file.with_file_name("lock");
+    std::fs::create_dir_all(lock.parent().unwrap_or(&lock))?;
+    let lock = std::fs::File::create(lock)?;
+    lock.lock()?;
+    let mut record = Record::read(file);
+    change(&mut record);
+    fs::write_privately(file, &serde_json::to_vec(&record)?)
 }

@@ -1,136 +1,124 @@
 //! What the OpenCode plugin asks of us. It speaks MCP with methods of its own, `triage/*`.
 //!
-//! The plugin sends the live rules of the agent that asks, and gets only what those allow.
+//! We judge no right and make no call here. The plugin names the tools that an agent may call, and
+//! OpenCode runs them.
 
-mod offer;
+mod live_tools;
+mod settings;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde::Deserialize;
-use serde_json::json;
+use live_tools::{LiveTools, ReportedServer};
+use serde::{Deserialize, Serialize};
 
 use super::connection::Handler;
-use super::live::{Live, Snapshot};
-use super::proxy::{self, Caller, Step};
+use super::live::Live;
+use super::proxy::{self, Step, ToolLookup};
 use crate::base::error::{Error, Result};
 use crate::base::maps::IndexMap;
-use crate::mcp::catalog::{Catalog, Tool, Verbatim};
+use crate::mcp::catalog::Verbatim;
 use crate::mcp::fields::Fields;
-use crate::mcp::results::refusal;
-use crate::opencode::{Rules, names};
+use crate::mcp::tool_text::expected_parameters;
 use crate::report::hint;
-use crate::upstream::{Message, Reply, ServerSpec};
-use crate::workspace::usage::Recorder;
+use crate::upstream::{Message, Reply};
+use crate::workspace::usage::{Recorder, Trouble};
 
 /// The plugin refuses a binary with another name, so this changes with the methods below.
-const NAME: &str = "mcp-triage-plugin-1";
+const NAME: &str = "mcp-triage-plugin-2";
 
+/// `tools` are the full names of those that the asking agent may call.
 #[derive(Deserialize)]
 enum Question {
-    #[serde(rename = "triage/offer")]
-    Offer {},
-    #[serde(rename = "triage/hint")]
-    Hint { rules: Rules, message: String },
-    #[serde(rename = "triage/step")]
-    Step { rules: Rules, arguments: Fields },
-    #[serde(rename = "triage/call")]
-    Call { rules: Rules, call: Call },
+    #[serde(rename = "triage/settings")]
+    Settings {},
     #[serde(rename = "triage/learn")]
-    Learn { server: String, tools: Vec<Verbatim> },
+    Learn { servers: Vec<ReportedServer> },
+    #[serde(rename = "triage/hint")]
+    Hint { tools: Vec<String>, message: String },
+    #[serde(rename = "triage/step")]
+    Step { tools: Vec<String>, arguments: Fields },
     #[serde(rename = "triage/count")]
     Count { session: String, tool: Option<String> },
+    #[serde(rename = "triage/trouble")]
+    Trouble { trouble: Option<Trouble> },
 }
 
-#[derive(Deserialize)]
-struct Call {
-    server: String,
-    tool: String,
-    args: Verbatim,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Answer {
+    /// The full names of each server's tools.
+    Tools(IndexMap<String, Vec<String>>),
+    Hint(Option<String>),
+    Text(String),
+    Refusal(String),
+    /// `expected` is what to tell the model if the call fails.
+    Call {
+        name: String,
+        args: Verbatim,
+        expected: String,
+    },
+    Recorded {},
 }
 
 pub struct PluginHelper {
     live: Arc<Live>,
+    tools: Mutex<LiveTools>,
     recorder: Mutex<Recorder>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl PluginHelper {
     pub fn new(live: Arc<Live>) -> Self {
-        Self { recorder: Mutex::new(Recorder::new(&live.gateway.env)), live }
+        let recorder = Mutex::new(Recorder::new(&live.gateway.env));
+        Self { live, tools: Mutex::default(), recorder }
     }
 
-    async fn reply(&self, question: Question) -> Result<Verbatim> {
-        let live = &self.live;
-        let snapshot = live.snapshot()?;
+    fn reply(&self, question: Question) -> Result<Verbatim> {
+        let unrecorded = |cause: std::io::Error| Error::new(cause.to_string());
         let answer = match question {
-            Question::Offer {} => {
-                let (offer, live) = (offer::of(live, &snapshot), Arc::clone(live));
-                tokio::task::spawn_blocking(move || prepare_hints(&live, &snapshot));
-                json!(offer)
+            Question::Settings {} => return Ok(Verbatim::of(&settings::of(&self.live)?)),
+            Question::Learn { servers } => {
+                let mut tools = locked(&self.tools);
+                let learn = |server| tools.learn(server, &self.live.gateway);
+                Answer::Tools(servers.into_iter().map(learn).collect())
             }
-            Question::Hint { rules, message } => {
-                let proxied = snapshot.proxy_tools(live, &Caller::Agent(rules));
-                json!({ "text": hint(&proxied.offered, &message) })
+            Question::Hint { tools, message } => {
+                let lookup = locked(&self.tools).lookup(tools);
+                Answer::Hint(hint(&lookup.offered, &message))
             }
-            Question::Step { rules, arguments } => {
-                match proxy::step(live, &Caller::Agent(rules), &arguments).await {
-                    Ok(Step::Answer(text)) => json!({ "text": text }),
-                    Ok(Step::Call { proxied, item, arguments }) => {
-                        let spec = &proxied.specs[item.server];
-                        let resource = item
-                            .resource
-                            .as_ref()
-                            .map(|uri| names::resource_subject(&spec.name, uri));
-                        let call = json!({ "name": item.full_name, "server": spec.name, "tool": item.tool.name, "args": arguments, "resource": resource });
-                        json!({ "call": call })
-                    }
-                    Err(error) => json!({ "text": error.with_hint(), "isError": true }),
-                }
-            }
-            Question::Call { rules, call } => {
-                let proxied = snapshot.proxy_tools(live, &Caller::Agent(rules));
-                let item = proxied.find(&call.tool, Some(proxied.server(&call.server)?))?;
-                match proxy::call(live, &proxied.specs[item.server], item, call.args, None).await {
-                    Ok(result) => return Ok(result),
-                    Err(error) => refusal(error.with_hint()),
-                }
-            }
-            Question::Learn { server, tools } => {
-                let spec =
-                    ServerSpec::configured(snapshot.workspace.server(&server)?, &live.gateway.env);
-                let tools = tools.into_iter().filter_map(Tool::read);
-                let known =
-                    snapshot.entries.get(&server).map(|entry| Catalog::clone(&entry.catalog));
-                let catalog = Catalog { tools: tools.collect(), ..known.unwrap_or_default() };
-                live.gateway.cache.lend(&spec.key, Arc::new(catalog), &spec.secrets);
-                json!({})
+            Question::Step { tools, arguments } => {
+                let lookup = locked(&self.tools).lookup(tools);
+                step(&lookup, &arguments).unwrap_or_else(|error| Answer::Refusal(error.with_hint()))
             }
             Question::Count { session, tool } => {
-                let is_mcp = |tool: &String| {
-                    snapshot
-                        .workspace
-                        .servers()
-                        .any(|server| tool.starts_with(&names::prefix(&server.name)))
-                };
-                if tool.as_ref().is_none_or(is_mcp) {
-                    let mut recorder = self.recorder.lock().unwrap_or_else(PoisonError::into_inner);
-                    recorder
-                        .record(session, tool)
-                        .map_err(|cause| Error::new(cause.to_string()))?;
-                }
-                json!({})
+                locked(&self.recorder).count(session, tool).map_err(unrecorded)?;
+                Answer::Recorded {}
+            }
+            Question::Trouble { trouble } => {
+                locked(&self.recorder).note_trouble(trouble).map_err(unrecorded)?;
+                Answer::Recorded {}
             }
         };
         Ok(Verbatim::of(&answer))
     }
 }
 
-/// Builds the main agent's index while OpenCode is still starting, so that no message waits for it.
-fn prepare_hints(live: &Live, snapshot: &Snapshot) {
-    let caller = Caller::Agent(snapshot.workspace.baseline.main_agent().rules.clone());
-    let proxied = snapshot.proxy_tools(live, &caller);
-    if !proxied.specs.is_empty() {
-        hint(&proxied.offered, "Look up an item");
+fn step(lookup: &ToolLookup, fields: &Fields) -> Result<Answer> {
+    let (request, server) = proxy::read_request(fields).map_err(Error::new)?;
+    if lookup.offered.servers.is_empty() {
+        return Err(Error::new("No MCP server that you may use is connected."));
     }
+    Ok(match proxy::step(lookup, &request, server.as_deref(), fields)? {
+        Step::Answer(text) => Answer::Text(text),
+        Step::Call { item, arguments } => Answer::Call {
+            name: item.full_name.clone(),
+            args: arguments,
+            expected: expected_parameters(&item.full_name, &item.tool),
+        },
+    })
 }
 
 impl Handler for PluginHelper {
@@ -141,7 +129,7 @@ impl Handler for PluginHelper {
         let Some(question) = Verbatim::of(&IndexMap::from_iter([(method, params)])).parse() else {
             return Message::unknown_method();
         };
-        self.reply(question).await.or_else(|error| Message::internal_error(&error.with_hint()))
+        self.reply(question).or_else(|error| Message::internal_error(&error.with_hint()))
     }
 
     fn hear(&self, _: Message) {}

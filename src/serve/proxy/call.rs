@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::tools::Item;
+use super::lookup::Item;
 use crate::base::error::{Error, Result};
 use crate::mcp::catalog::Verbatim;
 use crate::mcp::results::explained;

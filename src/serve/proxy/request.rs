@@ -24,10 +24,17 @@ const USAGE: &str =
 pub enum Request {
     Servers,
     Tools,
-    Search { query: String, regex: bool, schemas: bool, limit: usize },
+    Search(Search),
     Describe(String),
     Call(String),
     Connect,
+}
+
+pub struct Search {
+    pub query: String,
+    pub is_regex: bool,
+    pub with_schemas: bool,
+    pub limit: usize,
 }
 
 /// With the server that it names.
@@ -55,12 +62,12 @@ pub fn read(fields: &Fields) -> Result<(Request, Option<String>), String> {
         }
         _ if connect.is_some() => return Ok((Request::Connect, connect)),
         _ if fields.flag("connect") == Some(true) => Request::Connect,
-        _ if let Some(query) = search => Request::Search {
+        _ if let Some(query) = search => Request::Search(Search {
             query,
-            regex: fields.flag("regex") == Some(true),
-            schemas: fields.flag("includeSchemas") != Some(false),
+            is_regex: fields.flag("regex") == Some(true),
+            with_schemas: fields.flag("includeSchemas") != Some(false),
             limit: fields.limit(),
-        },
+        }),
         _ if let Some(strays) = fields.strays(&OWN_FIELDS) => {
             return Err(format!("These are not known: {strays}. {USAGE}"));
         }

@@ -1,0 +1,124 @@
+//! Finds the server or the tool that a model means by a name.
+
+use crate::base::error::{Error, Result};
+use crate::base::maps::HashMap;
+use crate::base::text::{listed, one_line};
+use crate::mcp::catalog::Tool;
+use crate::mcp::tool_text::{loosely, no_such_tool};
+use crate::opencode::{Action, names};
+use crate::report::{OfferedTools, ServerTools};
+
+pub struct ToolLookup {
+    pub offered: OfferedTools,
+    /// Every tool, whether or not it may run.
+    items: Vec<Item>,
+    /// Positions in `items`, by each name that finds them, with hyphens as underscores.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+#[derive(Clone)]
+pub struct Item {
+    /// A position in `offered.servers`.
+    pub server: usize,
+    /// `server_tool`, as OpenCode would name it.
+    pub full_name: String,
+    /// `server/tool`, which is shown where two tools have the same full name.
+    exact_name: String,
+    pub tool: Tool,
+    /// It stands for reading this resource.
+    pub resource: Option<String>,
+    /// Only `Allow` lets it run.
+    pub verdict: Action,
+}
+
+impl Item {
+    /// A tool that may run.
+    pub fn new(server: usize, server_name: &str, tool: Tool) -> Self {
+        Self {
+            server,
+            full_name: names::tool_name(server_name, &tool.name),
+            exact_name: names::exact_name(server_name, &tool.name),
+            tool,
+            resource: None,
+            verdict: Action::Allow,
+        }
+    }
+
+    /// How far `name` is from this tool's. With a server given, `git_status` could be either of
+    /// git's `status` and `git_status`, so the two are equally far.
+    fn distance_from(&self, name: &str, is_server_given: bool) -> u8 {
+        if self.exact_name == name || (self.full_name == name && !is_server_given) {
+            0
+        } else if self.tool.name == name || self.full_name == name {
+            1
+        } else {
+            2
+        }
+    }
+}
+
+impl ToolLookup {
+    /// Each of `servers` is given those of `items` that may run.
+    pub fn new(mut servers: Vec<ServerTools>, items: Vec<Item>) -> Self {
+        let mut by_name: HashMap<String, Vec<usize>> = HashMap::default();
+        for (position, item) in items.iter().enumerate() {
+            if item.verdict == Action::Allow {
+                servers[item.server].tools.push(item.tool.clone());
+            }
+            let shown = one_line(&item.exact_name, 200);
+            for name in [&item.full_name, &item.tool.name, &item.exact_name, &shown] {
+                let positions = by_name.entry(loosely(name)).or_default();
+                if positions.last() != Some(&position) {
+                    positions.push(position);
+                }
+            }
+        }
+        Self { offered: OfferedTools::new(servers), items, by_name }
+    }
+
+    pub fn server_names(&self) -> impl Iterator<Item = &str> {
+        self.offered.servers.iter().map(|listing| listing.server.as_str())
+    }
+
+    /// The position of a server.
+    pub fn server(&self, name: &str) -> Result<usize> {
+        let is_alike = |known: &str| loosely(known).eq_ignore_ascii_case(&loosely(name));
+        let exact = self.server_names().position(|known| known == name);
+        exact.or_else(|| self.server_names().position(is_alike)).ok_or_else(|| {
+            Error::new(format!(
+                "No server named \"{}\" is behind the proxy. These are: {}.",
+                one_line(name, 100),
+                listed(self.server_names())
+            ))
+        })
+    }
+
+    /// The tool that `name` means: by the exact name first, then with hyphens and underscores alike.
+    pub fn find(&self, name: &str, server: Option<usize>) -> Result<&Item> {
+        let in_scope = |item: &&Item| server.is_none_or(|server| item.server == server);
+        let may_run = |item: &&Item| item.verdict == Action::Allow;
+        let distance = |item: &Item| item.distance_from(name, server.is_some());
+        let positions = self.by_name.get(&loosely(name)).into_iter().flatten();
+        let alike = positions.map(|position| &self.items[*position]).filter(in_scope);
+        let Some(nearest) = alike.clone().map(distance).min() else {
+            let offered = self.items.iter().filter(in_scope).filter(may_run);
+            let names = offered.map(|item| item.full_name.as_str());
+            return Err(Error::new(no_such_tool(name, names)));
+        };
+        let matches: Vec<&Item> = alike.filter(|item| distance(item) == nearest).collect();
+        let runnable: Vec<&Item> = matches.iter().copied().filter(may_run).collect();
+        let problem = match runnable[..] {
+            [item] => return Ok(item),
+            [] if matches.iter().any(|item| item.verdict == Action::Ask) => format!(
+                "{name} was not run: the user's rules say to ask first, and the proxy cannot ask \
+                 without the mcp-triage plugin."
+            ),
+            [] => format!("{name} is not available: the user's rules deny it."),
+            _ => {
+                let choices = listed(runnable.iter().map(|item| &item.exact_name));
+                format!("\"{name}\" is ambiguous. Give one of: {choices}.")
+            }
+        };
+        Err(Error::new(problem))
+    }
+}
