@@ -12,8 +12,8 @@ use crate::{CONFIG, GLOBAL_CONFIG, LOCK, PERSONAL_LOCK, assert_has, assert_lacks
 
 fn install(case: &str, state: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let folder =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/released").join(case).join(state);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join(format!("fixtures/released/lock-2-{case}/{state}"));
     files(&folder)
         .iter()
         .for_each(|(name, path)| sandbox.write(name, std::fs::read(path).unwrap()));
