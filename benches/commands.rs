@@ -1,4 +1,4 @@
-//! Times `status` beside OpenCode, `measure` on servers that wait, and 80 servers.
+//! Times `status` beside OpenCode, `measure` on servers that wait, and very large configs.
 
 mod common;
 #[path = "../tests/support/mod.rs"]
@@ -8,59 +8,77 @@ use common::{median, median_of, milliseconds};
 use serde_json::json;
 use support::{OpenCode, Run, Sandbox};
 
+fn project(servers: &[String]) -> Sandbox {
+    Sandbox::with(&servers.iter().map(String::as_str).collect::<Vec<_>>(), json!({}))
+}
+
+fn compare_status(servers: &[&str]) {
+    let sandbox = Sandbox::with(servers, json!({}));
+    let opencode = OpenCode::new(&sandbox);
+    sandbox.ok("enable");
+    let debug_config = || {
+        let run = Run::of(&mut opencode.command(&["debug", "config"]));
+        assert_eq!(run.code, Some(0), "{}", run.stderr);
+    };
+    debug_config();
+    let theirs = median(5, || milliseconds(debug_config));
+    let ours = median(21, || milliseconds(|| sandbox.ok("status")));
+    println!(
+        "{} servers: status {ours:.1} ms, opencode debug config {theirs:.0} ms, {:.0} times faster",
+        servers.len(),
+        theirs / ours
+    );
+}
+
+fn time_measure(six: &[&str]) {
+    let delays = [500, 1000, 1500, 2000, 2000, 2000];
+    let waiting: Vec<String> =
+        six.iter().zip(delays).map(|(words, delay)| format!("{words} delay={delay}")).collect();
+    let sandbox = project(&waiting);
+    println!(
+        "measure, where the slowest of six waits 2,000 ms: {:.0} ms",
+        median(5, || milliseconds(|| sandbox.ok("measure")))
+    );
+}
+
+/// User and system time of a command line that must succeed, with that of its children.
+fn cpu_seconds(sandbox: &Sandbox, line: &str) -> f64 {
+    let script = format!("TIMEFORMAT='%3U %3S'; time mcp-triage {line} >/dev/null");
+    let run = Run::of(sandbox.program("bash").args(["-c", &script]));
+    assert_eq!(run.code, Some(0), "{line}: {}", run.stderr);
+    run.stderr.lines().last().unwrap().split(' ').map(|time| time.parse::<f64>().unwrap()).sum()
+}
+
+/// The servers are copies of the real ones, whose catalogs are cached if `is_listed`.
+fn time_large_config(replays: &[String], count: usize, is_listed: bool) {
+    let copies = replays.iter().cycle().take(count).enumerate();
+    let sandbox = project(&Vec::from_iter(copies.map(|(n, words)| format!("s{n}-{words}"))));
+    if is_listed {
+        sandbox.ok("measure");
+    }
+    let original = sandbox.tree();
+    let commands = ["enable --offline", "status --check", "uninstall --yes"];
+    let rounds: Vec<[f64; 3]> =
+        (0..5).map(|_| commands.map(|line| cpu_seconds(&sandbox, line))).collect();
+    assert!(sandbox.tree() == original, "uninstall left something behind");
+    let [enable, status, uninstall] =
+        [0, 1, 2].map(|step| median_of(rounds.iter().map(|round| round[step])));
+    let catalogs = if is_listed { "cached" } else { "none" };
+    println!("{count:7}  {catalogs:8}  {enable:16.3}  {status:6.3}  {uninstall:9.3}");
+}
+
 fn main() {
     let replays = common::replays(&common::folder(
         "OPENCODE_BIN=... cargo bench --bench commands -- CATALOG_DIR",
     ));
     let six = common::popular(&replays);
-    for servers in [six.clone(), replays.iter().map(String::as_str).collect()] {
-        let sandbox = Sandbox::with(&servers, json!({}));
-        sandbox.ok("enable");
-        let opencode = OpenCode::new(&sandbox);
-        opencode.config();
-        let theirs =
-            median(5, || milliseconds(|| Run::of(&mut opencode.command(&["debug", "config"]))));
-        let ours = median(21, || milliseconds(|| sandbox.ok("status")));
-        println!(
-            "{} servers: status {ours:.1} ms, opencode debug config {theirs:.0} ms, {:.0} times faster",
-            servers.len(),
-            theirs / ours
-        );
-    }
+    compare_status(&six);
+    compare_status(&replays.iter().map(String::as_str).collect::<Vec<_>>());
+    time_measure(&six);
 
-    let waiting: Vec<String> = six
-        .iter()
-        .zip([500, 1000, 1500, 2000, 2000, 2000])
-        .map(|(words, delay)| format!("{words} delay={delay}"))
-        .collect();
-    let sandbox = Sandbox::with(&waiting.iter().map(String::as_str).collect::<Vec<_>>(), json!({}));
-    println!(
-        "measure, where the slowest of six waits 2,000 ms: {:.0} ms",
-        median(5, || milliseconds(|| sandbox.ok("measure")))
-    );
-
-    println!("\nservers  enable --offline  status  uninstall  (ms)");
-    for count in [8, 80] {
-        let servers: Vec<String> = replays
-            .iter()
-            .cycle()
-            .take(count)
-            .enumerate()
-            .map(|(n, words)| format!("s{n}-{words}"))
-            .collect();
-        let sandbox = Sandbox::with(
-            &servers.iter().map(String::as_str).collect::<Vec<_>>(),
-            json!({ "permission": { "*_delete*": "ask" } }),
-        );
-        sandbox.ok("measure");
-        let rounds: Vec<[f64; 3]> = (0..5)
-            .map(|_| {
-                ["enable --offline", "status", "uninstall --yes"]
-                    .map(|line| milliseconds(|| sandbox.ok(line)))
-            })
-            .collect();
-        let [enable, status, uninstall] =
-            [0, 1, 2].map(|step| median_of(rounds.iter().map(|round| round[step])));
-        println!("{count:7}  {enable:16.0}  {status:6.0}  {uninstall:9.0}");
+    println!("\nservers  catalogs  enable --offline  status  uninstall  (CPU seconds)");
+    for count in [8, 200, 1000] {
+        time_large_config(&replays, count, false);
+        time_large_config(&replays, count, true);
     }
 }

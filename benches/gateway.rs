@@ -54,7 +54,7 @@ fn main() {
         .map(|(name, _)| (*name, json!({ "type": "local", "command": command_of(&folder, name) })))
         .collect();
     sandbox.configure("project/opencode.json", &[], json!({ "mcp": entries }));
-    sandbox.ok("enable --mode proxy");
+    sandbox.ok("enable --no-plugin --mode proxy");
     let servers = SERVERS.map(|(name, _)| json!({ "name": name, "description": name, "command": command_of(&folder, name) }));
     sandbox.write(
         "peer.json",

@@ -5,6 +5,9 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
+/// What the user asks for where a benchmark needs a task.
+pub const TASK: &str = "List the open GitHub issues of acme/site";
+
 /// The folder that follows `--`. Without one it prints `usage` and ends.
 pub fn folder(usage: &str) -> PathBuf {
     let Some(folder) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) else {

@@ -32,18 +32,10 @@ mod user_edits;
 mod version_2;
 mod wrap;
 
+use support::{assert_has, assert_lacks};
+
 const CONFIG: &str = "project/opencode.json";
 const GLOBAL_CONFIG: &str = "home/.config/opencode/opencode.json";
 const LOCK: &str = "project/.opencode/mcp-triage.json";
 const PERSONAL_CONFIG: &str = "project/.opencode/opencode.json";
 const PERSONAL_LOCK: &str = "project/.opencode/mcp-triage.local.json";
-
-#[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "`{part}` is not in:\n{text}");
-}
-
-#[track_caller]
-fn assert_lacks(text: &str, part: &str) {
-    assert!(!text.contains(part), "`{part}` is in:\n{text}");
-}

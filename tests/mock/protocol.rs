@@ -34,11 +34,11 @@ impl Mock {
     }
 
     pub fn has(&self, option: &str) -> bool {
-        self.options.iter().any(|own| own == option)
+        self.options.iter().any(|given| given == option)
     }
 
     pub fn value(&self, option: &str) -> Option<&str> {
-        self.options.iter().find_map(|own| own.strip_prefix(option)?.strip_prefix('='))
+        self.options.iter().find_map(|given| given.strip_prefix(option)?.strip_prefix('='))
     }
 
     pub fn log(&self, event: &str, mut fields: Value) {
@@ -156,6 +156,7 @@ impl Mock {
         self.log("call", json!({ "tool": tool, "arguments": arguments, "id": id }));
         let text = |text: String| json!({ "content": [{ "type": "text", "text": text }] });
         Some(match tool {
+            "read_item" if self.has("quotes") => text(arguments["id"].as_str()?.to_owned()),
             "echo-back" => text(arguments.to_string()),
             "take_picture" => json!({
                 "content": [{ "type": "image", "data": "aGk=", "mimeType": "image/png" }, { "type": "hologram", "depth": 3 }],

@@ -3,6 +3,7 @@
 //! It has `read_item`, `write_item` and `delete_item`, and logs to `$MOCK_LOG`. Options:
 //!
 //! - `rich`: more tools, a prompt, a resource and instructions
+//! - `quotes`: `read_item` answers with the text of its `id`
 //! - `catalog=FILE`: the tools of that file, read anew for each listing
 //! - `http`, `sse`: listen on loopback and print the port; `port=N` picks it, and `token=T` demands a token
 //! - `delay=MS`: wait before starting; `saves`: take a moment to exit

@@ -5,18 +5,31 @@
 mod client;
 pub mod generate;
 pub mod http;
-mod opencode;
+pub mod opencode;
 pub mod rights;
+pub mod rules;
 mod sandbox;
-mod service;
 
 pub use client::{Client, text_of};
-pub use opencode::{OpenCode, offered, tool_names};
+pub use opencode::OpenCode;
 pub use sandbox::{
     BINARY, Listener, Run, Sandbox, assert_same_files, local, mock_server, wait_until,
 };
 
+/// The tools that every mock server has.
+pub const VERBS: [&str; 3] = ["read_item", "write_item", "delete_item"];
+
 /// How many seeds a property test tries. `SEEDS=500` makes it try more.
 pub fn seeds(usual: u64) -> u64 {
     std::env::var("SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "`{part}` is in:\n{text}");
 }
