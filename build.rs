@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods)]
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::env::var;
 use std::path::Path;
 use std::process::Command;
@@ -29,39 +30,64 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-/// Each comes after those that it imports.
-const PLUGIN_MODULES: [&str; 15] = [
-    "glob",
-    "rules",
-    "signs",
-    "guard",
-    "reach",
-    "binary",
-    "helper",
-    "v1_config",
-    "v1_proxy",
-    "v1_servers",
-    "v1",
-    "v2_catalog",
-    "v2_proxy",
-    "v2",
-    "index",
-];
+/// The plugin's modules as one file, without the imports and exports between them.
+fn joined_plugin() -> Result<String, Box<dyn std::error::Error>> {
+    let mut modules = Modules::default();
+    modules.add("index.js")?;
+    let release = var("CARGO_PKG_VERSION")?;
+    let mut joined = format!(
+        "// Written by mcp-triage {release}: its OpenCode plugin, which keeps MCP tools out of requests.\n\
+         // The config's entries for mcp-triage need it. `mcp-triage uninstall` removes both.\n\
+         // Its source is `plugin/src` in the mcp-triage crate.\n"
+    );
+    for (source, names) in &modules.node_imports {
+        let names = Vec::from_iter(names.iter().map(String::as_str)).join(", ");
+        joined.push_str(&format!("import {{ {names} }} from \"{source}\";\n"));
+    }
+    let placeholder = "const RELEASE = \"0.0.0\";";
+    if !modules.code.contains(placeholder) {
+        return Err(format!("plugin/src lacks `{placeholder}`").into());
+    }
+    joined.push_str(&modules.code.replace(placeholder, &format!("const RELEASE = \"{release}\";")));
+    Ok(joined)
+}
 
-/// One file, without the imports and exports between the modules.
-fn joined_plugin() -> std::io::Result<String> {
-    let mut joined =
-        "// Written by mcp-triage. `mcp-triage enable --no-plugin` removes it.\n".to_owned();
-    for module in PLUGIN_MODULES {
-        joined.push('\n');
-        for line in std::fs::read_to_string(format!("plugin/src/{module}.js"))?.lines() {
-            if !line.contains(" from \"./") {
+#[derive(Default)]
+struct Modules {
+    added: BTreeSet<String>,
+    /// A name may be imported only once in a file, so these are gathered at its top.
+    node_imports: BTreeMap<String, BTreeSet<String>>,
+    code: String,
+}
+
+impl Modules {
+    /// Adds a module after those that it imports.
+    fn add(&mut self, file: &str) -> std::io::Result<()> {
+        if !self.added.insert(file.to_owned()) {
+            return Ok(());
+        }
+        let mut code = String::from("\n");
+        for line in std::fs::read_to_string(Path::new("plugin/src").join(file))?.lines() {
+            if let Some((names, source)) = import_in(line) {
+                if let Some(module) = source.strip_prefix("./") {
+                    self.add(module)?;
+                } else {
+                    let known = self.node_imports.entry(source.to_owned()).or_default();
+                    known.extend(names.split(", ").map(str::to_owned));
+                }
+            } else if !line.starts_with("/** @import ") {
                 let bare = line.strip_prefix("export ").filter(|rest| !rest.starts_with("default"));
-                joined.extend([bare.unwrap_or(line), "\n"]);
+                code.extend([bare.unwrap_or(line), "\n"]);
             }
         }
+        self.code.push_str(&code);
+        Ok(())
     }
-    Ok(joined)
+}
+
+/// `("a, b", "./c.js")` for `import { a, b } from "./c.js";`.
+fn import_in(line: &str) -> Option<(&str, &str)> {
+    line.strip_prefix("import { ")?.strip_suffix("\";")?.split_once(" } from \"")
 }
 
 /// Tries it on an empty program, since mold and gold do not read such scripts.

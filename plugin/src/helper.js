@@ -1,98 +1,87 @@
-// What both versions ask of the binary. Where it does not answer, each gives less and throws nothing.
-import { Binary } from "./binary.js";
-import { actionOf } from "./rules.js";
-import { PROXY_TOOL } from "./signs.js";
-/** @import { Rule } from "./rules.js" */
-/** @import { ServerEntry } from "./v1_config.js" */
+// What we ask of the binary. Where it does not answer, each question gives `undefined` and throws nothing.
+import { settingsFromAnswer } from "./settings.js";
+import { quietly } from "./support.js";
+/** @import { Binary, Connection } from "./binary.js" */
+/** @import { ToolName } from "./names.js" */
+/** @import { Servers } from "./servers.js" */
 
 /**
- * @typedef {object} Proxied
- * @property {string} name
- * @property {ServerEntry} entry As the files define it.
- * @property {string[]} wrap What goes before its command.
- * @property {string[]} tools The full names of those that the binary knows.
- */
-/**
- * @typedef {{ servers: Proxied[], description: string, inputSchema: object }} Offer
- * @typedef {{ name: string, server: string, tool: string, args: object, resource?: string }} Call
- * @typedef {{ text?: string, isError?: boolean, call?: Call }} Step
+ * @typedef {{ name: string, args: object, expected?: string }} Call `expected` tells its parameters, should it fail.
+ * @typedef {{ text?: string, refusal?: string, call?: Call }} Step What the arguments of the proxy tool come to.
+ * @typedef {"cannot-hide" | "cannot-lift" | null} Trouble
  */
 
-/** Tells our server that the plugin has taken over its proxy tool. */
-export const PLUGIN_VARIABLE = "MCP_TRIAGE_PLUGIN";
-
-const OFFER_MS = 3000;
-const HINT_MS = 1000;
-/** A step may have to start a server and list its tools. */
-const STEP_MS = 120_000;
-const MOST_SESSIONS = 1000;
-
-/** @type {<T>(work: () => T | Promise<T>) => Promise<T | undefined>} */
-export const quietly = async (work) => {
-  try {
-    return await work();
-  } catch {
-    return undefined;
-  }
-};
-
-/**
- * Sets a value for a session, and forgets the session that is longest unused.
- * @type {<T>(map: Map<string, T>, session: string, value: T) => void}
- */
-export const remember = (map, session, value) => {
-  map.delete(session);
-  map.set(session, value);
-  if (map.size > MOST_SESSIONS) map.delete(map.keys().next().value ?? "");
-};
+/** @type {(tools: ToolName[]) => string[]} */
+const namesOf = (tools) => tools.map((tool) => tool.name);
 
 export class Helper {
-  /** @type {Offer} */
-  offer = { servers: [], description: "", inputSchema: {} };
-  /** @type {Map<string, string>} The session that the user started, for each session. */
-  #roots = new Map();
-  /** @type {Map<string, string>} */
-  #lastHints = new Map();
+  #servers;
+  /** @type {Connection | undefined} The process that was last told of the servers. */
+  #informed;
+  /** @type {Promise<unknown>} */
+  #reporting = Promise.resolve();
+  /** @type {Trouble | undefined} */
+  #trouble;
 
-  /** @param {string} folder @param {string} version */
-  constructor(folder, version) {
-    this.binary = new Binary(folder, version);
+  /** @param {Binary} binary @param {Servers} servers */
+  constructor(binary, servers) {
+    this.binary = binary;
+    this.#servers = servers;
   }
 
-  async load() {
-    const offer = await quietly(() => this.binary.ask("offer", {}, OFFER_MS));
-    if (Array.isArray(offer?.servers)) this.offer = offer;
+  /** @param {string} method @param {object} params */
+  #ask(method, params) {
+    return quietly(async () => (await this.binary.connect())?.request(`triage/${method}`, params));
   }
 
-  /** @param {string} session @param {string | undefined} parent */
-  noteSession(session, parent) {
-    if (this.#roots.has(session)) return;
-    remember(this.#roots, session, parent ? (this.#roots.get(parent) ?? parent) : session);
-    if (!parent) this.count(session);
+  async settings() {
+    return settingsFromAnswer(await this.#ask("settings", {}));
+  }
+
+  /** Tells the binary of each server that has changed, and learns the tools that its cache has. */
+  report() {
+    const send = async () => {
+      const connection = await this.binary.connect();
+      if (!connection) return;
+      const servers = this.#servers.takeReports({ all: connection !== this.#informed });
+      this.#informed = connection;
+      if (servers.length) this.#servers.noteCached((await connection.request("triage/learn", { servers })).tools);
+    };
+    this.#reporting = this.#reporting.then(() => quietly(send));
+    return this.#reporting;
+  }
+
+  /**
+   * @param {ToolName[]} tools @param {string} message
+   * @returns {Promise<string | undefined>}
+   */
+  async hint(tools, message) {
+    await this.report();
+    return (await this.#ask("hint", { tools: namesOf(tools), message }))?.hint ?? undefined;
+  }
+
+  /**
+   * @param {ToolName[]} tools Those that the agent may call. @param {object} input
+   * @returns {Promise<Step | undefined>}
+   */
+  async step(tools, input) {
+    const attempt = async () => {
+      await this.report();
+      return this.#ask("step", { tools: namesOf(tools), arguments: input });
+    };
+    // A step runs no tool, so one that a dying process lost can go to the next.
+    return (await attempt()) ?? attempt();
   }
 
   /** @param {string} session @param {string} [tool] */
   count(session, tool) {
-    if (tool?.includes("_") === false) return;
-    void quietly(() => this.binary.ask("count", { session: this.#roots.get(session) ?? session, tool }, STEP_MS));
+    return this.#ask("count", { session, tool });
   }
 
-  /** @type {(session: string, rules: Rule[], message: string) => Promise<string | undefined>} */
-  hint = async (session, rules, message) => {
-    if (!this.offer.servers.length || actionOf(rules, PROXY_TOOL) === "deny") return undefined;
-    const text = (await quietly(() => this.binary.ask("hint", { rules, message }, HINT_MS)))?.text;
-    if (typeof text !== "string" || text === this.#lastHints.get(session)) return undefined;
-    remember(this.#lastHints, session, text);
-    return text;
-  };
-
-  /**
-   * What the arguments of the proxy tool ask for: an answer, or a call that is yet to be made.
-   * @type {(rules: Rule[], input: unknown) => Promise<Step | undefined>}
-   */
-  step = async (rules, input) => {
-    const attempt = () => quietly(() => this.binary.ask("step", { rules, arguments: input ?? {} }, STEP_MS));
-    // A step runs no tool, so one that a dying binary lost can go to the next.
-    return (await attempt()) ?? attempt();
-  };
+  /** @param {Trouble} trouble */
+  async noteTrouble(trouble) {
+    if (trouble === this.#trouble) return;
+    this.#trouble = trouble;
+    await this.#ask("trouble", { trouble });
+  }
 }

@@ -1,75 +1,96 @@
-// Lists of permission rules, in which the last match wins.
-import { matches, overlap } from "./glob.js";
+// Lists of permission rules, read as OpenCode reads them: the last match wins.
+import { remember } from "./support.js";
 
 /**
  * @typedef {"deny" | "ask" | "allow"} Action
  * @typedef {{ permission: string, pattern: string, action: Action }} Rule
- * @typedef {{ name: string, mode: string, rules: Rule[] }} Agent
- * @typedef {[glob: string, action: Action][]} Verdicts Rules in one dimension. The first covers all.
  */
 
 const STRICTEST_FIRST = ["deny", "ask", "allow"];
-const MOST_VERDICTS = 5000;
+const IGNORES_CASE = process.platform === "win32";
+
+/** @type {Map<string, RegExp>} */
+const compiledGlobs = new Map();
 
 /** @type {(permission: string, action: Action, pattern?: string) => Rule} */
 export const rule = (permission, action, pattern = "*") => ({ permission, pattern, action });
 
-/** @type {(a: unknown, b: unknown) => boolean} */
-export const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
-
-/** @type {(rules: Rule[], permission: string, subject?: string) => Action} */
-export const actionOf = (rules, permission, subject = "*") =>
-  rules.findLast((own) => matches(own.permission, permission) && matches(own.pattern, subject))?.action ?? "ask";
-
-/** @type {(rules: Rule[], glob: string) => Rule[]} */
-export const narrowed = (rules, glob) =>
-  rules.flatMap((own) => overlap(glob, own.permission).map((permission) => ({ ...own, permission })));
-
-/** @type {(verdicts: Verdicts, all: string) => Verdicts} */
-const fromLastCatchAll = (verdicts, all) => {
-  const start = verdicts.findLastIndex(([glob]) => glob === all);
-  return start < 0 ? [[all, "ask"], ...verdicts] : verdicts.slice(start);
+/**
+ * `*` is any run and `?` is one character. `git *` also matches a bare `git`.
+ * @type {(glob: string, text: string) => boolean}
+ */
+export const matches = (glob, text) => {
+  if (glob === "*") return true;
+  let compiled = compiledGlobs.get(glob);
+  if (!compiled) {
+    const literal = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&");
+    const source = literal.replace(/\*+/g, ".*").replaceAll("?", ".").replace(/ \.\*$/, "( .*)?");
+    compiled = new RegExp(`^${source}$`, IGNORES_CASE ? "si" : "s");
+    remember(compiledGlobs, glob, compiled);
+  }
+  return compiled.test(text);
 };
 
 /**
- * What happens when a tool with this prefix is called.
- * @type {(rules: Rule[], prefix: string) => Verdicts}
+ * Whether a glob could match some name that starts with `prefix`. It errs towards yes.
+ * @type {(glob: string, prefix: string) => boolean}
  */
-export const onTools = (rules, prefix) => {
-  const calls = narrowed(rules.filter((own) => matches(own.pattern, "*")), `${prefix}*`);
-  return fromLastCatchAll(calls.map((own) => [own.permission, own.action]), `${prefix}*`);
+export const mayMatchPrefix = (glob, prefix) => {
+  const head = glob.toLowerCase().split(/[*?]/)[0];
+  const wanted = prefix.toLowerCase();
+  return head.startsWith(wanted) || (head.length < glob.length && wanted.startsWith(head));
+};
+
+/** @type {(rules: Rule[], permission: string) => Rule | undefined} */
+export const lastRuleFor = (rules, permission) => rules.findLast((each) => matches(each.permission, permission));
+
+/** @type {(rules: Rule[], permission: string, subject: string) => Action} */
+export const actionOf = (rules, permission, subject) =>
+  rules.findLast((each) => matches(each.permission, permission) && matches(each.pattern, subject))?.action ?? "ask";
+
+/**
+ * Whether OpenCode keeps a tool from the agent altogether.
+ * @type {(rules: Rule[], permission: string) => boolean}
+ */
+export const isWithheld = (rules, permission) => {
+  const last = lastRuleFor(rules, permission);
+  return last?.action === "deny" && last.pattern === "*";
 };
 
 /**
- * What one permission, such as `read`, allows on each subject.
- * @type {(rules: Rule[], permission: string) => Verdicts}
+ * Whether a rule lets a server's tools run and spells out its name, as `gh_*: allow` does.
+ * @type {(candidate: Rule, server: string) => boolean}
  */
-export const onSubjects = (rules, permission) => {
-  const relevant = rules.filter((own) => matches(own.permission, permission));
-  return fromLastCatchAll(relevant.map((own) => [own.pattern, own.action]), "*");
-};
+export const opensServer = ({ permission, action }, server) =>
+  action !== "deny" && (permission.startsWith(`${server}_`) || permission.startsWith(`${server}*`));
 
 /**
- * For every name, the stricter of two verdicts. Joining the lists would not do:
- *
- *     [gh_*: allow, *delete*: deny]  then  [gh_*: ask]   would turn that deny into an ask.
- *
- * @type {(first: Verdicts, second: Verdicts) => Verdicts}
+ * The rules that decide one permission, under its exact name. The first covers every subject.
+ * @type {(rules: Rule[], permission: string) => Rule[]}
  */
-export const stricter = (first, second) => {
-  let shared = 0;
-  while (shared < first.length && isSame(first[shared], second[shared])) shared++;
-  const common = first.slice(0, shared);
-  /** @type {(later: Verdicts, others: Verdicts) => Verdicts} */
-  const capped = (later, others) =>
-    later.flatMap(([glob, action]) => {
-      if (action === "deny") return [[glob, action]];
-      if (later.length * others.length > MOST_VERDICTS) throw new Error("the two agents have too many rules that differ");
-      return others.flatMap(([other, most]) => {
-        const least = STRICTEST_FIRST.indexOf(most) < STRICTEST_FIRST.indexOf(action) ? most : action;
-        return /** @type {Verdicts} */ (overlap(glob, other).map((both) => [both, least]));
-      });
-    });
-  const verdicts = [...common, ...capped(first.slice(shared), common), ...capped(second.slice(shared), first)];
-  return fromLastCatchAll(verdicts, first[0][0]);
+const decidingRules = (rules, permission) => {
+  const relevant = [rule("*", "ask"), ...rules].filter((each) => matches(each.permission, permission));
+  const start = relevant.findLastIndex((each) => each.pattern === "*");
+  return relevant.slice(start).map((each) => rule(permission, each.action, each.pattern));
+};
+
+/** @type {(rules: Rule[], most: Action) => Rule[]} */
+const cappedAt = (rules, most) =>
+  rules.map((each) => {
+    const isLooser = STRICTEST_FIRST.indexOf(each.action) > STRICTEST_FIRST.indexOf(most);
+    return isLooser ? { ...each, action: most } : each;
+  });
+
+/**
+ * Rules for one permission that allow no more than either list does. Joining the lists would not do:
+ * `bash: ask` after `bash: {"rm *": deny}` turns that deny into an ask.
+ * @type {(permission: string, first: Rule[], second: Rule[]) => Rule[]}
+ */
+export const stricterRules = (permission, first, second) => {
+  const [general, ...exceptions] = decidingRules(first, permission);
+  const others = decidingRules(second, permission);
+  if (others.length === 1) return cappedAt([general, ...exceptions], others[0].action);
+  // Both lists tell subjects apart. Where their patterns overlap is unknown, so the first's limits become denies.
+  const limits = exceptions.filter((each) => each.action !== "allow");
+  return [...cappedAt(others, general.action), ...cappedAt(limits, "deny")];
 };

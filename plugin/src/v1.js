@@ -1,123 +1,178 @@
-// The hooks of OpenCode 1.
-import { failureToGuard, ruleChild } from "./guard.js";
-import { Helper, quietly, remember } from "./helper.js";
+// The hooks of OpenCode 1. Until the `config` hook has lifted our disables, the others do nothing.
+import { Binary } from "./binary.js";
+import { instructionsIn, withoutInstructions } from "./catalog.js";
+import { isRouter } from "./entries.js";
+import { DEFAULT_OUTPUT_BYTES, withShortLines } from "./long_lines.js";
+import { Project, failureToGuard } from "./project.js";
 import { rule } from "./rules.js";
-import { PROXY_TOOL, prefixOf } from "./signs.js";
-import { keepInReach } from "./v1_config.js";
-import { proxyTool } from "./v1_proxy.js";
-import { holdServers } from "./v1_servers.js";
-/** @import { Host, Session } from "./guard.js" */
-/** @import { Agent, Rule } from "./rules.js" */
+import { settingsFromFiles } from "./settings.js";
+import { quietly } from "./support.js";
+import { configuredAgents, liftDisables, prepareServers, undoOlderCopy } from "./v1_config.js";
+import { HostV1 } from "./v1_host.js";
+import { RequestsV1 } from "./v1_request.js";
+/** @import { Copy } from "./copies.js" */
+/** @import { Content } from "./long_lines.js" */
 /** @import { Config } from "./v1_config.js" */
 
 /**
- * @typedef {{ id: string, type: string, text?: string, synthetic?: boolean }} Part
- * @typedef {{ id: string, sessionID: string, agent: string, tools?: Record<string, boolean> }} Message
+ * @typedef {{ id: string, type: string, text?: string, synthetic?: boolean, messageID?: string, sessionID?: string }} Part
+ * @typedef {{ id: string, sessionID: string, agent: string, tools?: Record<string, boolean> }} UserMessage
+ * @typedef {{ tool: string, sessionID: string, callID: string }} CallEvent
  */
 
 /**
- * `client` is OpenCode's SDK, whose types are in a package that we do not import.
- * @type {(client: any, onlyAgents: Map<string, string>) => Host}
+ * Adds a text that the model reads and the TUI does not show. Parts are sorted by their IDs.
+ * @type {(message: UserMessage, parts: Part[], text: string) => void}
  */
-const hostOfV1 = (client, onlyAgents) => {
-  const data = async (/** @type {Promise<{ data: any, error?: unknown }>} */ request) => {
-    const answer = await request;
-    if (answer.error || !answer.data) throw new Error(`OpenCode answered ${JSON.stringify(answer.error)}`);
-    return answer.data;
-  };
-  /** @type {Agent[] | undefined} They change only with the config, and OpenCode then loads its plugins anew. */
-  let known;
-  const listed = async () =>
-    (await data(client.app.agents())).map((/** @type {any} */ own) => ({ name: own.name, mode: own.mode, rules: own.permission }));
-  return {
-    agents: async () => (known ??= await listed()),
-    servers: async () => Object.keys(await data(client.mcp.status())),
-    session: async (id) => {
-      const { parentID, agent, permission } = await data(client.session.get({ path: { id } }));
-      const rules = (permission ?? []).map((/** @type {any} */ own) => rule(own.permission, own.action, own.pattern));
-      return { parent: parentID, agent, rules };
-    },
-    lastAgent: async (id) => {
-      if (onlyAgents.get(id)) return onlyAgents.get(id);
-      // A message for another agent may be waiting, so go by the one that is being answered.
-      /** @type {{ id: string, role: string, agent: string, parentID?: string }[]} */
-      const messages = (await data(client.session.messages({ path: { id }, query: { limit: 20 } }))).map((/** @type {any} */ own) => own.info);
-      const answer = messages.findLast(({ role }) => role === "assistant");
-      return (messages.find((own) => own.id === answer?.parentID) ?? answer)?.agent;
-    },
-    // It appends, and each set of ours overrules the one before.
-    write: (id, _, ours) => data(client.session.update({ path: { id }, body: { permission: ours } })),
-  };
+const addPart = (message, parts, text) => {
+  const lastId = parts.map((part) => part.id).toSorted().at(-1);
+  if (lastId) parts.push({ id: `${lastId}z`, messageID: message.id, sessionID: message.sessionID, type: "text", text, synthetic: true });
 };
 
-/** @type {(input: { client: any, directory: string }) => Promise<object>} */
-export const hooksOfV1 = async ({ client, directory }) => {
-  const health = await quietly(() => client["_client"].get({ url: "/global/health" }));
-  const helper = new Helper(directory, health?.data?.version ?? "1.14.0");
-  await helper.load();
-  /** @type {Map<string, string>} The agent of each session, or "" once it has had several. */
-  const onlyAgents = new Map();
-  const host = hostOfV1(client, onlyAgents);
-  const proxied = helper.offer.servers.map(({ name }) => name);
-  /** @type {Config} */
-  let config = {};
-  let held = () => proxied;
+class PluginV1 {
+  #config;
+  #host;
+  #project;
+  #requests;
+  #hasSentRequest = false;
+  /** OpenCode's own client for models shows us no request. */
+  #canHide = !["1", "true"].includes(process.env.OPENCODE_EXPERIMENTAL_NATIVE_LLM ?? "");
 
-  /** @type {(asker: { sessionID: string, agent: string }, session?: Session) => Promise<Rule[]>} */
-  const rightsOf = async ({ sessionID, agent }, session) => {
-    const [agents, { rules }] = await Promise.all([host.agents(), session ?? host.session(sessionID)]);
-    const ours = held();
-    const notOurs = proxied.filter((name) => !ours.includes(name)).map((name) => rule(`${prefixOf(name)}*`, "deny"));
-    return [...(agents.find(({ name }) => name === agent)?.rules ?? [rule("*", "deny")]), ...rules, ...notOurs];
-  };
+  /** @param {any} client @param {Config} config @param {Binary} binary */
+  constructor(client, config, binary) {
+    this.#config = config;
+    this.#host = new HostV1(client, config);
+    this.#project = new Project(this.#host, binary);
+    this.#requests = new RequestsV1(this.#project);
+  }
 
-  /** @type {(message: Message) => Promise<Session | undefined>} Gives the session if it is the user's own. */
-  const guard = async (message) => {
-    const id = message.sessionID;
-    try {
-      const session = { ...(await host.session(id)), agent: message.agent };
-      helper.noteSession(id, session.parent);
-      if (!session.parent) return session;
-      // Release 1.14 sends these with the message, and would put them in place of the session's rules.
-      const tools = message.tools ?? {};
-      const denied = Object.keys(tools).filter((name) => !tools[name]);
-      const added = denied.map((name) => rule(name, "deny"));
-      if (await ruleChild(host, id, session, await host.agents(), added)) Object.keys(tools).forEach((name) => delete tools[name]);
-    } catch (cause) {
-      const keys = Object.keys(config.agent?.[message.agent]?.permission ?? {});
-      if (keys.some((key) => key.startsWith("mcp-triage:"))) throw failureToGuard(cause);
+  /** Returns whether it is at work. @param {string} folder @param {Copy} copy */
+  async start(folder, copy) {
+    const project = this.#project;
+    const answered = await project.helper.settings();
+    undoOlderCopy(this.#config);
+    const agents = configuredAgents(this.#config);
+    project.settings = answered ?? settingsFromFiles(copy.lockFolders(), agents);
+    if (!liftDisables(this.#config, project.settings)) {
+      await project.helper.noteTrouble("cannot-lift");
+      return false;
     }
-    return undefined;
-  };
+    prepareServers(this.#config, project);
+    project.noteDescriptions(agents);
+    this.#requests.listen(folder);
+    void project.prepareHints();
+    return true;
+  }
 
-  /** @param {Message} message @param {Part[]} parts @param {Session | undefined} session */
-  const addHint = async ({ id, sessionID, agent }, parts, session) => {
+  /** @param {UserMessage} message @param {Part[]} parts */
+  async onMessage(message, parts) {
+    const project = this.#project;
+    let session;
+    let agents;
+    try {
+      [session, agents] = await Promise.all([this.#host.session(message.sessionID), this.#host.agents()]);
+    } catch (cause) {
+      project.sights.delete(message.sessionID);
+      if (configuredAgents(this.#config).some(({ name, subagent }) => subagent && name === message.agent)) throw failureToGuard(cause);
+      return;
+    }
+    // Release 1.14 sends these with each task, and OpenCode would put them in place of the session's rules.
+    const tools = message.tools ?? {};
+    const messageRules = Object.entries(tools).map(([name, isOn]) => rule(name, isOn ? "allow" : "deny"));
+    const { isRuled, note } = await project.admit({ ...session, agent: message.agent }, agents, messageRules);
+    if (isRuled) Object.keys(tools).forEach((name) => delete tools[name]);
+    if (note) addPart(message, parts, note);
+    if (!this.#canHide) return;
     const typed = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text);
-    const text = await helper.hint(sessionID, await rightsOf({ sessionID, agent }, session), typed.join("\n"));
-    const last = parts.map((part) => part.id).toSorted().at(-1);
-    const hint = { id: `${last}z`, messageID: id, sessionID, type: "text", text, synthetic: true };
-    if (text) parts.push(hint);
+    const hint = await quietly(() => project.hint(message.sessionID, typed.join("\n")));
+    if (hint) addPart(message, parts, hint);
+  }
+
+  /**
+   * OpenCode can change the agent with no message of the user's, as when a plan is approved.
+   * @param {{ sessionID: string, agent: string, message: UserMessage }} request
+   */
+  async beforeRequest({ sessionID, agent, message }) {
+    const isHousekeeping = agent !== message.agent;
+    if (isHousekeeping) return;
+    this.#hasSentRequest = true;
+    if (this.#project.sights.get(sessionID)?.agent.name === agent) return;
+    const [session, agents] = await Promise.all([this.#host.session(sessionID), this.#host.agents()]);
+    this.#project.look({ ...session, agent }, agents);
+  }
+
+  /** @param {string | undefined} session @param {string[]} system */
+  cutInstructions(session, system) {
+    const { sights, servers } = this.#project;
+    const sight = sights.get(session ?? "");
+    if (!sight || !this.#canHide) return;
+    for (const [position, text] of system.entries()) {
+      for (const [name, instructions] of instructionsIn(text)) servers.noteInstructions(name, instructions);
+      system[position] = withoutInstructions(text, sight);
+    }
+  }
+
+  /** @param {CallEvent} call @param {unknown} args */
+  beforeCall({ tool, sessionID }, args) {
+    this.#host.noteCall(sessionID, tool, args);
+    this.#project.checkCall(sessionID, this.#requests.toolNamed(tool));
+  }
+
+  /** @param {CallEvent} call @param {{ content?: Content[] }} result An MCP tool's is not cut yet. */
+  afterCall({ tool, sessionID, callID }, result) {
+    if (!Array.isArray(result?.content)) return;
+    this.#project.countCall(sessionID, this.#requests.toolNamed(tool));
+    // A call inside a script has the ID `OUTER/1`. Unless the script is ours, it may go on to parse the text.
+    const script = this.#host.callsThroughScripts ? /^(.*)\/\d+$/.exec(callID)?.[1] : undefined;
+    if (script !== undefined && !this.#requests.scriptCalls.has(script)) return;
+    result.content = withShortLines(result.content, this.#config.tool_output?.max_bytes ?? DEFAULT_OUTPUT_BYTES);
+  }
+
+  /** Between turns, nobody waits for us. */
+  async onIdle() {
+    const project = this.#project;
+    if (!this.#hasSentRequest) return;
+    this.#canHide = this.#requests.hasSeenOne;
+    if (!this.#canHide) await project.helper.noteTrouble("cannot-hide");
+    // Other plugins may have added servers since our `config` hook.
+    for (const [name, entry] of Object.entries(this.#config.mcp ?? {})) {
+      if (!isRouter(name, entry, project.settings)) project.servers.noteFacts(name, { entry });
+    }
+    await project.refreshStatuses();
+    await project.prepareHints();
+  }
+
+  stop() {
+    this.#requests.stop();
+  }
+}
+
+/** @type {(input: { client: any, directory: string }, copy: Copy) => Record<string, (...args: any[]) => Promise<unknown>>} */
+export const hooksOfV1 = ({ client, directory }, copy) => {
+  /** @type {Binary | undefined} */
+  let binary;
+  /** @type {PluginV1 | undefined} */
+  let plugin;
+  /** @param {Config} config */
+  const start = async (config) => {
+    if (!copy.isServing()) return;
+    const health = await quietly(() => client["_client"].get({ url: "/global/health" }));
+    binary = new Binary(directory, health?.data?.version ?? "1.14.0");
+    const starting = new PluginV1(client, config, binary);
+    if (await starting.start(directory, copy)) plugin = starting;
   };
-
-  const handBack = () => Promise.all(held().map((name) => quietly(() => client.mcp.connect({ path: { name } }))));
-
   return {
-    config: (/** @type {Config} */ loaded) =>
+    config: (config) => quietly(() => start(config)),
+    "chat.message": async (_, { message, parts }) => plugin?.onMessage(message, parts),
+    "chat.params": (request) => quietly(() => plugin?.beforeRequest(request)),
+    "experimental.chat.system.transform": (request, output) => quietly(() => plugin?.cutInstructions(request.sessionID, output.system)),
+    "tool.execute.before": async (call, output) => plugin?.beforeCall(call, output?.args),
+    "tool.execute.after": (call, result) => quietly(() => plugin?.afterCall(call, result)),
+    event: (input) => quietly(() => (input.event.type === "session.idle" ? plugin?.onIdle() : undefined)),
+    dispose: () =>
       quietly(() => {
-        keepInReach((config = loaded), proxied);
-        if (proxied.length) held = holdServers(loaded, helper.offer.servers);
+        plugin?.stop();
+        return binary?.stop();
       }),
-    tool: proxied.length ? { [PROXY_TOOL]: proxyTool(helper, rightsOf, handBack) } : {},
-    "tool.definition": async (/** @type {{ toolID: string }} */ { toolID }, /** @type {{ jsonSchema?: object }} */ definition) => {
-      if (toolID === PROXY_TOOL && proxied.length) definition.jsonSchema = helper.offer.inputSchema;
-    },
-    "chat.message": async (/** @type {unknown} */ _, /** @type {{ message: Message, parts: Part[] }} */ { message, parts }) => {
-      const isOnly = (onlyAgents.get(message.sessionID) ?? message.agent) === message.agent;
-      remember(onlyAgents, message.sessionID, isOnly ? message.agent : "");
-      const session = await guard(message);
-      if (proxied.length) await quietly(() => addHint(message, parts, session));
-    },
-    "tool.execute.after": async (/** @type {{ tool: string, sessionID: string }} */ { tool, sessionID }) => helper.count(sessionID, tool),
-    dispose: () => helper.binary.stop(),
   };
 };

@@ -1,85 +1,100 @@
-// Applies reach to the config of OpenCode 1, in which an agent's rules are a map.
-import { adjustments } from "./reach.js";
-import { actionOf, onTools, rule } from "./rules.js";
-import { PROXY_TOOL, markedPrefixes, prefixOf } from "./signs.js";
+// Changes the config of OpenCode 1 as it loads: lifts our disables, and prepares the subagents and the servers.
+import { recognised, withWorkingPrompt } from "./agents.js";
+import { Disables } from "./disables.js";
+import { isRouter, prepareRouter, wrapIfLazy } from "./entries.js";
+import { stemOf } from "./names.js";
+import { rule } from "./rules.js";
+/** @import { Agent } from "./agents.js" */
+/** @import { ServerEntry } from "./entries.js" */
+/** @import { Project } from "./project.js" */
 /** @import { Action, Rule } from "./rules.js" */
+/** @import { Settings } from "./settings.js" */
 
+/** @typedef {Record<string, Action | Record<string, Action>>} RuleMap */
 /**
- * @typedef {Record<string, Action | Record<string, Action>>} RuleMap
- * @typedef {{ mode?: string, disable?: boolean, permission?: RuleMap | Action }} AgentEntry
- * @typedef {{ enabled?: boolean, command?: string[], url?: string, environment?: Record<string, string>, headers?: object }} ServerEntry
- * @typedef {{ agent?: Record<string, AgentEntry>, permission?: RuleMap | Action, mcp?: Record<string, ServerEntry> }} Config
+ * @typedef {object} Config OpenCode has already copied the keys of each `tools` into the `permission` beside it.
+ * @property {Record<string, { mode?: string, description?: string, prompt?: string, permission?: RuleMap }>} [agent]
+ * @property {RuleMap} [permission]
+ * @property {Record<string, boolean>} [tools]
+ * @property {Record<string, ServerEntry>} [mcp]
+ * @property {number} [subagent_depth]
+ * @property {{ primary_tools?: string[] }} [experimental]
+ * @property {{ max_bytes?: number }} [tool_output]
  */
 
-/** @type {Record<string, string>} */
-const BUILT_IN_MODES = { build: "primary", plan: "primary", general: "subagent", explore: "subagent" };
+/** @type {(map: RuleMap | Action | undefined) => Rule[]} */
+const rulesOfMap = (map) => {
+  if (typeof map === "string") return [rule("*", map)];
+  return Object.entries(map ?? {}).flatMap(([key, setting]) => {
+    if (typeof setting === "string") return rule(key, setting);
+    return Object.entries(setting ?? {}).map(([pattern, action]) => rule(key, action, pattern));
+  });
+};
 
-/** @type {(rules: RuleMap | Action | undefined) => RuleMap} */
-const asMap = (rules) => (typeof rules === "string" ? { "*": rules } : { ...rules });
-
-/** @type {(rules: RuleMap | Action | undefined) => Rule[]} */
-const flattened = (rules) =>
-  Object.entries(asMap(rules)).flatMap(([key, setting]) =>
-    typeof setting === "string"
-      ? [rule(key, setting)]
-      : Object.entries(setting ?? {}).map(([pattern, action]) => rule(key, action, pattern)),
+/**
+ * The agents that the config has entries for, each with only the rules of its entry.
+ * @type {(config: Config) => Agent[]}
+ */
+export const configuredAgents = (config) =>
+  Object.entries(config.agent ?? {}).map(([name, entry]) =>
+    recognised({ name, mode: entry?.mode ?? "all", description: entry?.description, rules: rulesOfMap(entry?.permission) }),
   );
 
 /**
- * Other plugins change the config before and after us, so each read of `config.agent` decides anew.
- * @type {(config: Config, proxied: string[]) => void}
+ * An older copy of this plugin turns `agent` and `mcp` into getters, which would put its disables back on each read
+ * and keep its proxied servers switched off. It hides that switch from copies of an entry.
+ * @type {(config: Config) => void}
  */
-export const keepInReach = (config, proxied) => {
-  let entries = config.agent ?? {};
-  /** @type {[agent: string, key: string, action: Action][]} */
-  let added = [];
-  let decidedOn = "";
-  const state = () => JSON.stringify([entries, config.permission]);
+export const undoOlderCopy = (config) => {
+  const isGetter = (/** @type {object} */ owner, /** @type {string} */ key) => Boolean(Object.getOwnPropertyDescriptor(owner, key)?.get);
+  for (const key of /** @type {const} */ (["agent", "mcp"])) {
+    if (isGetter(config, key)) Object.defineProperty(config, key, { value: config[key], writable: true });
+  }
+  const entries = config.mcp ?? {};
+  for (const [name, entry] of Object.entries(entries)) {
+    if (isGetter(entry, "enabled")) entries[name] = { ...entry };
+  }
+};
 
-  /** @type {(name: string, remove: string[], add: Rule[]) => void} */
-  const change = (name, remove, add) => {
-    const entry = (entries[name] ??= {});
-    const map = asMap(entry.permission);
-    for (const key of [...remove, ...add.map((own) => own.permission)]) delete map[key];
-    for (const own of add) map[own.permission] = own.action;
-    entry.permission = map;
-    added.push(...add.map((own) => /** @type {(typeof added)[0]} */ ([name, own.permission, own.action])));
-  };
+/**
+ * Returns false, with nothing changed, if this OpenCode keeps our disables somewhere else.
+ * @type {(config: Config, settings: Settings) => boolean}
+ */
+export const liftDisables = (config, settings) => {
+  const { permission = {}, tools = {} } = config;
+  if (settings.disables.some((key) => tools[key] === false && permission[key] === undefined)) return false;
+  const agents = configuredAgents(config);
+  const disables = new Disables(settings, agents);
+  for (const { permission: key } of rulesOfMap(permission).filter((each) => disables.hasTopLevel(each))) {
+    delete permission[key];
+    delete tools[key];
+  }
+  for (const { name, rules, subagent } of agents) {
+    const entry = config.agent?.[name];
+    if (!entry?.permission) continue;
+    for (const { permission: key } of rules) {
+      if (disables.hasInAgent(name, key)) delete entry.permission[key];
+    }
+    // Its deny list does not name the servers that we have just lifted. Closed, it works only under the guard.
+    if (subagent?.hasDenyList) entry.permission = { "*": "deny", ...entry.permission };
+    if (subagent && entry.prompt) entry.prompt = withWorkingPrompt(entry.prompt);
+  }
+  return true;
+};
 
-  const decide = () => {
-    for (const [name, key, action] of added.splice(0)) {
-      if (asMap(entries[name]?.permission)[key] === action) change(name, [key], []);
+/** @type {(config: Config, project: Project) => void} */
+export const prepareServers = (config, { servers, settings, helper }) => {
+  /** @type {Record<string, string>} */
+  const statuses = {};
+  for (const [name, entry] of Object.entries(config.mcp ?? {})) {
+    if (isRouter(name, entry, settings)) {
+      servers.routers.add(stemOf(name));
+      if (!prepareRouter(entry, helper.binary.program)) entry.enabled = false;
+    } else {
+      servers.noteFacts(name, { entry });
+      wrapIfLazy(name, entry, settings, helper.binary.program);
     }
-    const topLevel = flattened(config.permission);
-    const names = [...new Set([...Object.keys(BUILT_IN_MODES), ...Object.keys(entries)])];
-    const agents = names.map((name) => ({
-      name,
-      mode: entries[name]?.mode ?? BUILT_IN_MODES[name] ?? "all",
-      isDisabled: entries[name]?.disable,
-      keys: Object.keys(asMap(entries[name]?.permission)),
-      rules: [rule("*", name === "explore" ? "deny" : "allow"), ...topLevel, ...flattened(entries[name]?.permission)],
-    }));
-    for (const { name, remove, add } of adjustments(agents, "task")) change(name, remove, add);
-    // The proxy is the only way to these servers, and grants nothing, since each call is judged by itself.
-    for (const { name, rules } of agents.filter((agent) => !agent.isDisabled && !["title", "summary", "compaction"].includes(agent.name))) {
-      const usesOne = () => proxied.some((server) => onTools(rules, prefixOf(server)).some(([, action]) => action !== "deny"));
-      if (actionOf(rules, PROXY_TOOL) === "deny" && !markedPrefixes(rules).length && usesOne()) {
-        change(name, [], [rule(PROXY_TOOL, "allow")]);
-      }
-    }
-  };
-
-  const get = () => {
-    try {
-      if (state() !== decidedOn) decide();
-      decidedOn = state();
-    } catch {
-      // The files alone are safe.
-    }
-    return entries;
-  };
-  const set = (/** @type {Config["agent"]} */ value) => {
-    entries = value ?? {};
-  };
-  Object.defineProperty(config, "agent", { get, set, enumerable: true, configurable: true });
+    statuses[name] = entry.enabled === false ? "disabled" : "pending";
+  }
+  servers.noteStatuses(statuses);
 };

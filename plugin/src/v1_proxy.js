@@ -1,53 +1,66 @@
-// The proxy tool on OpenCode 1, where the binary makes the call.
-import { actionOf } from "./rules.js";
-/** @import { Helper } from "./helper.js" */
-/** @import { Rule } from "./rules.js" */
+// The proxy tool on OpenCode 1. It runs the tool object that OpenCode made for this request, so every hook and prompt applies.
+import { PROXY_SCHEMA, proxyStep, scriptFor } from "./proxy.js";
+import { learnFromCodeMode } from "./v1_code_mode.js";
+/** @import { Call } from "./helper.js" */
+/** @import { Project } from "./project.js" */
+/** @import { Sight } from "./sight.js" */
 
 /**
- * @typedef {{ permission: string, patterns: string[], always: string[], metadata: object }} Question
- * @typedef {{ sessionID: string, agent: string, abort: AbortSignal, ask: (question: Question) => Promise<void> }} CallContext
- * @typedef {{ type: string, text?: string, data?: string, mimeType?: string, resource?: { text?: string, blob?: string, mimeType?: string } }} Content
- * @typedef {{ content?: Content[], structuredContent?: unknown, isError?: boolean }} Result
+ * @typedef {{ toolCallId: string }} CallOptions
+ * @typedef {{ title: string, output: string, metadata: { error?: boolean } }} ToolResult
+ */
+/**
+ * @typedef {object} SdkTool A tool as the AI SDK inside OpenCode has it.
+ * @property {string} [type] `dynamic` for an MCP tool.
+ * @property {string} [description]
+ * @property {{ jsonSchema: object, validate?: unknown }} inputSchema
+ * @property {boolean} [strict]
+ * @property {(input: any, options: CallOptions) => Promise<ToolResult>} execute
+ */
+/**
+ * @typedef {object} Offer What one request's proxy tool works on.
+ * @property {Project} project
+ * @property {Sight} sight
+ * @property {Record<string, SdkTool>} tools Each tool that the agent may call.
+ * @property {Map<string, number>} scripted In code mode, how many tools each server has inside `execute`.
+ * @property {Set<string>} scriptCalls The IDs of the proxied calls that are running as a script.
  */
 
-/** @type {(title: string, result: Result) => object} */
-const asToolResult = (title, { content = [], structuredContent, isError }) => {
-  const texts = content.flatMap((part) => part.text ?? part.resource?.text ?? []);
-  const output = texts.length || structuredContent === undefined ? texts.join("\n\n") : JSON.stringify(structuredContent);
-  if (isError) throw new Error(output);
-  const attachments = content.flatMap((part) => {
-    const [data, mime] = [part.data ?? part.resource?.blob, part.mimeType ?? part.resource?.mimeType ?? "application/octet-stream"];
-    return data ? [{ type: "file", mime, url: `data:${mime};base64,${data}` }] : [];
-  });
-  return { title, output, attachments };
+/** @type {(offer: Offer, call: Call, options: CallOptions) => Promise<ToolResult>} */
+const runCall = async ({ project, tools, scriptCalls }, { name, args }, options) => {
+  if (tools[name]) return tools[name].execute(args, options);
+  scriptCalls.add(options.toolCallId);
+  try {
+    const result = await tools.execute.execute({ code: scriptFor(project.servers.ownerOf(name) ?? "", name, args) }, options);
+    if (result.metadata.error) throw new Error(result.output);
+    return result;
+  } finally {
+    scriptCalls.delete(options.toolCallId);
+  }
 };
 
-/**
- * `handBack` has OpenCode start the servers itself.
- * @type {(helper: Helper, rightsOf: (context: CallContext) => Promise<Rule[]>, handBack: () => Promise<unknown>) => object}
- */
-export const proxyTool = (helper, rightsOf, handBack) => ({
-  description: helper.offer.description,
-  args: {},
-  /** @param {unknown} input @param {CallContext} context */
-  async execute(input, context) {
-    const rules = await rightsOf(context);
-    const step = await helper.step(rules, input);
-    if (!step) {
-      await handBack();
-      return "mcp-triage does not answer, so nothing was run. The MCP tools are now in your own list; call them directly.";
-    }
-    const { call, text = "", isError } = step;
-    if (!call) return asToolResult("", { content: [{ type: "text", text }], isError });
+/** @type {(offer: Offer, input: unknown, options: CallOptions) => Promise<ToolResult>} */
+const answerProxyCall = async (offer, input, options) => {
+  const { project, sight, tools, scripted } = offer;
+  if (scripted.size) await learnFromCodeMode(offer, options);
+  const callable = sight.callableTools().filter(({ name, server }) => name in tools || scripted.has(server));
+  const { call, text = "", refusal } = await proxyStep(project, callable, input);
+  if (refusal !== undefined) throw new Error(refusal);
+  if (!call) return { title: "", output: text, metadata: {} };
+  try {
+    return { ...(await runCall(offer, call, options)), title: call.name };
+  } catch (cause) {
+    // OpenCode tells a rejected prompt by the error's class, so only a plain error is replaced.
+    if (!(cause instanceof Error) || cause.name !== "Error" || !call.expected) throw cause;
+    throw new Error(`${cause.message}\n${call.expected}`, { cause });
+  }
+};
 
-    const questions = [[call.name, "*"], ...(call.resource ? [["read", call.resource]] : [])];
-    for (const [permission, subject] of questions) {
-      // Left to `ask`, another agent's "always" would beat a deny.
-      if (actionOf(rules, permission, subject) === "deny") throw new Error(`The user's rules deny ${call.name}.`);
-      await context.ask({ permission, patterns: [subject], always: [subject], metadata: {} });
-    }
-    const result = await helper.binary.ask("call", { rules, call }, context.abort);
-    if (!result.isError) helper.count(context.sessionID, call.name);
-    return asToolResult(call.name, result);
-  },
+/** @type {(offer: Offer, description: string) => SdkTool} */
+export const proxyToolOfV1 = (offer, description) => ({
+  description,
+  inputSchema: { [Symbol.for("vercel.ai.schema")]: true, jsonSchema: PROXY_SCHEMA, validate: undefined },
+  // Or OpenAI would make the model fill in every field.
+  strict: false,
+  execute: (input, options) => answerProxyCall(offer, input, options),
 });

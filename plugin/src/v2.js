@@ -1,101 +1,199 @@
-// The hooks of OpenCode 2.
-import { failureToGuard, ruleChild } from "./guard.js";
-import { Helper, quietly } from "./helper.js";
-import { adjustments } from "./reach.js";
-import { rule } from "./rules.js";
-import { startProxy } from "./v2_proxy.js";
-/** @import { Host } from "./guard.js" */
-/** @import { KeyedAgent } from "./reach.js" */
-/** @import { Action, Rule } from "./rules.js" */
+// The hooks of OpenCode 2. Its service outlives the TUI and follows the files, so each message looks at them anew.
+import { Binary } from "./binary.js";
+import { Project, failureToGuard } from "./project.js";
+import { settingsFromFiles, stampOf } from "./settings.js";
+import { isSame, quietly } from "./support.js";
+import { CallsV2 } from "./v2_calls.js";
+import { HostV2 } from "./v2_host.js";
+import { liftInEditor, liftedRules } from "./v2_lift.js";
+import { HINT_KEY, editRequest } from "./v2_request.js";
+import { ToolsV2 } from "./v2_tools.js";
+/** @import { Agent } from "./agents.js" */
+/** @import { Copy } from "./copies.js" */
+/** @import { Settings } from "./settings.js" */
+/** @import { NativeCall } from "./v2_calls.js" */
+/** @import { NativeRequest } from "./v2_request.js" */
 
-/**
- * @typedef {{ action: string, resource: string, effect: Action }} NativeRule
- * @typedef {{ id: string, mode: string, permissions: NativeRule[] }} NativeAgent
- * @typedef {{ tool: string, sessionID: string, agent: string, id: string, status?: string }} ToolEvent
- */
+/** @typedef {{ sessionID: string, prompt: { text: string }, metadata?: Record<string, unknown> }} Prompt */
 
-/** @type {(rule: NativeRule) => Rule} */
-const fromNative = ({ action, resource, effect }) => rule(action, effect, resource);
-/** @type {(rule: Rule) => NativeRule} */
-const toNative = ({ permission, pattern, action }) => ({ action: permission, resource: pattern, effect: action });
-/** @type {(agent: NativeAgent) => KeyedAgent} */
-const agentOf = ({ id, mode, permissions }) => ({
-  name: id,
-  mode,
-  rules: permissions.map(fromNative),
-  keys: permissions.map((own) => own.action),
-});
+class PluginV2 {
+  #context;
+  #copy;
+  #host;
+  #project;
+  #tools;
+  #calls;
+  /** @type {Settings | undefined} What the binary last answered. */
+  #answered;
+  /** @type {string | undefined} The watched files as they were then. */
+  #stamp;
+  /** @type {{ dispose: () => Promise<void> } | undefined} */
+  #lifting;
+  #canLift = true;
+  #mustAwaitServers = true;
+  #messagesWithoutRequest = 0;
+  /** @type {Promise<unknown>} Two messages at once must not both change the transforms. */
+  #updating = Promise.resolve();
+
+  /** @param {any} context @param {Copy} copy */
+  constructor(context, copy) {
+    this.#context = context;
+    this.#copy = copy;
+    this.#host = new HostV2(context);
+    this.#project = new Project(this.#host, new Binary(context.location.directory, context.app.version));
+    this.#tools = new ToolsV2(context, this.#project);
+    this.#calls = new CallsV2(this.#project, this.#tools);
+  }
+
+  #isAtWork() {
+    return this.#copy.isServing() && this.#canLift;
+  }
+
+  /**
+   * A transform runs inside OpenCode's own loading, which must not fail.
+   * @param {(editor: any) => void} change
+   */
+  #transform(change) {
+    return (/** @type {unknown} */ editor) => void quietly(() => this.#isAtWork() && change(editor));
+  }
+
+  async start() {
+    const { session, tool, mcp } = this.#context;
+    if (this.#copy.isServing()) await this.#loadSettings([]);
+    await session.hook("prompt", (/** @type {Prompt} */ prompt) => this.#onMessage(prompt));
+    const registrations = [
+      () => mcp.transform(this.#transform((editor) => this.#tools.prepareServers(editor))),
+      () => tool.transform(this.#transform((editor) => this.#tools.prepareTools(editor))),
+      () => tool.transform(this.#transform((editor) => editor.add(this.#calls.proxyTool()))),
+      () => tool.hook("execute.before", (/** @type {NativeCall} */ call) => this.#beforeCall(call)),
+      () => tool.hook("execute.after", (/** @type {NativeCall} */ call) => this.#afterCall(call)),
+      // Without `generate`, a side question and cache warming would miss the cache.
+      ...["context", "compaction", "generate"].map(
+        (name) => () => session.hook(name, (/** @type {NativeRequest} */ request) => quietly(() => this.#onRequest(request))),
+      ),
+    ];
+    for (const register of registrations) await quietly(register);
+  }
+
+  /** Returns whether they have changed. @param {Agent[]} agents */
+  async #loadSettings(agents) {
+    const project = this.#project;
+    const before = project.settings;
+    if (this.#stamp !== stampOf(before.watch)) this.#answered = await project.helper.settings();
+    project.settings = this.#answered ?? settingsFromFiles(this.#copy.lockFolders(), agents);
+    this.#stamp = stampOf(project.settings.watch);
+    return !isSame({ ...before, watch: [] }, { ...project.settings, watch: [] });
+  }
+
+  #reloadServersAndTools() {
+    this.#mustAwaitServers = true;
+    return Promise.all([this.#context.mcp.reload(), this.#context.tool.reload()]);
+  }
+
+  /** The config's rules come after the transforms that were there at load, so ours is added later, and again if need be. */
+  async #lift() {
+    const earlier = this.#lifting;
+    this.#canLift = true;
+    this.#lifting = await quietly(() =>
+      this.#context.agent.transform(this.#transform((editor) => liftInEditor(editor, this.#project.settings))),
+    );
+    await earlier?.dispose();
+    const agents = await this.#host.agents();
+    this.#canLift = liftedRules(agents, this.#project.settings).size === 0;
+    return agents;
+  }
+
+  /** Follows the files, and returns the agents as they are then. */
+  async #update() {
+    const project = this.#project;
+    let agents = await this.#host.agents();
+    const hasChanged = await this.#loadSettings(agents);
+    const couldLift = this.#canLift;
+    if (hasChanged || !this.#lifting || liftedRules(agents, project.settings).size) agents = await this.#lift();
+    if (hasChanged || couldLift !== this.#canLift) await quietly(() => this.#reloadServersAndTools());
+    if (!this.#canLift) await project.helper.noteTrouble("cannot-lift");
+    if (this.#mustAwaitServers) await quietly(() => this.#tools.awaitServers());
+    this.#mustAwaitServers = false;
+    await quietly(() => this.#tools.refresh());
+    project.noteDescriptions(agents);
+    return agents;
+  }
+
+  #currentAgents() {
+    const agents = this.#updating.then(() => this.#update());
+    this.#updating = quietly(() => agents);
+    return agents;
+  }
+
+  /** @param {Prompt} event */
+  async #onMessage(event) {
+    if (!this.#copy.isServing()) return;
+    const project = this.#project;
+    let session;
+    let agents;
+    try {
+      [session, agents] = await Promise.all([this.#host.session(event.sessionID), this.#currentAgents()]);
+    } catch (cause) {
+      project.sights.delete(event.sessionID);
+      if (this.#host.isDelegating()) throw failureToGuard(cause);
+      return;
+    }
+    // Until the user picks an agent, a session has the default one.
+    const { note } = await project.admit({ ...session, agent: session.agent ?? agents[0]?.name }, agents, []);
+    if (note) event.prompt.text += `\n\n${note}`;
+    if (!this.#canLift) return;
+    // Two messages can come before a request, but hardly three.
+    if (++this.#messagesWithoutRequest >= 3) return void project.helper.noteTrouble("cannot-hide");
+    const hint = await quietly(() => project.hint(event.sessionID, event.prompt.text));
+    if (hint) event.metadata = { ...event.metadata, [HINT_KEY]: hint };
+  }
+
+  /** @param {NativeRequest} request */
+  async #onRequest(request) {
+    if (!this.#isAtWork()) return;
+    const project = this.#project;
+    this.#messagesWithoutRequest = 0;
+    let sight = project.sights.get(request.sessionID);
+    if (sight?.agent.name !== request.agent) {
+      const [session, agents] = await Promise.all([this.#host.session(request.sessionID), this.#currentAgents()]);
+      sight = project.look({ ...session, agent: request.agent }, agents);
+    }
+    if (!sight || !this.#canLift) return;
+    await this.#tools.refresh();
+    const hasHidden = editRequest(request, project, sight, this.#tools);
+    void project.helper.noteTrouble(hasHidden ? null : "cannot-hide");
+  }
+
+  /** @param {NativeCall} call */
+  async #beforeCall(call) {
+    if (!this.#copy.isServing()) return;
+    if (call.tool === this.#host.delegationTool) this.#host.startDelegation(call);
+    if (this.#canLift) await this.#calls.before(call);
+  }
+
+  /** @param {NativeCall} call */
+  async #afterCall(call) {
+    if (!this.#copy.isServing()) return;
+    this.#host.endDelegation(call.id);
+    if (call.error?.message?.startsWith("Subagent depth limit reached (0)")) {
+      this.#host.isDepthZero = true;
+      this.#project.sights.delete(call.sessionID);
+    }
+    const failure = await quietly(() => this.#calls.after(call));
+    if (failure) throw failure;
+  }
+
+  stop() {
+    return this.#project.helper.binary.stop();
+  }
+}
 
 /**
  * `context` is OpenCode's, whose types are in a package that we do not import. Returns the cleanup.
- * @type {(context: any) => Promise<() => Promise<void>>}
+ * @type {(context: any, copy: Copy) => Promise<() => Promise<void>>}
  */
-export const setUpV2 = async (context) => {
-  /** @type {Map<string, { sessionID: string, agent: string }>} The calls of `subagent` that are under way. */
-  const delegations = new Map();
-  /** @type {() => Promise<KeyedAgent[]>} */
-  const agents = async () => (await context.agent.list()).data.map(agentOf);
-  /** @type {Host} */
-  const host = {
-    agents,
-    servers: async () => (await context.mcp.list()).data.map((/** @type {{ name: string }} */ own) => own.name),
-    session: async (sessionID) => {
-      const { parentID, agent, permissions } = await context.session.get({ sessionID });
-      // Until the user picks an agent, a session has the default one, which is listed first.
-      return { parent: parentID, agent: agent ?? (await agents())[0].name, rules: (permissions ?? []).map(fromNative) };
-    },
-    lastAgent: async (id) => [...delegations.values()].findLast(({ sessionID }) => sessionID === id)?.agent,
-    write: (sessionID, earlier, ours) => context.session.update({ sessionID, permissions: [...earlier, ...ours].map(toNative) }),
-  };
-
-  /** @type {{ dispose: () => Promise<void> } | undefined} */
-  let transform;
-  /** The config's rules come after the transforms that were there at load, so ours has to be added later. */
-  const extendReach = async () => {
-    if (!adjustments(await agents(), "subagent").length) return;
-    const earlier = transform;
-    transform = await context.agent.transform((/** @type {any} */ editor) => {
-      for (const { name, remove, add } of adjustments(editor.list().map(agentOf), "subagent")) {
-        editor.update(name, (/** @type {NativeAgent} */ agent) => {
-          agent.permissions = [...agent.permissions.filter((own) => !remove.includes(own.action)), ...add.map(toNative)];
-        });
-      }
-    });
-    await earlier?.dispose();
-  };
-
-  const helper = new Helper(context.location.directory, context.app.version);
-  /** @type {Awaited<ReturnType<typeof startProxy>> | undefined} */
-  let onMessage;
-  await context.session.hook("prompt", async (/** @type {{ sessionID: string, messageID: string, prompt: { text: string } }} */ event) => {
-    const { sessionID, messageID, prompt } = event;
-    await quietly(extendReach);
-    let [isChild, agent] = [delegations.size > 0, ""];
-    try {
-      const session = await host.session(sessionID);
-      [isChild, agent] = [Boolean(session.parent), session.agent ?? ""];
-      helper.noteSession(sessionID, session.parent);
-      if (isChild) await ruleChild(host, sessionID, session, await agents());
-    } catch (cause) {
-      if (isChild) throw failureToGuard(cause);
-    }
-    await quietly(() => onMessage?.({ sessionID, agent }, messageID, prompt.text));
-  });
-  await quietly(async () => {
-    await context.tool.hook("execute.before", (/** @type {ToolEvent} */ { tool, sessionID, agent, id }) => {
-      if (tool === "subagent") delegations.set(id, { sessionID, agent });
-    });
-    await context.tool.hook("execute.after", (/** @type {ToolEvent} */ { tool, sessionID, id, status }) => {
-      delegations.delete(id);
-      if (status === "completed") helper.count(sessionID, tool);
-    });
-  });
-
-  await helper.load();
-  const rightsOf = async (/** @type {{ sessionID: string, agent: string }} */ { sessionID, agent }) => {
-    const [all, session] = await Promise.all([agents(), host.session(sessionID)]);
-    return [...(all.find(({ name }) => name === agent)?.rules ?? [rule("*", "deny")]), ...session.rules];
-  };
-  if (helper.offer.servers.length) onMessage = await quietly(() => startProxy(context, helper, rightsOf));
-  return () => helper.binary.stop();
+export const setUpV2 = async (context, copy) => {
+  const plugin = new PluginV2(context, copy);
+  await plugin.start();
+  return () => plugin.stop();
 };

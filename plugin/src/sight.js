@@ -1,0 +1,102 @@
+// What one agent is shown in one session. A tool is hidden only where the agent has another way to it.
+import { belongsIn, whichAreTopLevel } from "./agents.js";
+import { PROXY_TOOL } from "./names.js";
+import { actionOf, isWithheld, lastRuleFor, mayMatchPrefix, opensServer } from "./rules.js";
+import { isDirect } from "./settings.js";
+/** @import { Agent } from "./agents.js" */
+/** @import { ToolName } from "./names.js" */
+/** @import { Project, Session } from "./project.js" */
+/** @import { Rule } from "./rules.js" */
+
+/**
+ * A deny on `*` does not count, since the proxy tool grants nothing. One that names it does.
+ * @type {(rules: Rule[]) => boolean}
+ */
+const refusesProxy = (rules) => {
+  const last = lastRuleFor(rules.filter((each) => each.permission !== "*"), PROXY_TOOL);
+  return last?.action === "deny";
+};
+
+/**
+ * The servers whose subagent this agent can start with no prompt, and that has no limits of its own on them.
+ * @type {(project: Project, rules: Rule[], agents: Agent[]) => Set<string>}
+ */
+const delegatedServers = ({ host }, rules, agents) => {
+  const servers = new Set();
+  if (isWithheld(rules, host.delegationTool)) return servers;
+  for (const { name, mode, subagent } of agents) {
+    if (!subagent || mode === "primary" || actionOf(rules, host.delegationTool, name) !== "allow") continue;
+    const limits = [...subagent.additions, ...host.childDenies()].filter((each) => each.action !== "allow");
+    for (const server of subagent.servers) {
+      if (!limits.some((each) => mayMatchPrefix(each.permission, `${server}_`))) servers.add(server);
+    }
+  }
+  return servers;
+};
+
+export class Sight {
+  #project;
+  #pins;
+  #rules;
+  /** @type {Rule[]} What the entry of a subagent of the user's says, which tells the servers that it was made for. */
+  #entryRules = [];
+  /** @type {Map<string, boolean>} */
+  #shownServers = new Map();
+
+  /** @param {Project} project @param {Agent} agent @param {Agent[]} agents @param {Session} session */
+  constructor(project, agent, agents, session) {
+    this.#project = project;
+    this.#pins = new Set(project.settings.pins);
+    this.#rules = [...agent.rules, ...session.rules];
+    this.agent = agent;
+    const canRunCalls = !project.host.callsThroughScripts || !isWithheld(this.#rules, "execute");
+    this.hasProxy = !agent.subagent && canRunCalls && !refusesProxy(this.#rules);
+    const canDelegate = !session.parent && project.isGuarding && project.host.allowsDelegation();
+    /** @type {Set<string>} */
+    this.delegated = canDelegate ? delegatedServers(project, this.#rules, agents) : new Set();
+    if (session.parent && agent.mode !== "primary") {
+      const isTopLevel = whichAreTopLevel(agent, agents);
+      this.#entryRules = agent.rules.filter((_, position) => !isTopLevel[position]);
+    }
+  }
+
+  /** @param {string} server */
+  #decide(server) {
+    const { settings, servers } = this.#project;
+    const { subagent } = this.agent;
+    if (subagent) return subagent.servers.includes(server) || subagent.additions.some((each) => opensServer(each, server));
+    if (servers.routers.has(server) || isDirect(settings, server)) return true;
+    if (this.#entryRules.some((each) => opensServer(each, server))) return true;
+    return !this.hasProxy && !this.delegated.has(server);
+  }
+
+  /** Whether the server stays in the request, with its instructions. @param {string} server */
+  showsServer(server) {
+    if (!this.#shownServers.has(server)) this.#shownServers.set(server, this.#decide(server));
+    return this.#shownServers.get(server) === true;
+  }
+
+  /** @param {ToolName} tool */
+  shows(tool) {
+    if (this.agent.subagent) return belongsIn(this.agent.subagent, tool);
+    return tool.server === undefined || this.showsServer(tool.server) || this.#pins.has(tool.name);
+  }
+
+  /**
+   * The known MCP tools that the agent may call, with or without a prompt. This only decides what is offered.
+   * @returns {Required<ToolName>[]}
+   */
+  callableTools() {
+    /** @type {Map<string, Rule[]>} */
+    const rulesByServer = new Map();
+    return this.#project.servers.tools().filter(({ name, server }) => {
+      const rules = rulesByServer.get(server) ?? this.#rules.filter((each) => mayMatchPrefix(each.permission, `${server}_`));
+      rulesByServer.set(server, rules);
+      return !isWithheld(rules, name);
+    });
+  }
+
+  hiddenTools() {
+    return this.callableTools().filter((tool) => !this.shows(tool));
+  }
+}

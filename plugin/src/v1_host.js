@@ -1,0 +1,95 @@
+// What OpenCode 1 tells and lets us do, through its SDK.
+import { recognised } from "./agents.js";
+import { rule } from "./rules.js";
+import { hasOurRules } from "./session_rules.js";
+import { remember } from "./support.js";
+/** @import { Agent } from "./agents.js" */
+/** @import { Host, Session } from "./project.js" */
+/** @import { Rule } from "./rules.js" */
+/** @import { Config } from "./v1_config.js" */
+
+/** @type {(request: Promise<{ data: any, error?: unknown }>) => Promise<any>} */
+const dataOf = async (request) => {
+  const answer = await request;
+  if (answer.error || !answer.data) throw new Error(`OpenCode answered ${JSON.stringify(answer.error)}`);
+  return answer.data;
+};
+
+/** @type {(rules: Rule[] | undefined) => Rule[]} Rules are compared as text, so their keys need one order. */
+const tidied = (rules) => (rules ?? []).map((each) => rule(each.permission, each.action, each.pattern));
+
+/** @implements {Host} */
+export class HostV1 {
+  delegationTool = "task";
+  callsThroughScripts = ["1", "true"].includes(process.env.OPENCODE_EXPERIMENTAL_CODE_MODE ?? "");
+  onlyAppendsRules = true;
+  #client;
+  #config;
+  /** @type {Agent[] | undefined} They change only with the config, and OpenCode then loads its plugins anew. */
+  #agents;
+  /** @type {Map<string, string>} For a child session, the session that last asked to resume it. */
+  #resumers = new Map();
+  #seesCalls = false;
+
+  /** @param {any} client OpenCode's SDK, whose types are in a package that we do not import. @param {Config} config */
+  constructor(client, config) {
+    this.#client = client;
+    this.#config = config;
+  }
+
+  allowsDelegation() {
+    return this.#config.subagent_depth !== 0;
+  }
+
+  childDenies() {
+    return (this.#config.experimental?.primary_tools ?? []).map((name) => rule(name, "deny"));
+  }
+
+  async agents() {
+    if (!this.#agents) {
+      /** @type {{ name: string, mode: string, description?: string, permission: Rule[] }[]} */
+      const listed = await dataOf(this.#client.app.agents());
+      this.#agents = listed.map(({ name, mode, description, permission }) => recognised({ name, mode, description, rules: tidied(permission) }));
+    }
+    return this.#agents;
+  }
+
+  async statuses() {
+    /** @type {Record<string, { status: string }>} */
+    const servers = await dataOf(this.#client.mcp.status());
+    return Object.fromEntries(Object.entries(servers).map(([name, { status }]) => [name, status]));
+  }
+
+  /** @param {string} id */
+  async session(id) {
+    const { parentID, agent, permission } = await dataOf(this.#client.session.get({ path: { id } }));
+    return { id, parent: parentID, agent, rules: tidied(permission) };
+  }
+
+  /** A fork can resume the child of another session. @param {string} session @param {string} tool @param {any} args */
+  noteCall(session, tool, args) {
+    this.#seesCalls = true;
+    if (tool === this.delegationTool && typeof args?.task_id === "string") remember(this.#resumers, args.task_id, session);
+  }
+
+  /** @param {Session} child */
+  async callerOf(child) {
+    if (hasOurRules(child) && !this.#seesCalls) throw new Error("this OpenCode does not tell who resumes it");
+    const id = this.#resumers.get(child.id) ?? child.parent ?? "";
+    const [session, messages] = await Promise.all([
+      this.session(id),
+      dataOf(this.#client.session.messages({ path: { id }, query: { limit: 20 } })),
+    ]);
+    /** @type {{ id: string, role: string, agent: string, parentID?: string }[]} */
+    const infos = messages.map((/** @type {any} */ message) => message.info);
+    // A message for another agent may be waiting, so go by the one that is being answered.
+    const answer = infos.findLast(({ role }) => role === "assistant");
+    const question = infos.find((info) => info.id === answer?.parentID);
+    return { session, agent: (question ?? answer)?.agent };
+  }
+
+  /** @param {string} id @param {Rule[]} rules */
+  writeRules(id, rules) {
+    return dataOf(this.#client.session.update({ path: { id }, body: { permission: rules } }));
+  }
+}
