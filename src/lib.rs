@@ -22,8 +22,6 @@ mod apply;
 
 mod upstream;
 
-mod plan;
-
 mod install;
 
 #[doc(hidden)]

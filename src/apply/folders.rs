@@ -57,7 +57,8 @@ pub fn remove_locks(
     steps.take(&doomed, || std::fs::remove_dir_all(&doomed))
 }
 
-/// The folders of a scope that exist and hold nothing of the user's. `created` are our configs.
+/// The folders of a scope that exist and hold nothing of the user's. `created` are the other files that
+/// we made.
 pub fn bare_folders(scope: &Scope, created: Vec<PathBuf>) -> BTreeSet<String> {
     let mut ours = [own_files(scope), created].concat();
     let mut bare = BTreeSet::new();
@@ -70,6 +71,12 @@ pub fn bare_folders(scope: &Scope, created: Vec<PathBuf>) -> BTreeSet<String> {
     bare
 }
 
+pub fn is_opencodes_gitignore(path: &Path) -> bool {
+    std::fs::read_to_string(path).is_ok_and(|text| {
+        text.contains(".gitignore") && text.lines().all(|line| OPENCODES_FILES.contains(&line))
+    })
+}
+
 /// Whether a folder has nothing but `ours` and what OpenCode puts there.
 fn holds_only(folder: &Path, ours: &[PathBuf]) -> bool {
     #[derive(Deserialize)]
@@ -78,8 +85,7 @@ fn holds_only(folder: &Path, ours: &[PathBuf]) -> bool {
         dependencies: BTreeMap<String, String>,
     }
     let is_opencodes = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
-        Some(".gitignore") => std::fs::read_to_string(path)
-            .is_ok_and(|text| text.lines().all(|line| OPENCODES_FILES.contains(&line))),
+        Some(".gitignore") => is_opencodes_gitignore(path),
         Some("package.json") => std::fs::read(path).is_ok_and(|bytes| {
             serde_json::from_slice::<Package>(&bytes)
                 .is_ok_and(|package| package.dependencies.keys().eq(["@opencode-ai/plugin"]))

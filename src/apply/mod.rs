@@ -11,14 +11,13 @@ mod write_lock;
 use std::path::{Path, PathBuf};
 
 pub use consent::Consent;
-pub use folders::{bare_folders, sweep};
+pub use folders::{bare_folders, is_opencodes_gitignore, sweep};
 pub use write_lock::WriteLock;
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fs::{self, StagedFile};
-use crate::install::format::MAX_LOCK_BYTES;
-use crate::plan::{FileChange, LockChange, Plan};
+use crate::install::{FileChange, LockChange, MAX_LOCK_BYTES, Plan};
 
 /// The caller made the plan while holding the lock.
 pub fn apply(env: &Env, plan: &Plan, _lock: &WriteLock) -> Result<()> {
@@ -29,14 +28,14 @@ pub fn apply(env: &Env, plan: &Plan, _lock: &WriteLock) -> Result<()> {
     let mut changes = plan.changes.iter().chain(&plan.exclude);
     changes.try_for_each(|change| check(&change.path, change.before.as_deref()))?;
 
-    let mut run = Run { plan, steps: Steps::new(env), bridged: Vec::new(), done: Vec::new() };
+    let mut run = Run { plan, steps: Steps::new(env), pending: Vec::new(), done: Vec::new() };
     // git must not see a personal file at any moment.
-    let (first, last) = if plan.excluded.is_empty() {
-        (None, &plan.exclude)
-    } else {
-        (plan.exclude.as_ref(), &None)
-    };
-    run.change(first).and_then(|()| run.write()).inspect_err(|_| run.roll_back())?;
+    let hides_files = !plan.excluded.is_empty() || !plan.new_folders.is_empty();
+    let (first, last) = plan.exclude.split_at(if hides_files { plan.exclude.len() } else { 0 });
+    run.change_all(first).and_then(|()| run.write()).inspect_err(|_| run.roll_back())?;
+    // OpenCode works without these folders, and one that it has filled is its own.
+    plan.new_folders.iter().for_each(|folder| drop(std::fs::create_dir(folder)));
+    plan.old_folders.iter().for_each(|folder| drop(std::fs::remove_dir(folder)));
     let doomed: Vec<PathBuf> = plan
         .locks
         .iter()
@@ -44,7 +43,7 @@ pub fn apply(env: &Env, plan: &Plan, _lock: &WriteLock) -> Result<()> {
         .map(|lock| lock.path.clone())
         .collect();
     folders::remove_locks(&plan.scope, &doomed, &plan.kept_folders, &mut run.steps)?;
-    run.change(last.as_ref())
+    run.change_all(last)
 }
 
 /// Refuses a file that is not as the plan found it, or that we should not replace.
@@ -81,7 +80,7 @@ pub fn changed_meanwhile(what: &str) -> Error {
 struct Run<'a> {
     plan: &'a Plan,
     steps: Steps,
-    bridged: Vec<&'a LockChange>,
+    pending: Vec<&'a LockChange>,
     done: Vec<&'a FileChange>,
 }
 
@@ -103,18 +102,19 @@ fn put(path: &Path, text: Option<&str>) -> std::io::Result<()> {
 }
 
 impl<'a> Run<'a> {
-    fn change(&mut self, change: Option<&'a FileChange>) -> Result<()> {
-        let Some(change) = change else { return Ok(()) };
-        self.steps.take(&change.path, || put(&change.path, change.after.as_deref()))?;
-        self.done.push(change);
+    fn change_all(&mut self, changes: &'a [FileChange]) -> Result<()> {
+        for change in changes {
+            self.steps.take(&change.path, || put(&change.path, change.after.as_deref()))?;
+            self.done.push(change);
+        }
         Ok(())
     }
 
     fn write(&mut self) -> Result<()> {
         let Plan { scope, changes, locks, .. } = self.plan;
         for lock in locks {
-            self.steps.take(&lock.path, || folders::save_lock(scope, &lock.path, &lock.bridge))?;
-            self.bridged.push(lock);
+            self.steps.take(&lock.path, || folders::save_lock(scope, &lock.path, &lock.pending))?;
+            self.pending.push(lock);
         }
 
         // All that needs disk space comes first, so that a full disk changes nothing.
@@ -141,14 +141,14 @@ impl<'a> Run<'a> {
         kept.try_for_each(|(lock, staged)| self.steps.take(&lock.path, || staged.commit()))
     }
 
-    /// If a file cannot be put back, the bridging receipts stay, and a later run sorts it out.
+    /// If a file cannot be put back, the pending lock files stay, and a later run sorts it out.
     fn roll_back(&mut self) {
         if !self.done.iter().rev().all(|change| put(&change.path, change.before.as_deref()).is_ok())
         {
             return;
         }
         let mut new = Vec::new();
-        for LockChange { path, before, .. } in &self.bridged {
+        for LockChange { path, before, .. } in &self.pending {
             match before {
                 Some(text) => drop(put(path, Some(text))),
                 None => new.push(path.clone()),

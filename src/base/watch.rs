@@ -39,6 +39,10 @@ impl Watch {
         stamp.is_some()
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
+    }
+
     fn differs(&self, path: &PathBuf) -> bool {
         self.0.get(path) != Some(&Stamp::of(path))
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::args::Advise;
 use super::output::BOLD;
-use super::{App, arrange, outcome_check};
+use super::{App, arrange};
 use crate::base::error::Result;
 use crate::base::text::listed;
 use crate::install::Mode;
@@ -42,10 +42,7 @@ pub fn run(app: &App, args: &Advise) -> Result<ExitCode> {
     let is_for_all = advice.first().is_some_and(|own| own.server.is_none());
     advice.retain(|own| {
         let plan = planner.plan(&scope, &own.request, &known, &app.cache, &launcher);
-        plan.is_ok_and(|plan| {
-            (is_for_all || !plan.changes.is_empty())
-                && outcome_check::check(&plan, &own.request).is_ok()
-        })
+        plan.is_ok_and(|plan| is_for_all || !plan.is_empty())
     });
     let applies = args.apply && !args.edit.dry_run;
     for own in &mut advice {

@@ -17,7 +17,7 @@ use crate::install::Mode;
     after_help = "\
 Examples:
   mcp-triage measure             See what your servers cost on each turn
-  mcp-triage enable              Move each server into its own subagent
+  mcp-triage enable              Take their tools out of the main prompt
   mcp-triage route \"open a PR\"   See where a task would go
   mcp-triage uninstall           Give back every byte"
 )]
@@ -174,7 +174,7 @@ pub struct Enable {
     /// Write the team's servers into the team's files (the default, until --personal is given)
     #[arg(long, overrides_with = "personal", conflicts_with = "global")]
     pub shared: bool,
-    /// Leave out the OpenCode plugin, which keeps a subagent within its caller's permissions
+    /// Leave out the OpenCode plugin; only servers on which all agents have the same rights then move
     #[arg(long, overrides_with = "plugin")]
     pub no_plugin: bool,
     /// Write the plugin (the default, until --no-plugin is given)
@@ -261,7 +261,7 @@ pub struct Uninstall {
 
 #[derive(Args)]
 pub struct Status {
-    /// Exit with 1 if `enable` would change something
+    /// Exit with 1 if `enable` would change something, or git has our entries without the plugin
     #[arg(long)]
     pub check: bool,
     /// Also show every note, where each server is defined, the subagents, and the calls

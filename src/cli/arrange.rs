@@ -8,9 +8,8 @@ use super::{App, INTERRUPTED, enable};
 use crate::base::error::{Error, Result};
 use crate::base::maps::IndexMap;
 use crate::base::text::near_matches;
-use crate::install::{Mode, Receipt};
+use crate::install::{Lock, PinRequest, Request, Subagent, naming};
 use crate::opencode::{Server, View, names};
-use crate::plan::{PinRequest, Request};
 use crate::workspace::Workspace;
 
 pub fn load(app: &App, edit: &Edit) -> Result<Workspace> {
@@ -80,11 +79,7 @@ pub fn pin(app: &App, args: &Pin, on: bool) -> Result<ExitCode> {
     let (entries, mut server_of) = (here.entries(&app.cache), IndexMap::default());
     for server in here.servers() {
         // A pin whose tool has gone can still be taken out.
-        let pins = here
-            .config
-            .pins()
-            .into_iter()
-            .filter(|tool| !on && tool.starts_with(&names::prefix(&server.name)));
+        let pins = here.setup.servers[&server.name].choices.pins.keys().filter(|_| !on);
         for tool in pins {
             server_of.entry(tool.to_owned()).or_insert(server);
         }
@@ -99,8 +94,6 @@ pub fn pin(app: &App, args: &Pin, on: bool) -> Result<ExitCode> {
                 tool: tool.clone(),
                 on,
             }),
-            // Its server has gone, and any sync takes the pin out.
-            None if !on && here.config.pins().contains(tool.as_str()) => {}
             None => return Err(unknown_tool(app, &here, tool, server_of.keys())),
         }
     }
@@ -110,21 +103,24 @@ pub fn pin(app: &App, args: &Pin, on: bool) -> Result<ExitCode> {
 }
 
 fn group_of(here: &Workspace, server: &Server) -> Option<String> {
-    here.choices_for(&server.name).into_iter().find_map(|own| own.group)
+    here.setup.servers.get(&server.name)?.choices.group.clone()
 }
 
 pub fn group(app: &App, args: &Group) -> Result<ExitCode> {
     let (here, name) = (load(app, &args.edit)?, &args.name);
-    if crate::plan::naming::free_name(name, false, &Default::default()) != *name {
+    if naming::free_name(name, false, &Default::default()) != *name {
         return Err(Error::new(format!("`{name}` cannot be the name of a subagent"))
             .hint("start it with a letter, and join words with hyphens"));
     }
     let is_in_it = |server: &&Server| group_of(&here, server).as_ref() == Some(name);
     let former: Vec<&Server> = here.servers().filter(is_in_it).collect();
-    let mut agents = here.config.agent_names.iter();
-    let replaces_ours =
-        args.servers.iter().any(|own| here.config.is_marked_for(name, &names::stem(own)));
-    if former.is_empty() && !replaces_ours && agents.any(|agent| agent.eq_ignore_ascii_case(name)) {
+    // A group may take the name of the subagent that one of its servers has in this install.
+    let is_replaced = |subagent: &Subagent| {
+        subagent.servers.iter().all(|server| args.servers.contains(server)) || !former.is_empty()
+    };
+    let ours = here.setup.subagents.values().filter(|subagent| !is_replaced(subagent));
+    let mut agents = here.baseline.agent_names.iter().chain(ours.map(|subagent| &subagent.name));
+    if agents.any(|agent| agent.eq_ignore_ascii_case(name)) {
         return Err(Error::new(format!("there is already an agent named `{name}`"))
             .hint("give the group another name"));
     }
@@ -133,8 +129,8 @@ pub fn group(app: &App, args: &Group) -> Result<ExitCode> {
             return Err(Error::new(format!("`{server}` is already in the group `{other}`"))
                 .hint(format!("run `mcp-triage ungroup {other}` first")));
         }
-        let is_direct = here.choices_for(server).iter().any(|own| own.mode == Some(Mode::Direct));
-        if here.is_proxied(server) || is_direct {
+        let chosen = here.setup.servers.get(server).and_then(|state| state.choices.mode);
+        if chosen.is_some_and(|mode| !mode.has_subagent()) {
             return Err(Error::new(format!("`{server}` is in a mode that uses no subagent"))
                 .hint(format!("run `mcp-triage mode {server} subagent` first")));
         }
@@ -158,17 +154,17 @@ pub fn ungroup(app: &App, args: &Ungroup) -> Result<ExitCode> {
         return Err(unknown("group", name, known, "`mcp-triage list` shows the subagents"));
     }
     check_enabled(&here)?;
-    let has_it = |receipt: &Receipt| {
-        receipt.choices.servers.values().any(|own| own.group.as_ref() == Some(name))
+    let has_it = |lock: &Lock| {
+        lock.receipt.choices.servers.values().any(|server| server.group.as_ref() == Some(name))
     };
     let refusal = |whose: &str, hint: &str| {
         Err(Error::new(format!("the group `{name}` belongs to {whose} install")).hint(hint))
     };
     match here.install(&here.governing_scope()).map(|install| &install.locks) {
-        Some(locks) if locks.personal.receipt.choices.personal && has_it(&locks.shared.receipt) => {
+        Some(locks) if locks.personal.receipt.choices.personal && has_it(&locks.shared) => {
             return refusal("the team's", "run `mcp-triage enable --shared` first");
         }
-        Some(locks) if !locks.receipts().any(has_it) => {
+        Some(locks) if !locks.existing().any(has_it) => {
             return refusal("an outer", "add --global, or run this in the outer project");
         }
         _ => {}

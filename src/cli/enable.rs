@@ -5,19 +5,19 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::args::{Connect, Edit, Enable, SetMode};
+use super::output::PLAIN;
 use super::plan_report::PlanReport;
 use super::progress::list_all;
-use super::{App, INTERRUPTED, outcome_check};
+use super::{App, INTERRUPTED};
 use crate::base::error::{Error, Result};
 use crate::base::maps::IndexMap;
 use crate::base::text::{counted, listed};
-use crate::install::Mode;
+use crate::install::{self, Mode, Plan, Request, ServerRequest, Setup};
 use crate::mcp::tokens::Counter;
 use crate::opencode::{Level, Scope, Server, View, project_folders};
-use crate::plan::{self, Holder, Placement, Request, ServerRequest};
-use crate::report::notes::{missing_pins_note, notes_on_carriers, pin_notes};
-use crate::report::{Routes, Savings};
-use crate::workspace::{self, Changed, Launcher, Workspace};
+use crate::report::notes::{clash_notes, obstacle_notes, pin_notes};
+use crate::report::{Explanation, Savings, explain};
+use crate::workspace::{self, Changed, Workspace};
 
 #[derive(Serialize)]
 struct Report {
@@ -28,6 +28,9 @@ struct Report {
     #[serde(rename = "tokensSaved")]
     tokens_saved: i64,
     savings: Savings,
+    /// The team's files, if git does not track them all yet.
+    #[serde(rename = "toCommit")]
+    to_commit: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -36,6 +39,8 @@ struct ServerReport {
     mode: Mode,
     /// The subagent or the proxy tool, unless the server stays where it is.
     through: Option<String>,
+    /// Every way to it, or why it has not moved.
+    why: String,
 }
 
 pub fn enable(app: &App, args: &Enable) -> Result<ExitCode> {
@@ -122,7 +127,7 @@ fn run(
     (edit, connect): (&Edit, &Connect),
     request: &Request,
 ) -> Result<ExitCode> {
-    plan::check_size(&before.baseline)?;
+    install::check_size(&before.baseline)?;
     let (failures, counter) = if connect.offline {
         (Vec::new(), Counter::Estimate)
     } else {
@@ -131,79 +136,59 @@ fn run(
         };
         (listing.failures, listing.counter)
     };
-    let entries = before.entries(&app.cache);
-    let preview = |request: &Request| {
-        before.plan(scope, request, &entries, &app.cache, &before.launcher(Launcher::Choose))
-    };
-    let mut plan = preview(request)?;
-    outcome_check::check(&plan, request)?;
-    let proxied = || preview(&Request { mode: Some(Mode::Proxy), ..request.clone() });
-    let standstill = outcome_check::why_nothing_moves(&plan, proxied);
-    // Direct mode is a choice to keep, and lazy mode delays a start even where nothing moves.
-    let keeps_a_choice =
-        plan.placements.iter().any(|own| matches!(own.mode, Mode::Direct | Mode::Lazy));
-    let is_pointless = standstill.is_some() && before.installs.is_empty() && !keeps_a_choice;
-    if is_pointless {
-        plan.postpone();
-        (plan.after, plan.notes) = (None, Vec::new());
-    }
-    let changed = if edit.dry_run || is_pointless {
-        Changed { plan, followers: Vec::new() }
+    let (planned_from, changed) = if edit.dry_run {
+        let plan = before.plan_command(scope, request, &app.cache)?;
+        (None, Changed { plan, followers: Vec::new() })
     } else {
-        workspace::enable(&app.env, &app.cache, scope, request)?
+        let (workspace, changed) = workspace::enable(&app.env, &app.cache, scope, request)?;
+        (Some(workspace), changed)
     };
-    let (plan, mut summary) =
-        (&changed.plan, PlanReport::of_all(app, &changed, !edit.dry_run && !is_pointless));
-    summary.notes.extend(before.skipped());
-    summary.notes.extend(notes_on_carriers(plan, before, &entries, true));
-    let after = plan.after.as_ref().unwrap_or(&before.config);
-    summary.notes.extend(pin_notes(before, after, &entries));
-    if plan.has_plugin && !is_pointless {
-        summary.notes.extend(before.npm_wait_note());
+    let (workspace, plan) = (planned_from.as_ref().unwrap_or(before), &changed.plan);
+    let (entries, after) = (workspace.entries(&app.cache), workspace.setup_after(plan)?);
+    let setup = after.as_ref().unwrap_or(&workspace.setup);
+
+    let mut summary = PlanReport::of_all(app, &changed, !edit.dry_run && !plan.is_pointless);
+    summary.notes.splice(..0, clash_notes(workspace, setup));
+    summary.notes.extend(workspace.skipped());
+    summary.notes.extend(obstacle_notes(plan.obstacles.iter()));
+    summary.notes.extend(pin_notes(workspace, setup, &entries));
+    if plan.is_pointless {
+        let why = if plan.obstacles.is_empty() { "needs to" } else { "can" };
+        summary.notes.push(format!("No server {why} move."));
     }
-    let chooses_proxy =
-        request.mode.or(request.server.as_ref().map(|own| own.mode)) == Some(Mode::Proxy);
-    summary.notes.extend(before.bypassed_plugins_note().filter(|_| chooses_proxy));
-    if summary.applied && scope.global {
-        summary.notes.extend(unsafe_here(app));
-    }
-    summary.notes.extend(standstill.map(str::to_owned));
-    let savings = Savings::of(before, after, &entries, &app.cache, &counter);
+    let savings = Savings::of(workspace, setup, &entries, &app.cache, &counter);
     let report = Report {
         plan: summary,
-        servers: plan
-            .placements
-            .iter()
-            .map(|placement| ServerReport::of(placement, before))
+        servers: workspace
+            .servers()
+            .map(|server| ServerReport::of(workspace, setup, plan, server))
             .collect(),
         failures: failures.into_iter().map(|(name, failure)| (name, failure.reason)).collect(),
         tokens_saved: savings.net_tokens(),
         savings,
+        to_commit: plan.to_commit.iter().map(|path| app.env.show(path)).collect(),
     };
-    print(app, &report, request, is_pointless);
+    print(app, &report, request, plan.is_pointless);
     Ok(ExitCode::SUCCESS)
 }
 
-/// A global install cannot see this project, whose own rules may need more.
-fn unsafe_here(app: &App) -> Option<String> {
-    let here = Workspace::load(&app.env, View::Project)
-        .ok()
-        .filter(|here| here.governing_scope().global)?;
-    let entries = here.entries(&app.cache);
-    let breach = Routes::of(&here, &entries).breaches.first().map(|breach| breach.describe());
-    let problem = breach.or_else(|| missing_pins_note(&here, &entries, &app.cache))?;
-    Some(format!("In this project, {problem}. Run `mcp-triage enable` here too."))
+impl ServerReport {
+    fn of(workspace: &Workspace, setup: &Setup, plan: &Plan, server: &Server) -> Self {
+        let (through, why) = match explain(workspace, setup, server, &plan.obstacles) {
+            Explanation::Through(ways) => (ways.first().cloned(), ways.join(" or ")),
+            Explanation::Stays(why) => (None, format!("not moved: {why}")),
+            Explanation::Denied => (None, "not moved: your rules already deny it".to_owned()),
+        };
+        Self { name: server.name.clone(), mode: setup.servers[&server.name].mode, through, why }
+    }
 }
 
-impl ServerReport {
-    fn of(placement: &Placement, workspace: &Workspace) -> Self {
-        let through = match &placement.holder {
-            Holder::Generated(name) | Holder::Existing(name) => Some(format!("@{name}")),
-            Holder::Proxy => Some(workspace.router.proxy_tool()),
-            Holder::Nobody(_) => None,
-        };
-        Self { name: placement.server.clone(), mode: placement.mode, through }
+/// A path as one word of a command line.
+fn as_argument(path: &str) -> String {
+    if path.chars().all(|c| c.is_alphanumeric() || "._-/\\~".contains(c)) {
+        return path.to_owned();
     }
+    format!("'{}'", path.replace('\'', r"'\''"))
 }
 
 /// What the table of servers does not show.
@@ -233,11 +218,7 @@ fn print(app: &App, report: &Report, request: &Request, is_pointless: bool) {
     if !servers.is_empty() {
         app.out.say("");
         let row = |server: &ServerReport| {
-            vec![
-                server.name.clone(),
-                server.mode.word().to_owned(),
-                server.through.clone().unwrap_or_else(|| "not moved".to_owned()),
-            ]
+            vec![server.name.clone(), server.mode.word().to_owned(), server.why.clone()]
         };
         app.out.table(&["~Server", "Mode", "~Reached through"], servers.iter().map(row));
     }
@@ -266,4 +247,9 @@ fn print(app: &App, report: &Report, request: &Request, is_pointless: bool) {
     }
     savings.caveat().iter().for_each(|caveat| app.out.say(caveat));
     plan.print_restart(app);
+    if plan.applied && !report.to_commit.is_empty() {
+        let paths: Vec<String> = report.to_commit.iter().map(|path| as_argument(path)).collect();
+        app.out.say("\nThese files are for the team, and belong in one commit (`enable --personal` keeps all out of git):");
+        app.out.styled(PLAIN, &format!("  git add {}", paths.join(" ")));
+    }
 }

@@ -76,8 +76,11 @@ pub fn run(app: &App, args: &List) -> Result<ExitCode> {
 fn servers(app: &App, workspace: &Workspace) {
     let entries = workspace.entries(&app.cache);
     let routes = Routes::of(workspace, &entries);
-    let theirs =
-        workspace.baseline.servers.values().filter(|server| server.name != workspace.router.name);
+    let theirs = workspace
+        .baseline
+        .servers
+        .values()
+        .filter(|server| server.name != workspace.setup.router.name);
     let servers = theirs.map(|server| ServerReport {
         name: &server.name,
         kind: server.endpoint.kind(),

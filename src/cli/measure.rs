@@ -12,9 +12,9 @@ use super::{App, INTERRUPTED};
 use crate::base::error::Result;
 use crate::base::maps::IndexMap;
 use crate::base::text::{counted, thousands};
+use crate::install::Request;
 use crate::opencode::cost::Cost;
 use crate::opencode::{Server, View};
-use crate::plan::Request;
 use crate::report::{Savings, costs};
 use crate::upstream::Failure;
 use crate::workspace::{Launcher, Workspace};
@@ -53,29 +53,16 @@ pub fn run(app: &App, args: &Measure) -> Result<ExitCode> {
     let scope = workspace.governing_scope();
     let is_on = workspace.is_enabled(&scope);
     let project = crate::opencode::Scope::nearest(&app.env);
-    let projected = (!is_on)
-        .then(|| {
-            workspace
-                .plan(
-                    &project,
-                    &Request::default(),
-                    &entries,
-                    &app.cache,
-                    &workspace.launcher(Launcher::Keep),
-                )
-                .ok()?
-                .after
-        })
-        .flatten();
-    let net = Savings::of(
-        &workspace,
-        projected.as_ref().unwrap_or(&workspace.config),
-        &entries,
-        &app.cache,
-        &counter,
-    );
+    let if_enabled = || {
+        let launcher = workspace.launcher(Launcher::Keep);
+        let plan = workspace.plan(&project, &Request::default(), &entries, &app.cache, &launcher);
+        workspace.setup_after(&plan.ok()?).ok()?
+    };
+    let projected = if is_on { None } else { if_enabled() };
+    let setup = projected.as_ref().unwrap_or(&workspace.setup);
+    let net = Savings::of(&workspace, setup, &entries, &app.cache, &counter);
 
-    let costs = costs(&workspace, &workspace.baseline, workspace.baseline.main_agent(), &entries);
+    let costs = costs(&workspace, &entries);
     let row = |Cost { tools, size }| Row { tools, chars: size.chars, tokens_est: size.tokens };
     let mut savings: IndexMap<&str, Row> =
         costs.into_iter().map(|(name, cost)| (name, row(cost))).collect();

@@ -9,7 +9,6 @@ mod enable;
 mod list;
 mod login;
 mod measure;
-mod outcome_check;
 mod output;
 mod plan_report;
 mod progress;

@@ -6,7 +6,7 @@ use super::App;
 use super::output::{BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::base::maps::{IndexMap, IndexSet};
 use crate::base::text::{listed, one_line};
-use crate::plan::Plan;
+use crate::install::Plan;
 use crate::workspace::Changed;
 
 #[derive(Serialize)]

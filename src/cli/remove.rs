@@ -9,8 +9,8 @@ use super::plan_report::PlanReport;
 use crate::apply::changed_meanwhile;
 use crate::base::error::{Error, Result};
 use crate::base::watch::Watch;
+use crate::install::{Plan, Removal};
 use crate::opencode::{Scope, View};
-use crate::plan::{Plan, Removal};
 use crate::workspace::{self, Changed, ScopeFiles};
 
 pub fn disable(app: &App, args: &Edit) -> Result<ExitCode> {

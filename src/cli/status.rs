@@ -62,7 +62,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
         opencode: workspace.running.known().map(Major::number),
         opencode_reason: workspace.running.explain(),
         up_to_date: overview.outdated.is_none(),
-        default_agent: &workspace.config.main_agent().name,
+        default_agent: &workspace.baseline.main_agent().name,
         mcp_visibility: Visibility { hidden: named(true), exposed: named(false) },
         routing_map: SubagentReport::all(&routes),
         unassigned: &overview.unassigned,
@@ -74,7 +74,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
         },
         savings: &overview.savings,
         notes: &overview.remarks,
-        plugin: workspace.has_plugin(),
+        plugin: workspace.setup.has_plugin,
         calls: &usage,
     });
     app.out.styled(BOLD, &overview.state);
@@ -96,7 +96,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     }
     // The process ends here, and freeing the configs piece by piece takes milliseconds.
     std::mem::forget((sync, workspace, entries, routes));
-    Ok(if args.check && overview.outdated.is_some() {
+    Ok(if args.check && (overview.outdated.is_some() || overview.lacks_plugin_in_git) {
         ExitCode::FAILURE
     } else {
         ExitCode::SUCCESS

@@ -45,6 +45,9 @@ fn prepare(text: &str) -> Result<String, Fault> {
             (Region::Code, b'{' | b'[') => depth += 1,
             (Region::Code, b'}' | b']') => depth = depth.saturating_sub(1),
             (Region::Code, b'\'') => return refuse("strings need double quotes"),
+            (Region::Code, b'<') if bytes[at..].starts_with(b"<<<<<<<") => {
+                return refuse("a merge conflict starts here and is not resolved");
+            }
             (Region::Code, b'#') => return refuse("comments start with //, not #"),
             (Region::Code, 0x80.. | 0x0b | 0x0c) => {
                 return refuse(

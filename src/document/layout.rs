@@ -110,6 +110,12 @@ impl<'a> Layout<'a> {
             && self.has_plain_gaps(&member.node)
     }
 
+    pub fn has_comment(&self, node: &Node) -> bool {
+        let members = node.as_map().map(|map| &map.members[..]).unwrap_or_default();
+        !self.has_plain_gaps(node)
+            || members.iter().any(|member| !self.is_plain(member) || self.has_comment(&member.node))
+    }
+
     /// Whether only punctuation stands between the direct children of a map or list.
     pub fn has_plain_gaps(&self, node: &Node) -> bool {
         let children: Vec<Range<usize>> = match (node.as_map(), node.as_list()) {

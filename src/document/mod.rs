@@ -1,16 +1,16 @@
-//! JSONC and YAML front matter as text: a strict reader, and edits that each have an inverse.
+//! JSONC and YAML front matter as text: a strict reader for both, and edits for JSONC.
 //!
 //! Edits splice the text, so comments and layout survive. They find their place by path,
-//! so they can be undone after the file was reformatted. Nothing here knows OpenCode.
+//! so they can be taken out after the file was reformatted. Nothing here knows OpenCode.
 
 mod edit;
 pub mod front_matter;
 pub mod jsonc;
 mod layout;
 mod lexical;
-mod list_edit;
 mod node;
 mod render;
+mod take_out;
 #[cfg(test)]
 mod tests;
 mod undo;
@@ -18,10 +18,10 @@ mod yaml_outline;
 
 use std::ops::Range;
 
-pub use edit::{Change, Edit, KeyPath, Patch, Tree, branch, key_path, walk};
+pub use edit::{EmptyMaps, KeyPath, Patch, Tree, branch, key_path, walk};
 use layout::{Layout, Splice};
 pub use node::{Fault, Map, Member, Node, Value};
-pub use undo::prefix_of;
+pub use undo::{Change, Edit, prefix_of};
 
 pub const BOM: &str = "\u{feff}";
 
@@ -92,6 +92,12 @@ impl Document {
             Syntax::Jsonc(_) => format!("{{}}{eol}"),
             Syntax::FrontMatter => format!("---{eol}---{eol}"),
         }
+    }
+
+    /// Finds out whether a value has a comment or a placeholder between its members, at any depth.
+    pub fn comment_finder<'a>(&'a self, root: &Node) -> impl Fn(&Node) -> bool + use<'a> {
+        let layout = Layout::of(&self.text, root);
+        move |node| layout.has_comment(node)
     }
 
     /// Parses once, lets `work` list splices that do not overlap, and makes them.

@@ -8,8 +8,7 @@ use super::layout::Layout;
 /// From this depth on, a map is written on one line.
 pub const ONE_LINE_DEPTH: usize = 3;
 
-/// A quoted string, valid in both JSON and YAML. Braces are escaped so that no text
-/// can turn into a placeholder.
+/// A JSON string. Braces are escaped so that no text can turn into a placeholder.
 pub fn quoted(text: &str) -> String {
     Json::from(text).to_string().replace('{', "\\u007b")
 }
@@ -32,7 +31,8 @@ impl Layout<'_> {
         }
     }
 
-    /// `"key": value` at `depth`. With an `indent`, maps of maps get a line for each member.
+    /// `"key": value` at `depth`. With an `indent`, a map at the top and a map of maps get a line
+    /// for each member.
     pub fn braced_member(
         &self,
         key: &str,
@@ -42,7 +42,8 @@ impl Layout<'_> {
     ) -> String {
         let value = match (value, indent) {
             (Json::Object(members), Some(indent))
-                if depth < ONE_LINE_DEPTH && members.values().any(Json::is_object) =>
+                if depth == 1
+                    || (depth < ONE_LINE_DEPTH && members.values().any(Json::is_object)) =>
             {
                 format!("{{{}}}", self.spread(members, indent, depth))
             }
@@ -58,26 +59,5 @@ impl Layout<'_> {
             format!("{eol}{inner}{}", self.braced_member(key, value, Some(&inner), depth + 1))
         };
         format!("{}{eol}{indent}", members.iter().map(line).collect::<Vec<_>>().join(","))
-    }
-
-    /// YAML lines for `members`, each with the line break before it.
-    pub fn indented_members(&self, members: &Tree, indent: &str) -> String {
-        let line = |(key, value): (&String, &Json)| {
-            let key = if matches!(key.as_str(), "null" | "true" | "false")
-                || !key.bytes().all(|b| b.is_ascii_lowercase())
-            {
-                quoted(key)
-            } else {
-                key.clone()
-            };
-            let value = match value {
-                Json::Object(inner) if !inner.is_empty() => {
-                    self.indented_members(inner, &format!("{indent}{}", self.step))
-                }
-                _ => format!(" {}", self.inline(value)),
-            };
-            format!("{}{indent}{key}:{value}", self.eol)
-        };
-        members.iter().map(line).collect()
     }
 }

@@ -21,22 +21,35 @@ fn holes(text: &str) -> Vec<Range<usize>> {
     holes
 }
 
-fn sample_patch() -> Patch {
+/// A patch for `text`, and the paths of the leaves that it adds.
+fn sample_patch(text: &str) -> (Patch, Vec<KeyPath>) {
+    let leaves = [
+        (key_path(&["a", "b", "tools", "w_*"]), json!(false)),
+        (key_path(&["a", "b", "tools", "y_*"]), json!(false)),
+        (key_path(&["a", "c", "text"]), json!("{env:NOT_A_PLACEHOLDER}")),
+        (key_path(&["a", "d", "list"]), json!(["p", "q"])),
+        (key_path(&["a", "tools", "z"]), json!(true)),
+        (key_path(&["added"]), json!(1)),
+    ];
     let mut patch = Patch::default();
-    patch.add(&["a", "b", "tools"], "x_*", false);
-    patch.add(&["a", "b", "tools"], "y_*", false);
-    patch.add(&["a", "c"], "text", "{env:NOT_A_PLACEHOLDER}");
-    patch.add(&["b"], "list", json!(["p", "q"]));
-    patch.add(&[""; 0], "added", 1);
-    patch.prefix(&["c"], vec!["wrap".into(), "--".into()]);
-    patch.replace(&["tools"], json!({ "*": "ask" }));
-    patch
+    leaves.iter().for_each(|(path, value)| patch.set(path, value.clone()));
+    if text.len().is_multiple_of(2) {
+        patch.add_in_front_of(&["a", "b", "tools"]);
+    }
+    (patch, leaves.into_iter().map(|(path, _)| path).collect())
 }
 
-fn applied(text: &str, syntax: Syntax, patch: &Patch) -> (Document, Vec<Edit>) {
-    let mut document = Document::new(text, syntax);
-    let edits = document.apply(patch).unwrap();
-    (document, edits)
+fn with_rules(text: &str, keys: &[&str]) -> String {
+    let (mut document, mut patch) = (Document::new(text, JSONC), Patch::default());
+    keys.iter().for_each(|key| patch.set(&["tools", key], false));
+    document.apply(&patch).unwrap();
+    document.text
+}
+
+fn without_rule(text: &str) -> String {
+    let mut document = Document::new(text, JSONC);
+    document.take_out(&[&key_path(&["tools", "x_*"])], &EmptyMaps::new()).unwrap();
+    document.text
 }
 
 fn undone(text: &str, syntax: Syntax, edits: &[Edit]) -> String {
@@ -45,10 +58,9 @@ fn undone(text: &str, syntax: Syntax, edits: &[Edit]) -> String {
     document.text
 }
 
-fn one_rule() -> Patch {
-    let mut patch = Patch::default();
-    patch.add(&["tools"], "x_*", false);
-    patch
+fn added(at: &[&str], members: serde_json::Value) -> Edit {
+    let members = members.as_object().unwrap().clone();
+    Edit { at: key_path(at), change: Change::Add { members, gap: None } }
 }
 
 fn trivia() -> impl Strategy<Value = String> {
@@ -101,6 +113,7 @@ fn any_jsonc() -> impl Strategy<Value = String> {
         .prop_map(|(bom, a, root, b)| format!("{bom}{a}{root}{b}"))
 }
 
+/// What was added to it stands between `«` and `»`.
 fn any_front_matter() -> impl Strategy<Value = String> {
     let entries = vec![
         "description: Reviews: code # why\n",
@@ -111,11 +124,9 @@ fn any_front_matter() -> impl Strategy<Value = String> {
         "b: { k: 'it''s', \"j\": { i: 1 } }\n",
     ];
     let tools = vec![
-        "",
-        "tools: {}\n",
-        "tools: ask\n",
-        "tools:\n  'k': true  \n  # end\n",
-        "tools: {\n  k: true, # c\n }\n",
+        "«tools:\n  \"x_*\": false\n»",
+        "tools:\n  'k': true  \n«  \"x_*\": false\n»  # end\n",
+        "tools: {\n  k: true, # c\n«  \"x_*\": false,\n» }\n",
     ];
     let count = entries.len();
     let chosen = prop::sample::subsequence(entries, 0..=count);
@@ -137,56 +148,57 @@ proptest! {
     #![proptest_config(seeded(1500))]
 
     #[test]
-    fn undo_restores_jsonc_of_any_layout(text in any_jsonc()) {
-        let mut document = Document::new(&text, JSONC);
-        let edits = match document.apply(&sample_patch()) {
-            Ok(edits) => edits,
+    fn taking_out_restores_jsonc_of_any_layout(text in any_jsonc()) {
+        let (mut document, (patch, paths)) = (Document::new(&text, JSONC), sample_patch(&text));
+        let empty_maps = match document.apply(&patch) {
+            Ok(empty_maps) => empty_maps,
             Err(fault) => {
                 prop_assert!(fault.cause.ends_with("must be an object"), "{fault:?}");
                 return Ok(());
             }
         };
         let root = document.outline().unwrap();
-        for Edit { at, change } in &edits {
-            if let Change::Add { members, .. } = change {
-                let map = root.at(at).unwrap();
-                prop_assert!(members.iter().all(|(key, value)| map.get(key).unwrap().equals(value)), "{}", document.text);
-            }
-        }
-        prop_assert!(root.get("added").is_some());
+        prop_assert!(paths.iter().all(|path| root.at(path).is_some()), "{}", document.text);
         prop_assert_eq!(document.text.find("{env:NOT"), None);
-        prop_assert_eq!(undone(&document.text, JSONC, &edits), text);
+        document.take_out(&Vec::from_iter(&paths), &empty_maps).unwrap();
+        prop_assert_eq!(document.text, text);
     }
 
     #[test]
-    fn undo_restores_front_matter_of_any_layout(text in any_front_matter()) {
-        let mut patch = one_rule();
-        patch.add(&["a", "b", "tools"], "y_*", false);
-        patch.add(&["b", "j"], "task", "deny");
-        if text.contains("tools: ask") {
-            patch.replace(&["tools"], json!({ "*": "ask" }));
+    fn blanking_keeps_every_offset(text in any_jsonc()) {
+        let (mut document, (patch, paths)) = (Document::new(&text, JSONC), sample_patch(&text));
+        if document.apply(&patch).is_ok() {
+            let blanked = document.blanked(&document.outline().unwrap(), &Vec::from_iter(&paths), &[]);
+            let breaks = |text: &str| text.match_indices('\n').map(|(at, _)| at).collect::<Vec<_>>();
+            prop_assert_eq!(breaks(&blanked), breaks(&document.text));
+            let root = Document::new(blanked, JSONC).outline().unwrap();
+            prop_assert!(paths.iter().all(|path| root.at(path).is_none()));
         }
-        let (document, edits) = applied(&text, Syntax::FrontMatter, &patch);
-        let yaml = document.text[front_matter::locate(&document.text).unwrap()].replace("Reviews:", "");
-        let meaning = front_matter::parse(&yaml, &document.outline().unwrap()).unwrap();
-        prop_assert_eq!(meaning.at(&["tools", "x_*"]).and_then(Node::as_bool), Some(false));
-        prop_assert_eq!(meaning.at(&["a", "b", "tools", "y_*"]).and_then(Node::as_bool), Some(false));
-        prop_assert_eq!(meaning.at(&["b", "j", "task"]).and_then(Node::as_str), Some("deny"));
-        prop_assert_eq!(undone(&document.text, Syntax::FrontMatter, &edits), text);
+    }
+
+    #[test]
+    fn undo_restores_front_matter_of_any_layout(marked in any_front_matter()) {
+        let (start, end) = (marked.find('«').unwrap(), marked.find('»').unwrap());
+        let original = [&marked[..start], &marked[end + '»'.len_utf8()..]].concat();
+        let edit = added(&[], json!({ "tools": { "x_*": false } }));
+        let edited = marked.replace(['«', '»'], "");
+        prop_assert_eq!(undone(&edited, Syntax::FrontMatter, &[edit]), original);
     }
 
     #[test]
     fn scraps_are_refused_or_edited_without_a_panic(
         scrap in scraps(&["{", "}", "[", "]", "\"", "'", "\\", ":", ": ", ",", "\n", "\r", " ", "#", "/", "*", "é", "tools", "a", "{env:", "\\ud800", "- "]),
     ) {
-        let texts = [(format!("{{{scrap}}}"), JSONC), (format!("---\n{scrap}"), Syntax::FrontMatter)];
-        for (text, syntax) in texts {
-            let mut document = Document::new(&text, syntax);
-            match document.apply(&sample_patch()) {
-                Ok(edits) => drop(document.outline().map(|root| document.undo(&root, &edits))),
-                Err(fault) => prop_assert!(fault.offset <= document.text.len()),
-            }
+        let mut json = Document::new(format!("{{{scrap}}}"), JSONC);
+        let (patch, paths) = sample_patch(&scrap);
+        match json.apply(&patch) {
+            Ok(empty_maps) => prop_assert!(json.take_out(&Vec::from_iter(&paths), &empty_maps).is_ok()),
+            Err(fault) => prop_assert!(fault.offset <= json.text.len()),
         }
+        let mut yaml = Document::new(format!("---\n{scrap}"), Syntax::FrontMatter);
+        let root = yaml.outline().unwrap();
+        let edit = added(&["tools"], json!({ "a": false }));
+        prop_assert!(yaml.undo(&root, &[edit]).is_ok());
     }
 }
 
@@ -197,35 +209,53 @@ fn additions_follow_the_style_of_the_file() {
         ("{ \"tools\": {} }", "{ \"tools\": { \"x_*\": false } }"),
         (
             "{\r\n\t\"a\": 1 // c\r\n}",
-            "{\r\n\t\"a\": 1, // c\r\n\t\"tools\": { \"x_*\": false }\r\n}",
+            "{\r\n\t\"a\": 1, // c\r\n\t\"tools\": {\r\n\t\t\"x_*\": false\r\n\t}\r\n}",
         ),
-        ("{\n  \"a\": 1,\n}", "{\n  \"a\": 1,\n  \"tools\": { \"x_*\": false },\n}"),
-        ("{}\n", "{\n  \"tools\": { \"x_*\": false }\n}\n"),
+        ("{\n  \"a\": 1,\n}", "{\n  \"a\": 1,\n  \"tools\": {\n    \"x_*\": false\n  },\n}"),
+        ("{}\n", "{\n  \"tools\": {\n    \"x_*\": false\n  }\n}\n"),
     ];
     for (before, after) in cases {
-        assert_eq!(applied(before, JSONC, &one_rule()).0.text, after);
+        assert_eq!(with_rules(before, &["x_*"]), after);
     }
 }
 
 #[test]
-fn undo_keeps_what_the_user_added_or_changed() {
-    let (_, edits) = applied("{}", JSONC, &one_rule());
+fn a_new_member_goes_beside_its_neighbours_in_the_patch() {
+    let before = r#"{"tools":{"mine":true,"b":false,"d":false,"also":true}}"#;
+    let after =
+        r#"{"tools":{"mine":true,"a":false,"b":false,"c":false,"d":false,"e":false,"also":true}}"#;
+    assert_eq!(with_rules(before, &["a", "b", "c", "d", "e"]), after);
+}
+
+#[test]
+fn taking_out_keeps_what_the_user_added() {
     let cases = [
         ("{ \"tools\": { \"x_*\": false, \"k\": true } }", "{ \"tools\": { \"k\": true } }"),
-        ("{ \"tools\": { \"x_*\": true } }", "{ \"tools\": { \"x_*\": true } }"),
         ("{ \"tools\": { /* mine */ \"x_*\": false } }", "{ \"tools\": { /* mine */ } }"),
         ("{ \"tools\": { // mine\n \"x_*\": false } }", "{ \"tools\": { // mine\n  } }"),
     ];
     for (edited, expected) in cases {
-        assert_eq!(undone(edited, JSONC, &edits), expected);
+        assert_eq!(without_rule(edited), expected);
     }
 }
 
 #[test]
+fn undo_keeps_a_value_that_the_user_changed() {
+    let text = "{ \"tools\": { \"x_*\": true } }";
+    assert_eq!(undone(text, JSONC, &[added(&["tools"], json!({ "x_*": false }))]), text);
+}
+
+#[test]
 fn an_emptied_yaml_map_stays_a_map() {
-    let (_, edits) = applied("---\ntools:\n  k: true\n---\n", Syntax::FrontMatter, &one_rule());
-    let text = undone("---\ntools:\n  x_*: false\n---\n", Syntax::FrontMatter, &edits);
+    let edit = added(&["tools"], json!({ "x_*": false }));
+    let text = undone("---\ntools:\n  x_*: false\n---\n", Syntax::FrontMatter, &[edit]);
     assert_eq!(text, "---\ntools: {}\n---\n");
+}
+
+#[test]
+fn a_merge_conflict_is_named() {
+    let fault = jsonc::parse("{\n<<<<<<< HEAD\n}").unwrap_err();
+    assert_eq!((fault.offset, fault.cause.contains("merge conflict")), (2, true));
 }
 
 #[test]
@@ -256,6 +286,5 @@ fn the_parser_is_as_strict_as_opencodes() {
 #[test]
 fn a_placeholder_after_the_last_member_stays_on_its_line() {
     let text = "{\n  \"a\": 1 {env:MORE}\n}";
-    let (document, edits) = applied(text, JSONC, &one_rule());
-    assert_eq!(undone(&document.text, JSONC, &edits), text);
+    assert_eq!(without_rule(&with_rules(text, &["x_*"])), text);
 }

@@ -1,12 +1,35 @@
-//! The inverse of each edit. Only what is still as it was written is taken out.
+//! Takes back edits that are on record, in JSONC or YAML. Only what is still as it was written goes.
 
 use std::borrow::Cow;
 
 use serde_json::Value as Json;
 
 use super::layout::{Layout, Splice, spliced};
-use super::{Change, Document, Edit, Fault, Map, Member, Node, Tree};
+use super::{Document, Fault, KeyPath, Map, Member, Node, Tree};
 use crate::base::maps::HashMap;
+
+/// One change that was made, with what it takes to undo it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit {
+    pub at: KeyPath,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// Members added to the map at the path.
+    Add {
+        members: Tree,
+        /// The white space between the braces, if the map was empty.
+        gap: Option<String>,
+    },
+    /// The value at the path, exchanged for another. `was` is its exact text.
+    Replace { was: String, now: Json },
+    /// Strings put in front of the list at the path.
+    Prefix { items: Vec<String> },
+    /// Values put at the end of the list at the path.
+    Append { items: Vec<Json> },
+}
 
 impl Document {
     /// Undoes `edits`. What has changed since stays, and so does a map that now holds something else.
@@ -197,4 +220,32 @@ pub fn prefix_of<'a>(list: &'a Node, prefix: &[String]) -> Option<&'a [Node]> {
     let (head, tail) = list.as_list()?.split_at_checked(prefix.len())?;
     let same = head.iter().zip(prefix).all(|(item, text)| item.as_str() == Some(text));
     (same && !tail.is_empty()).then_some(head)
+}
+
+impl Layout<'_> {
+    /// A list as a map whose members have no keys, so that both are edited alike.
+    fn as_members(&self, list: &Node) -> Option<Map> {
+        let keyless = |item: &Node| Member {
+            key: String::new(),
+            key_range: item.range.start..item.range.start,
+            node: item.clone(),
+        };
+        let indented = !self.text[list.range.clone()].starts_with('[');
+        Some(Map { members: list.as_list()?.iter().map(keyless).collect(), indented })
+    }
+
+    /// Takes out the last item that equals each of `items`.
+    fn take_back(&self, list: &Node, items: &[Json], splices: &mut Vec<Splice>) {
+        let Some(all) = self.as_members(list) else { return };
+        let position =
+            |item: &Json| all.members.iter().rposition(|member| member.node.equals(item));
+        let mut doomed: Vec<usize> = items.iter().filter_map(position).collect();
+        doomed.sort_unstable();
+        doomed.dedup();
+        self.removal(&all, &doomed, splices);
+        if all.indented && doomed.len() == all.members.len() {
+            // Without its lines, a YAML key would hold null rather than an empty list.
+            splices.push((list.range.start..list.range.start, " []".to_owned()));
+        }
+    }
 }

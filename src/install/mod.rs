@@ -1,12 +1,53 @@
-//! What an install remembers: the user's choices, and what it wrote.
+//! What we write into a config, and how it comes out again. Nothing here touches a file.
 //!
-//! `docs/lock-file.md` describes the format. It holds no secret and no copy of the config.
+//! ```text
+//! find ours  ->  decide  ->  list the entries  ->  edit  ->  a plan
+//! ```
+//!
+//! The entries grant nothing: for each server there is one deny and one subagent without tools.
+//! The plugin lifts the deny and hides the tools instead. So no right has to be checked here,
+//! except in `no_plugin`.
 
+mod baseline;
 mod choices;
-mod file_record;
-pub mod format;
+mod decide;
+mod diff;
+mod edit;
+mod enable;
+mod entries;
+mod files;
+mod find;
+pub mod from_npm;
+mod installed;
+mod lock;
+pub mod naming;
+pub mod no_plugin;
+mod older;
+mod plan;
+mod proxy_policy;
 mod receipt;
+mod recover;
+mod refusals;
+mod remove;
+mod request;
+mod router;
+mod setup;
+mod subagents;
+mod teams;
 
-pub use choices::{Choices, Mode, ServerChoices};
-pub use file_record::{FileRecord, Origin};
-pub use receipt::{Receipt, Version};
+pub use baseline::Baseline;
+pub use choices::{Mode, ServerChoices};
+pub use decide::Obstacle;
+pub use diff::FileChange;
+pub use enable::{Catalogs, Inputs, check_size, enable};
+pub use entries::needs_the_plugin;
+pub use files::PLUGIN_HEADER;
+pub use installed::Install;
+pub use lock::{Lock, Locks, MAX_LOCK_BYTES};
+pub use plan::{Files, LockChange, Plan};
+pub use proxy_policy::ProxyPolicy;
+pub use remove::{Removal, remove};
+pub use request::{PinRequest, Request, ServerRequest};
+pub use setup::{ServerSetup, Setup, Subagent};
+pub use subagents::profile_of;
+pub use teams::{FileFacts, Sharing, Standing};

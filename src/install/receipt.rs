@@ -1,58 +1,82 @@
-//! The contents of one lock file.
+//! What a lock file remembers: the user's choices, and what it takes to know our entries again
+//! and to give back every byte. It holds no secret and no copy of the config.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Choices, FileRecord};
-use crate::opencode::{Leaf, Purpose};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Version {
-    /// Version 1, which the npm plugin opencode-mcp-triage wrote.
-    NpmPlugin,
-    /// Version 2.
-    FirstRelease,
-    #[default]
-    Current,
-}
+use super::choices::Choices;
+use crate::base::maps::IndexMap;
+use crate::document::KeyPath;
 
 /// Its paths are relative to the scope.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Receipt {
-    pub version: Version,
     pub enabled: bool,
-    /// A run is under way or was cut short, so the files may hold the old edits or the new.
-    pub pending: bool,
     pub choices: Choices,
-    pub files: BTreeMap<String, FileRecord>,
+    /// In the order of the `mcp` block.
+    pub servers: IndexMap<String, ServerRecord>,
+    /// The configs that hold entries of ours.
+    pub configs: BTreeMap<String, ConfigRecord>,
     /// The files that we wrote whole, each with the fingerprints that it may have.
     pub owned_files: BTreeMap<String, BTreeSet<String>>,
     /// The folders that were there before us, and stay even if they end up empty.
     pub kept_folders: BTreeSet<String>,
-    /// The subagents that the npm plugin made, while its entries are still in the config.
-    pub npm_subagents: Option<Vec<String>>,
+}
+
+/// What we wrote for one server.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub struct ServerRecord {
+    /// Its top-level disable is ours.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disable: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub subagent: Option<String>,
+    /// The fingerprint of the description that we gave that subagent. Any other is the user's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wording: Option<String>,
+    /// The model that we gave it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+}
+
+/// What one config was like before us.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ConfigRecord {
+    #[serde(skip_serializing_if = "is_default")]
+    pub origin: Origin,
+    /// The maps that were empty, with the white space in each. Any other map that our entries
+    /// leave empty is one that we made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub empty_maps: Vec<(KeyPath, String)>,
+    /// The `timeout` that we gave our server's entry, in milliseconds.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout: Option<u64>,
+    /// From `--no-plugin`: the servers whose disables on agents are ours, as tool names spell them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub denied_to_agents: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    #[default]
+    Existing,
+    /// We made the file.
+    Created,
+    /// It was empty, or was Markdown without front matter.
+    Bare,
 }
 
 impl Receipt {
-    pub fn leaves(&self) -> impl Iterator<Item = &Leaf> {
-        self.files.values().flat_map(|record| &record.leaves)
+    /// Whether a personal lock file with this receipt is worth having.
+    pub fn says_something(&self) -> bool {
+        !(self.configs.is_empty() && self.servers.is_empty() && is_default(&self.choices))
     }
+}
 
-    pub fn has(&self, purpose: Purpose) -> bool {
-        self.leaves().any(|leaf| leaf.purpose() == purpose)
-    }
-
-    /// A receipt that covers the files both before and after they change from `self` to `next`.
-    #[must_use]
-    pub fn bridge_to(&self, next: &Self) -> Self {
-        let npm_subagents = self.npm_subagents.clone();
-        let mut both = Self { pending: true, npm_subagents, ..next.clone() };
-        for (file, old) in &self.files {
-            both.files.entry(file.clone()).or_default().include(old);
-        }
-        for (file, old) in &self.owned_files {
-            both.owned_files.entry(file.clone()).or_default().extend(old.iter().cloned());
-        }
-        both.kept_folders.extend(self.kept_folders.iter().cloned());
-        both
-    }
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

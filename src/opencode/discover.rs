@@ -152,12 +152,18 @@ impl Finder<'_> {
 
     fn markdown_in(&mut self, folder: &Path, level: Level) {
         type Kind = (&'static str, usize, &'static [&'static str], fn(String) -> Format);
-        let kinds: [Kind; 4] = [
-            ("command", usize::MAX, &["md"], Format::Command),
+        let kinds: [Kind; 3] = [
             ("agent", usize::MAX, &["md"], Format::Agent),
             ("mode", 1, &["md"], Format::Mode),
             ("tool", 1, &["js", "ts"], Format::Tool),
         ];
+        // The only command that matters is the one that the npm plugin or we have written.
+        for commands in ["command", "commands"] {
+            let path = folder.join(commands).join("mcp-triage.md");
+            if path.exists() {
+                self.file(path, Format::Command("mcp-triage".to_owned()), level);
+            }
+        }
         for (kind, depth, extensions, format) in kinds {
             for (path, name) in self.files_in(folder, kind, depth, extensions) {
                 self.file(path, format(name), level);

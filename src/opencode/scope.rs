@@ -61,16 +61,20 @@ impl Scope {
         self.config_folder().join("plugins").join("mcp-triage.js")
     }
 
+    /// Where a personal install keeps the plugin while the usual path is the team's.
+    pub fn personal_plugin_file(&self) -> PathBuf {
+        self.config_folder().join("plugins").join("mcp-triage.local.js")
+    }
+
     /// The files that we write whole.
     pub fn owned_files(&self) -> Vec<PathBuf> {
-        vec![self.command_file(), self.plugin_file()]
+        vec![self.command_file(), self.plugin_file(), self.personal_plugin_file()]
     }
 
     /// The folders that `enable` may have to create, the innermost first.
     pub fn folders(&self) -> Vec<PathBuf> {
-        let owned = self.owned_files();
-        let inner = owned.iter().filter_map(|file| file.parent()).map(Path::to_owned);
-        inner.chain([self.config_folder()]).collect()
+        let outer = self.config_folder();
+        vec![outer.join("commands"), outer.join("plugins"), outer]
     }
 
     /// The flag that picks this scope on the command line, with its leading space.

@@ -209,7 +209,8 @@ impl Sources {
             .flatten()
             .filter_map(|entry| entry.file_name().into_string().ok());
         let files = files.filter(|name| {
-            (name.ends_with(".js") || name.ends_with(".ts")) && name != "mcp-triage.js"
+            (name.ends_with(".js") || name.ends_with(".ts"))
+                && !matches!(&**name, "mcp-triage.js" | "mcp-triage.local.js")
         });
         named.map(short).chain(files).collect()
     }
@@ -240,12 +241,6 @@ impl Sources {
         let source = &self.list[index];
         source.content.unreadable.clone().map_or(Ok(()), Err)?;
         Ok(source.content.v2_layer.get_or_init(|| v2::read(self, source)))
-    }
-
-    /// How many versions of OpenCode can load all of the source at `index`.
-    pub fn readers_of(&self, index: usize) -> usize {
-        let is_whole = self.v2_layer(index).is_ok_and(|layer| layer.skipped.is_empty());
-        usize::from(self.layer(index).is_ok()) + usize::from(is_whole)
     }
 
     /// Fills in the placeholders of a JSON source, and has `read` make sense of the result.

@@ -5,9 +5,8 @@ use serde::Serialize;
 use super::savings::cost_alone;
 use super::{Overview, ServerStatus};
 use crate::base::text::{counted, thousands};
-use crate::install::{Mode, ServerChoices};
+use crate::install::{Mode, PinRequest, Request, ServerChoices, ServerRequest};
 use crate::opencode::names;
-use crate::plan::{PinRequest, Request, ServerRequest};
 use crate::workspace::usage::Usage;
 use crate::workspace::{Entries, Workspace};
 
@@ -48,15 +47,14 @@ pub fn advise(
             is_delegated: server.hidden
                 && matches!(server.mode, Mode::Subagent | Mode::Lazy)
                 && !overview.unassigned.contains(&server.name),
-            choices: workspace.choices_for(&server.name),
+            choices: &workspace.setup.servers[&server.name].choices,
             tokens: cost_alone(workspace, entries, &server.name)?,
             tools: names.zip(sizes.chain(std::iter::repeat(0))).collect(),
         })
     });
     let advisers: Vec<Adviser> = advisers.collect();
     let delegated = advisers.iter().filter(|own| own.is_delegated).count();
-    // On version 1 a proxied call would skip the hooks of other plugins.
-    if delegated < DOZENS || workspace.bypassed_plugins_note().is_some() {
+    if delegated < DOZENS {
         return advisers.iter().flat_map(Adviser::advice).collect();
     }
     let for_all = Advice {
@@ -79,7 +77,7 @@ struct Adviser<'a> {
     usage: &'a Usage,
     server: &'a ServerStatus,
     is_delegated: bool,
-    choices: Vec<ServerChoices>,
+    choices: &'a ServerChoices,
     /// What it would add to each request in direct mode.
     tokens: usize,
     /// Each tool's full name, and the tokens of its definition.
@@ -88,7 +86,7 @@ struct Adviser<'a> {
 
 impl Adviser<'_> {
     fn is_direct_by_choice(&self) -> bool {
-        self.choices.iter().find_map(|own| own.mode) == Some(Mode::Direct)
+        self.choices.mode == Some(Mode::Direct)
     }
 
     fn knows_habits(&self) -> bool {
@@ -112,12 +110,7 @@ impl Adviser<'_> {
         match self.better_mode() {
             Some(advice) => vec![advice],
             None => {
-                let pins: Vec<Advice> = self
-                    .tools
-                    .iter()
-                    .filter_map(|(tool, tokens)| self.on_pin(tool, *tokens))
-                    .collect();
-                if pins.is_empty() { self.proxy_in_code_mode().into_iter().collect() } else { pins }
+                self.tools.iter().filter_map(|(tool, tokens)| self.on_pin(tool, *tokens)).collect()
             }
         }
     }
@@ -158,37 +151,18 @@ impl Adviser<'_> {
     }
 
     fn is_grouped(&self) -> bool {
-        self.choices.iter().any(|own| own.group.is_some())
-    }
-
-    /// A subagent saves little beside code mode, and there a proxied call is OpenCode's own.
-    fn proxy_in_code_mode(&self) -> Option<Advice> {
-        let (workspace, name) = (self.workspace, &self.server.name);
-        let is_pinned =
-            |(tool, _): &(String, usize)| workspace.config.pins().contains(tool.as_str());
-        let suits = self.is_delegated
-            && workspace.has_plugin()
-            && workspace.dialect().script_path(&workspace.config, name, "").is_some()
-            && self.choices.iter().all(|own| own.mode.is_none() && own.group.is_none())
-            && !self.tools.iter().any(is_pinned);
-        let why =
-            "A task takes four requests through a subagent, and two or three through the proxy.";
-        suits.then(|| self.in_mode(Mode::Proxy, why.to_owned()))
+        self.choices.group.is_some()
     }
 
     fn on_pin(&self, tool: &String, tokens: usize) -> Option<Advice> {
-        (self.knows_habits() && self.server.hidden && self.workspace.has_plugin()).then_some(())?;
+        (self.knows_habits() && self.server.hidden && self.workspace.setup.has_plugin)
+            .then_some(())?;
         let (sessions, all) = (self.sessions_of(tool), self.usage.sessions);
         let is_worth_it =
             sessions * 2 > all && tokens * REQUESTS_A_SESSION < self.cost_of_delegating(sessions);
-        let chosen = self.choices.iter().find_map(|own| own.pins.get(tool));
+        let chosen = self.choices.pins.get(tool);
         let (on, effect) = match chosen {
-            None if is_worth_it
-                && self.is_delegated
-                && !self.workspace.config.pins().contains(tool.as_str()) =>
-            {
-                (true, "and needs no delegation")
-            }
+            None if is_worth_it && self.is_delegated => (true, "and needs no delegation"),
             Some(true) if sessions == 0 => (false, "for nothing"),
             _ => return None,
         };

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::notes::failure_notes;
 use super::routes::Destination;
-use super::{OfferedTools, Routes, Way};
+use super::{OfferedTools, PLUGIN_PROXY, Routes, Way};
 use crate::base::text::{listed, one_line};
 use crate::mcp::own_tools;
 use crate::opencode::{Dialect, names};
@@ -40,16 +40,14 @@ impl<'a> Wording<'a> {
     }
 
     fn script_path(&self, server: &str, tool: &str) -> Option<String> {
-        self.dialect.script_path(&self.workspace.config, server, tool)
+        self.dialect.script_path(&self.workspace.baseline, server, tool)
     }
 
     fn proxy_search(&self, task: &str, server: &str) -> String {
         let (router, arguments) =
-            (&self.workspace.router, json!({ "search": task, "server": server }));
-        if self.is_prefixed
-            && self.workspace.proxied_by_plugin(&self.workspace.config).next().is_some()
-        {
-            return format!("triage_mcp_proxy({arguments})");
+            (&self.workspace.setup.router, json!({ "search": task, "server": server }));
+        if self.is_prefixed && self.workspace.setup.has_plugin {
+            return format!("{PLUGIN_PROXY}({arguments})");
         }
         match self.script_path(&router.name, own_tools::PROXY) {
             Some(path) => format!("{path}({arguments}) inside execute"),
@@ -102,9 +100,9 @@ impl Answer<'_> {
         let delegated = self
             .candidates
             .first()
-            .filter(|(_, to)| to.way == Way::Subagent && workspace.has_plugin());
+            .filter(|(_, to)| to.way == Way::Subagent && workspace.setup.has_plugin);
         let best = delegated.into_iter().flat_map(|(candidate, _)| &candidate.tools);
-        let pins = workspace.config.pins();
+        let pins = &workspace.setup.pins;
         let at_hand = listed(
             best.map(|hit| names::tool_name(&hit.server, &hit.name))
                 .filter(|tool| pins.contains(tool.as_str())),
@@ -129,7 +127,10 @@ impl Answer<'_> {
             } else {
                 String::new()
             };
-            lines.push(format!("Not routing to {}: {why}.{more} Ask the user to run `mcp-triage enable` in this project.", listed(&first.servers)));
+            lines.push(format!(
+                "Not routing to {}: {why}.{more} Ask the user to run `mcp-triage enable --plugin`.",
+                listed(&first.servers)
+            ));
         }
         let hint = (self.unlisted > 0).then(|| {
             format!(

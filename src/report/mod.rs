@@ -7,11 +7,13 @@ mod offered_tools;
 mod plugin_texts;
 mod routes;
 mod savings;
+mod sight;
 mod status;
 
 pub use answer::Wording;
 pub use offered_tools::{OfferedTools, ServerTools};
-pub use plugin_texts::{hint, plugin_tool};
+pub use plugin_texts::hint;
 pub use routes::{Routes, Way};
-pub use savings::{Costs, Savings, costs};
-pub use status::{NextSync, Overview, ServerStatus};
+pub use savings::{Savings, costs};
+pub use sight::PLUGIN_PROXY;
+pub use status::{Explanation, NextSync, Overview, ServerStatus, explain};

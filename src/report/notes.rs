@@ -1,130 +1,114 @@
 //! The remarks of `enable` and `status`. One fact gets one note, however many share it.
 
-use std::collections::BTreeSet;
-
-use super::costs;
-use crate::base::maps::{HashMap, IndexMap, IndexSet};
-use crate::base::text::{counted, listed};
-use crate::opencode::{Action, Config, Server, names};
-use crate::plan::promise::{Breach, Kind};
-use crate::plan::{Holder, Placement, Plan, Reason};
+use super::Routes;
+use crate::base::maps::{IndexMap, IndexSet};
+use crate::base::text::listed;
+use crate::install::{Obstacle, Setup};
+use crate::opencode::{Action, Server, names};
 use crate::upstream::cache::Cache;
 use crate::workspace::{Entries, Workspace};
 
-/// Each fact, with all the servers or agents that share it.
+/// Each fact, with all the servers or tools that share it.
 type Groups = IndexMap<String, IndexSet<String>>;
 
-/// Which agent still carries what, why, and the cost. `with_lead` includes the default agent.
-pub fn notes_on_carriers(
-    plan: &Plan,
-    workspace: &Workspace,
-    entries: &Entries,
-    with_lead: bool,
-) -> Vec<String> {
-    let (mut refused, mut bars) = (Groups::default(), Groups::default());
-    let (mut carried, mut relieved) =
-        (IndexMap::<_, (Vec<&String>, Option<usize>)>::default(), BTreeSet::new());
-    let (lead, mut costs_by_agent) = (&workspace.baseline.default_agent.key, HashMap::default());
-    for Placement { server, refused_mode, holder, subagent, barred, kept_by, .. } in
-        &plan.placements
-    {
-        if let Some((mode, why)) = refused_mode {
-            refused
-                .entry(format!("cannot be in {} mode: {why}", mode.word()))
-                .or_default()
-                .insert(server.clone());
-        }
-        let unmoved = match holder {
-            Holder::Nobody(reason)
-                if with_lead && !matches!(reason, Reason::AlreadyDenied | Reason::DirectMode) =>
-            {
-                Some((lead, reason))
-            }
-            _ => None,
+/// The servers that did not get their mode, and why.
+pub fn obstacle_notes<'a>(obstacles: impl Iterator<Item = &'a Obstacle>) -> Vec<String> {
+    let mut groups = Groups::default();
+    for Obstacle { server, mode, why, stays } in obstacles {
+        let fact = if *stays {
+            format!("cannot move without the plugin: {why}")
+        } else {
+            format!("cannot be in {} mode: {why}", mode.word())
         };
-        for (agent, reason) in
-            unmoved.into_iter().chain(kept_by.iter().map(|(agent, reason)| (agent, reason)))
-        {
-            if plan.has_plugin && reason.is_lifted_by_plugin() {
-                relieved.insert(agent);
-                continue;
-            }
-            let own = costs_by_agent.entry(agent).or_insert_with(|| {
-                let after = plan.after.as_ref()?;
-                Some(costs(workspace, after, after.agents.get(agent)?, entries))
-            });
-            let cost = own.as_ref().and_then(|costs| costs.get(server.as_str()));
-            let (servers, tokens) =
-                carried.entry((agent, reason.to_string())).or_insert((Vec::new(), Some(0)));
-            servers.push(server);
-            *tokens = tokens.zip(cost).map(|(sum, cost)| sum + cost.size.tokens);
-        }
-        if let (Some(subagent), false) = (subagent, barred.is_empty()) {
-            bars.entry(listed(barred)).or_default().insert(format!("@{subagent}"));
-        }
+        groups.entry(fact).or_default().insert(server.clone());
     }
-    let mut carriers = Groups::default();
-    for ((agent, reason), (servers, tokens)) in carried {
-        let cost = tokens.map(|tokens| format!(" ({} a turn)", counted(tokens, "token")));
-        let fact = format!("{}{}: {reason}", listed(servers), cost.unwrap_or_default());
-        carriers.entry(fact).or_default().insert(agent.clone());
-    }
-    let mut remarks: Vec<String> =
-        refused.iter().map(|(fact, servers)| format!("{} {fact}.", listed(servers))).collect();
-    remarks.extend(carriers.iter().map(|(fact, agents)| {
-        format!(
-            "{} still {} {fact}.",
-            listed(agents),
-            if agents.len() == 1 { "carries" } else { "carry" }
-        )
-    }));
-    remarks.extend(bars.iter().map(|(agents, subagents)| {
-        format!("{agents} may not call {}, which would get round your rules.", listed(subagents))
-    }));
-    remarks.extend((!relieved.is_empty()).then(|| {
-        format!(
-            "The plugin hides the tools from {} when that is the main agent and may delegate.",
-            listed(relieved)
-        )
-    }));
-    remarks
+    groups.iter().map(|(fact, servers)| format!("{} {fact}.", listed(servers))).collect()
 }
 
-/// Which tools are pinned in `config`, and which of those pins do nothing.
-pub fn pin_notes(workspace: &Workspace, config: &Config, entries: &Entries) -> Vec<String> {
+/// Where something of the user's has a name or a spelling that is also ours. That happens to a
+/// teammate, whose own files `enable` did not see.
+pub fn clash_notes(workspace: &Workspace, setup: &Setup) -> Vec<String> {
+    let (config, mut notes) = (&workspace.baseline, Vec::new());
+    let file_of = |source: usize| workspace.env.show(&workspace.sources.list[source].path);
+    for agent in config.agents.values() {
+        let Some((ours, place)) = setup.subagents.get(&agent.key).zip(agent.places.last()) else {
+            continue;
+        };
+        notes.push(format!(
+            "Your agent {} in {} has the name of our subagent for {}, and OpenCode merges the two. \
+             Rename yours, or rename ours with `mcp-triage group NEW-NAME {}`.",
+            agent.key,
+            file_of(place.source),
+            listed(&ours.servers),
+            ours.servers.join(" ")
+        ));
+    }
+    for rule in &workspace.users_files.users_disables() {
+        let is_ours_too = |(name, state): (&String, &crate::install::ServerSetup)| {
+            state.is_disabled && rule.key.strip_suffix("**") == Some(&names::prefix(name))
+        };
+        if setup.servers.iter().any(is_ours_too) {
+            notes.push(format!(
+                "{}:{}: your rule `{}` is spelled like ours, so the plugin leaves both in place. \
+                 Write yours with one star.",
+                file_of(rule.source),
+                rule.line,
+                rule.key
+            ));
+        }
+    }
+    for name in workspace.installs.iter().flat_map(|install| install.router_names()) {
+        if let Some(server) = config.servers.get(name).filter(|_| setup.servers.contains_key(name))
+        {
+            notes.push(format!(
+                "Your server {name} in {} has the name of our own entry, which replaces it. Rename yours.",
+                workspace.file_of(server)
+            ));
+        }
+    }
+    notes
+}
+
+/// The subagents of `--no-plugin` through which an agent would get round its rules.
+pub fn danger_notes(routes: &Routes) -> Vec<String> {
+    let note = |to: &super::routes::Destination| {
+        let (name, danger) = (&to.name, to.danger.as_ref()?);
+        Some(format!(
+            "@{name} is not safe without the plugin: {danger}. Run `mcp-triage enable --plugin`."
+        ))
+    };
+    routes.subagents().filter_map(note).collect()
+}
+
+/// Which tools are pinned, and which of those pins do nothing.
+pub fn pin_notes(workspace: &Workspace, setup: &Setup, entries: &Entries) -> Vec<String> {
     let may_exist = |tool: &str| {
         let mut owners =
             workspace.servers().filter(|server| tool.starts_with(&names::prefix(&server.name)));
         owners.any(|Server { name, .. }| {
             entries.get(name).is_none_or(|entry| {
-                entry.catalog.tools.iter().any(|own| names::tool_name(name, &own.name) == tool)
+                entry
+                    .catalog
+                    .tools
+                    .iter()
+                    .any(|offered| names::tool_name(name, &offered.name) == tool)
             })
         })
     };
     let mut groups = Groups::default();
-    for tool in config.pins() {
-        let fact = match workspace.baseline.main_agent().rules.call(tool) {
-            _ if !may_exist(tool) => {
-                "Pinned, but no longer offered (`mcp-triage unpin` takes a pin out)"
-            }
-            Action::Deny => "Pinned, but denied by your rules",
-            Action::Ask | Action::Allow => "In the main prompt by a pin",
+    for tool in &setup.pins {
+        let fact = if !may_exist(tool) {
+            "Pinned, but no longer offered (`mcp-triage unpin` takes a pin out)"
+        } else if workspace.baseline.main_agent().rules.call(tool) == Action::Deny {
+            "Pinned, but denied by your rules"
+        } else if !setup.has_plugin {
+            "Pinned, but a pin needs the plugin"
+        } else {
+            "In the main prompt by a pin"
         };
-        groups.entry(fact.to_owned()).or_default().insert(tool.to_owned());
+        groups.entry(fact.to_owned()).or_default().insert(tool.clone());
     }
     groups.iter().map(|(fact, tools)| format!("{fact}: {}.", listed(tools))).collect()
-}
-
-/// A clause, such as "the instructions name gh_get, which the global install hides".
-pub fn missing_pins_note(
-    workspace: &Workspace,
-    entries: &Entries,
-    cache: &Cache,
-) -> Option<String> {
-    let tools = listed(workspace.missing_pins(entries, cache));
-    (!tools.is_empty()).then(|| {
-        format!("AGENTS.md or other instructions name {tools}, which the global install hides")
-    })
 }
 
 pub fn failure_notes<'a>(
@@ -142,29 +126,4 @@ pub fn failure_notes<'a>(
         .iter()
         .map(|(reason, servers)| format!("{} failed when last tried: {reason}.", listed(servers)))
         .collect()
-}
-
-/// The breaches as clauses, with like losses in one.
-pub fn breach_notes(breaches: &[Breach]) -> Vec<String> {
-    let (mut losses, mut others) = (Groups::default(), IndexSet::default());
-    for breach in breaches {
-        match &breach.kind {
-            Kind::Loses { server } => {
-                losses.entry(breach.agent.clone()).or_default().insert(server.clone())
-            }
-            _ => others.insert(breach.describe()),
-        };
-    }
-    let mut losers = Groups::default();
-    for (agent, servers) in losses {
-        losers.entry(listed(servers)).or_default().insert(agent);
-    }
-    let loss = |(servers, agents): (String, IndexSet<String>)| {
-        format!(
-            "{} {} rights on {servers}",
-            listed(&agents),
-            if agents.len() == 1 { "loses" } else { "lose" }
-        )
-    };
-    others.into_iter().chain(losers.into_iter().map(loss)).collect()
 }

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 
 use crate::base::maps::HashSet;
+use crate::install::profile_of;
 use crate::mcp::catalog::Tool;
 use crate::opencode::{Server, names};
-use crate::plan::profile_of;
 use crate::route::{BadPattern, Index, Profile, ServerDoc, ToolHit, search_regex};
 use crate::upstream::cache::Entry;
 

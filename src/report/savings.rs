@@ -4,38 +4,32 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::plugin_tool;
+use super::sight::{PLUGIN_PROXY, Proxy, Sight};
 use crate::base::maps::IndexMap;
 use crate::base::text::thousands;
+use crate::install::Setup;
 use crate::mcp::catalog::Catalog;
 use crate::mcp::own_tools;
 use crate::mcp::tokens::{Counter, Size, tool_on_the_wire};
 use crate::opencode::cost::{Cost, Listed, Sizes, subagent_on_the_wire};
-use crate::opencode::{Agent, AgentMode, Config, Rule};
+use crate::opencode::{Action, Agent, Rule, names};
 use crate::upstream::cache::Cache;
 use crate::workspace::{Entries, Workspace};
-
-/// A delegation takes two more requests, which a smaller saving than this may not repay.
-const LITTLE: i64 = 2000;
 
 /// What each server that was ever listed adds to a request of one agent.
 pub type Costs<'a> = IndexMap<&'a str, Cost>;
 
-pub fn costs<'a>(
-    workspace: &'a Workspace,
-    config: &Config,
-    agent: &Agent,
-    entries: &'a Entries,
-) -> Costs<'a> {
-    costs_of(workspace, agent, &listed(workspace, config, entries))
+/// For the default agent, without triage.
+pub fn costs<'a>(workspace: &'a Workspace, entries: &'a Entries) -> Costs<'a> {
+    costs_of(workspace, workspace.baseline.main_agent(), &listed(workspace, entries))
 }
 
 /// The tokens that a server would add if it alone were in the main prompt. In code mode that is
 /// more than its share of a catalog that is full.
 pub fn cost_alone(workspace: &Workspace, entries: &Entries, server: &str) -> Option<usize> {
-    let mut own = listed(workspace, &workspace.baseline, entries);
-    own.retain(|own| own.name == server);
-    Some(costs_of(workspace, workspace.baseline.main_agent(), &own).get(server)?.size.tokens)
+    let mut alone = listed(workspace, entries);
+    alone.retain(|listed| listed.name == server);
+    Some(costs_of(workspace, workspace.baseline.main_agent(), &alone).get(server)?.size.tokens)
 }
 
 fn costs_of<'a>(workspace: &Workspace, agent: &Agent, servers: &[Listed<'a>]) -> Costs<'a> {
@@ -43,9 +37,8 @@ fn costs_of<'a>(workspace: &Workspace, agent: &Agent, servers: &[Listed<'a>]) ->
     servers.iter().map(|server| server.name).zip(costs).collect()
 }
 
-fn listed<'a>(workspace: &'a Workspace, config: &Config, entries: &'a Entries) -> Vec<Listed<'a>> {
-    let running = workspace.servers().filter(|server| !workspace.is_proxied_in(config, server));
-    let listed = running.filter_map(|server| {
+fn listed<'a>(workspace: &'a Workspace, entries: &'a Entries) -> Vec<Listed<'a>> {
+    let listed = workspace.servers().filter_map(|server| {
         let entry = entries.get(&server.name)?;
         let estimate = || Cow::Owned(Sizes::of(&server.name, &entry.catalog, &Counter::Estimate));
         Some(Listed {
@@ -68,65 +61,66 @@ pub struct Savings {
     pub overhead: Size,
     /// The servers that are in none of these figures, because they were never listed.
     pub unmeasured: Vec<String>,
-    /// A server that is not proxied uses code mode, which keeps most definitions out of the request.
-    #[serde(skip)]
-    delegates_from_code_mode: bool,
 }
 
 impl Savings {
-    /// Compares the baseline with `after`.
+    /// Compares the config without triage to the config under `setup`.
     pub fn of(
         workspace: &Workspace,
-        after: &Config,
+        setup: &Setup,
         entries: &Entries,
         cache: &Cache,
         counter: &Counter,
     ) -> Self {
-        let (baseline, lead, router) =
-            (&workspace.baseline, &with_pins(workspace, after), &workspace.router.name);
-        let total = |costs: Costs| costs.values().map(|cost| cost.size).sum::<Size>();
-        let mut servers = listed(workspace, after, entries);
-        let remaining = total(costs_of(workspace, lead, &servers));
+        let sights: IndexMap<&str, Sight> = (workspace.servers())
+            .map(|server| (server.name.as_str(), Sight::of(workspace, setup, server)))
+            .collect();
+        let total = |agent: &Agent, servers: &[Listed]| {
+            costs_of(workspace, agent, servers).values().map(|cost| cost.size).sum::<Size>()
+        };
+        let mut main = workspace.baseline.main_agent().clone();
+        let mut servers = listed(workspace, entries);
+        let before = total(&main, &servers);
+        servers
+            .retain(|server| !sights[server.name].is_hidden || keep_pins(&mut main, setup, server));
+        let remaining = total(&main, &servers);
 
-        let any_proxied = workspace.servers().any(|server| !after.starts(&server.name));
-        let own = Catalog { tools: own_tools::served(true, any_proxied), ..Catalog::default() };
         let count = |text: &str| counted(text, cache, counter);
-        servers.extend(after.servers.get(router).filter(|server| server.enabled).map(|server| {
-            Listed {
-                name: router,
-                catalog: &own,
-                sizes: Cow::Owned(Sizes::counted_by(router, &own, count)),
-                uses_code_mode: server.uses_code_mode,
-            }
-        }));
-        let tools = total(costs_of(workspace, lead, &servers)).less(remaining);
-        let generated = after.agents.values().filter(|agent| {
-            agent.mode != AgentMode::Primary
-                && !baseline.agents.contains_key(&agent.key)
-                && lead.may_delegate_to(&agent.key)
-        });
-        let lines = generated.map(|agent| {
-            subagent_on_the_wire(&agent.name, agent.description.as_deref().unwrap_or_default())
-        });
-        let proxy_tool = plugin_tool(workspace, after, entries)
-            .map(|tool| tool_on_the_wire("triage_mcp_proxy", &tool));
-        let names = || workspace.servers().map(|server| &server.name);
+        let behind = |proxy| {
+            let reached = sights.iter().filter(move |(_, sight)| sight.proxy == Some(proxy));
+            reached.filter(|(_, sight)| !sight.is_denied).map(|(name, _)| names::stem(name))
+        };
+        let tools = own_tools::served(true, behind(Proxy::Serve).next().is_some());
+        let catalog = Catalog { tools, ..Catalog::default() };
+        if setup.has_router {
+            let name = &setup.router.name;
+            let sizes = Cow::Owned(Sizes::counted_by(name, &catalog, count));
+            servers.push(Listed { name, catalog: &catalog, sizes, uses_code_mode: true });
+        }
+        let router = total(&main, &servers).less(remaining);
+
+        let callable = setup.subagents.values().filter(|ours| main.may_delegate_to(&ours.name));
+        let mut text: String = callable
+            .map(|ours| {
+                subagent_on_the_wire(&ours.name, ours.description.as_deref().unwrap_or_default())
+            })
+            .collect();
+        let proxied: Vec<String> = behind(Proxy::Plugin).collect();
+        if let Some(tool) = own_tools::for_plugin(&proxied, &[]).filter(|_| !proxied.is_empty()) {
+            text.push_str(&tool_on_the_wire(PLUGIN_PROXY, &tool));
+        }
+        let unmeasured = sights.keys().filter(|name| !entries.contains_key(**name));
         Self {
-            before: total(costs(workspace, baseline, baseline.main_agent(), entries)),
+            before,
             remaining,
-            overhead: [tools, count(&lines.chain(proxy_tool).collect::<String>())]
-                .into_iter()
-                .sum(),
-            unmeasured: names().filter(|name| !entries.contains_key(*name)).cloned().collect(),
-            delegates_from_code_mode: names()
-                .filter(|name| after.starts(name) && !after.is_marked_for_proxy(name))
-                .any(|name| workspace.dialect().script_path(baseline, name, "").is_some()),
+            overhead: [router, count(&text)].into_iter().sum(),
+            unmeasured: unmeasured.map(ToString::to_string).collect(),
         }
     }
 
     /// For the config as it is, from the counts that are cached.
     pub fn now(workspace: &Workspace, entries: &Entries, cache: &Cache) -> Self {
-        Self::of(workspace, &workspace.config, entries, cache, &Counter::Estimate)
+        Self::of(workspace, &workspace.setup, entries, cache, &Counter::Estimate)
     }
 
     /// Below zero where the servers cost less than we do.
@@ -146,18 +140,11 @@ impl Savings {
         )
     }
 
-    /// What the user should know where the figure flatters us.
+    /// What the user should know where triage costs more than it saves.
     pub fn caveat(&self) -> Option<&'static str> {
-        match self.net_tokens() {
-            _ if self.before.tokens == 0 => None,
-            ..LITTLE if self.delegates_from_code_mode => Some(
-                "That is little, as code mode is small already. `enable --mode proxy` takes fewer requests.",
-            ),
-            ..0 if self.unmeasured.is_empty() => {
-                Some("These servers are too small to gain from it; see `mcp-triage advise`.")
-            }
-            _ => None,
-        }
+        let is_a_loss =
+            self.before.tokens > 0 && self.net_tokens() < 0 && self.unmeasured.is_empty();
+        is_a_loss.then_some("These servers are too small to gain from it; see `mcp-triage advise`.")
     }
 }
 
@@ -173,14 +160,20 @@ fn counted(text: &str, cache: &Cache, counter: &Counter) -> Size {
     size
 }
 
-/// The main agent as the plugin leaves it, with its own rights on the pinned tools.
-fn with_pins(workspace: &Workspace, config: &Config) -> Agent {
-    let (mut lead, rights) = (config.main_agent().clone(), &workspace.baseline.main_agent().rules);
-    let pinned = config.pins().into_iter().map(|tool| Rule {
-        permission: tool.into(),
+/// Leaves `agent` only the pinned tools of a hidden server. Returns whether it has any.
+fn keep_pins(agent: &mut Agent, setup: &Setup, server: &Listed) -> bool {
+    let prefix = names::prefix(server.name);
+    let pins = setup.pins.iter().filter(|tool| setup.has_plugin && tool.starts_with(&prefix));
+    let rule = |permission: &str, action| Rule {
+        permission: permission.into(),
         pattern: "*".into(),
-        action: rights.call(tool),
-    });
-    lead.rules.0.extend(pinned);
-    lead
+        action,
+    };
+    let pinned: Vec<Rule> = pins.map(|tool| rule(tool, agent.rules.call(tool))).collect();
+    if pinned.is_empty() {
+        return false;
+    }
+    agent.rules.0.push(rule(&format!("{prefix}*"), Action::Deny));
+    agent.rules.0.extend(pinned);
+    true
 }

@@ -2,20 +2,21 @@
 
 use serde::Serialize;
 
-use super::notes::{breach_notes, failure_notes, missing_pins_note, notes_on_carriers, pin_notes};
-use super::{Costs, Routes, Savings, Way, costs};
+use super::notes::{clash_notes, danger_notes, failure_notes, obstacle_notes, pin_notes};
+use super::sight::{PLUGIN_PROXY, Proxy, Sight};
+use super::{Routes, Savings, Way, costs};
 use crate::base::error::Result;
 use crate::base::text::{counted, listed};
-use crate::install::{Mode, Version};
-
-use crate::opencode::{Level, OwnSubcommand, Scope, Server};
-use crate::plan::{Holder, Install, Placement, Plan, Reason, Request, proxy_policy};
+use crate::install::{Install, Mode, Obstacle, Plan, Request, Setup};
+use crate::opencode::{Scope, Server};
 use crate::route::is_placeholder_description;
 use crate::upstream::cache::Cache;
-use crate::workspace::{Entries, Launcher, Workspace};
+use crate::workspace::{Entries, Launcher, Workspace, usage};
 
-const UNGUARDED: &str = "Without the plugin, subagents are not guarded against other plugins' tools and rules, \
-    or against servers and rules that came after `enable`.";
+const PLUGIN_IS_MISSING: &str = "The plugin is missing or has not loaded. Until it does, the subagents have no tools, \
+    and the proxy runs only what every agent may run unasked.";
+
+const NPM_WAIT: &str = "OpenCode 1 could not reach npm, and may wait for that at each start. `mcp-triage enable` ends the wait.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,17 +40,17 @@ pub struct Overview {
     /// The servers that the default agent reaches through neither a subagent nor the proxy.
     pub unassigned: Vec<String>,
     pub savings: Savings,
-    /// Who else still carries what, and whatever needs attention.
+    /// Whatever needs attention, the most urgent first.
     pub remarks: Vec<String>,
     /// The `enable` command that would change something, if one would.
     pub outdated: Option<String>,
+    /// Our entries are in git, and the plugin that they need is not.
+    pub lacks_plugin_in_git: bool,
 }
 
 /// What `enable` would do in the scope that governs the working folder.
 pub struct NextSync {
     scope: Scope,
-    /// What a global plan is made from.
-    global_view: Option<Workspace>,
     plan: Result<Plan>,
 }
 
@@ -73,7 +74,7 @@ impl NextSync {
             cache,
             &planner.launcher(launcher),
         );
-        Ok(Self { scope, global_view, plan })
+        Ok(Self { scope, plan })
     }
 }
 
@@ -84,84 +85,73 @@ impl Overview {
         entries: &Entries,
         cache: &Cache,
         savings: Savings,
-        NextSync { scope, global_view, plan }: &NextSync,
+        NextSync { scope, plan }: &NextSync,
     ) -> Self {
-        let enabled = workspace.is_enabled(scope);
-        let planner = global_view.as_ref().unwrap_or(workspace);
-        let placements = plan
-            .as_ref()
-            .ok()
-            .filter(|_| enabled)
-            .map(|plan| plan.placements.as_slice())
-            .unwrap_or_default();
-
-        let costs = costs(workspace, &workspace.baseline, workspace.baseline.main_agent(), entries);
+        let (setup, enabled) = (&workspace.setup, workspace.is_enabled(scope));
+        let obstacles =
+            plan.as_ref().ok().filter(|_| enabled).map_or(&[][..], |plan| &plan.obstacles);
+        let costs = costs(workspace, entries);
         let status = |server: &Server| {
-            let placement = placements.iter().find(|placement| placement.server == server.name);
-            server_status(workspace, routes, &costs, server, placement, enabled)
+            let sight = Sight::of(workspace, setup, server);
+            ServerStatus {
+                name: server.name.clone(),
+                defined_in: workspace.file_of(server),
+                mode: setup.servers[&server.name].mode,
+                hidden: sight.is_hidden || sight.is_denied,
+                why: explain(workspace, setup, server, obstacles).text(routes, &server.name),
+                tokens: costs.get(server.name.as_str()).map(|cost| cost.size.tokens),
+            }
         };
         let is_assigned =
             |server: &&Server| routes.ways_to(&server.name).any(|to| to.way != Way::Direct);
-        // The most urgent come first, since `status` shows only as many as fit.
-        let mut remarks = failure_notes(workspace, workspace.servers(), cache);
-        remarks.extend(workspace.skipped());
-        let mut breaches = broken_promises(workspace, routes);
-        breaches.extend(missing_pins_note(workspace, entries, cache));
-        remarks.extend(breaches.iter().map(|breach| format!("As the config stands, {breach}.")));
-        remarks.extend(
-            plan.as_ref().err().map(|error| format!("`enable` would fail: {}", error.with_hint())),
-        );
-        if workspace.has_plugin() {
-            remarks.extend(workspace.npm_wait_note());
-        } else if enabled && routes.subagents().next().is_some() {
-            remarks.push(UNGUARDED.to_owned());
-        }
-        remarks.extend(pin_notes(workspace, &workspace.config, entries));
-        let has_better_line = |server: &&Server| {
-            let mut lines = routes.ways_to(&server.name).filter(|to| to.way == Way::Subagent);
-            entries.contains_key(&server.name)
-                && lines.any(|to| is_placeholder_description(&to.description))
-        };
-        let vague = listed(workspace.servers().filter(has_better_line).map(|server| &server.name));
-        remarks.extend((!vague.is_empty()).then(|| {
-            format!(
-                "The model has only a placeholder for {vague}. Run `mcp-triage enable --refresh`."
-            )
-        }));
-        if let Some(plan) = plan.as_ref().ok().filter(|_| enabled) {
-            remarks.extend(notes_on_carriers(plan, planner, entries, false));
-        }
-        let needs_project = scope.global
-            && (!breaches.is_empty()
-                || workspace
-                    .servers()
-                    .filter(|server| {
-                        workspace.sources.list[server.defined.source].level == Level::Project
-                    })
-                    .any(|server| !planner.baseline.servers.contains_key(&server.name)));
 
-        let would_move =
-            !workspace.installs.is_empty() || plan.as_ref().map_or(true, Plan::moves_a_server);
-        let has_work = enabled || (would_move && workspace.servers().next().is_some());
-        let outdated = if workspace.installs.iter().any(Install::is_older_global) {
+        let mut remarks = clash_notes(workspace, setup);
+        remarks.extend(danger_notes(routes));
+        let alone_in_git =
+            plan.as_ref().ok().and_then(|plan| workspace.committed_without_plugin(plan));
+        if let Some(config) = &alone_in_git {
+            let [config, plugin] =
+                [config, &scope.plugin_file()].map(|path| workspace.env.show(path));
+            remarks.push(format!(
+                "git has our entries in {config} without the plugin that they need. Run `git add {plugin}`."
+            ));
+        }
+        if setup.needs_plugin && !setup.has_plugin {
+            remarks.push(PLUGIN_IS_MISSING.to_owned());
+        }
+        if setup.has_plugin {
+            remarks.extend(usage::plugin_trouble(&workspace.env));
+        }
+        remarks.extend(failure_notes(workspace, workspace.servers(), cache));
+        remarks.extend(workspace.skipped());
+        if let Err(error) = plan {
+            remarks.push(format!("`enable` would fail: {}", error.with_hint()));
+        }
+        if setup.has_plugin && !workspace.folders_that_wait(scope).is_empty() {
+            remarks.push(NPM_WAIT.to_owned());
+        }
+        remarks.extend(pin_notes(workspace, setup, entries));
+        remarks.extend(placeholder_note(workspace, routes, entries));
+        remarks.extend(obstacle_notes(obstacles.iter().filter(|obstacle| !obstacle.stays)));
+
+        let has_work = enabled || workspace.servers().next().is_some();
+        let outdated = if workspace.installs.iter().any(|old| old.scope.global && old.is_older()) {
             Some("mcp-triage enable --global".to_owned())
         } else if has_work && !plan.as_ref().is_ok_and(Plan::is_empty) {
             Some(format!("mcp-triage enable{}", scope.flag()))
         } else {
-            needs_project.then(|| "mcp-triage enable".to_owned())
+            None
         };
+        let unassigned = workspace.servers().filter(|server| !is_assigned(server));
         Self {
             state: state(workspace),
             enabled,
             servers: workspace.servers().map(status).collect(),
-            unassigned: workspace
-                .servers()
-                .filter(|server| !is_assigned(server))
-                .map(|server| server.name.clone())
-                .collect(),
+            unassigned: unassigned.map(|server| server.name.clone()).collect(),
             savings,
             remarks,
             outdated,
+            lacks_plugin_in_git: alone_in_git.is_some(),
         }
     }
 
@@ -190,110 +180,102 @@ impl Overview {
     }
 }
 
+fn placeholder_note(workspace: &Workspace, routes: &Routes, entries: &Entries) -> Option<String> {
+    let has_better_line = |server: &&Server| {
+        let mut lines = routes.ways_to(&server.name).filter(|to| to.way == Way::Subagent);
+        entries.contains_key(&server.name)
+            && lines.any(|to| is_placeholder_description(&to.description))
+    };
+    let vague = listed(workspace.servers().filter(has_better_line).map(|server| &server.name));
+    (!vague.is_empty()).then(|| {
+        format!("The model has only a placeholder for {vague}. Run `mcp-triage enable --refresh`.")
+    })
+}
+
 fn state(workspace: &Workspace) -> String {
     let describe = |install: &Install| {
-        let place = match workspace.env.show(&install.scope.root) {
-            _ if install.scope.global => "globally".to_owned(),
-            folder if folder == "." => "for this project".to_owned(),
-            folder => format!("for {folder}"),
+        let (locks, folder) = (&install.locks, workspace.env.show(&install.scope.root));
+        let place = if install.scope.global {
+            "globally".to_owned()
+        } else if folder == "." {
+            "for this project".to_owned()
+        } else {
+            format!("for {folder}")
         };
-        match &install.locks {
-            locks if !locks.exist() => format!("set up {place}, but its lock file is missing"),
-            locks if locks.shared.receipt.version == Version::NpmPlugin => {
-                format!("set up {place} by the npm plugin opencode-mcp-triage")
-            }
-            locks if locks.receipts().any(|receipt| receipt.pending) => {
-                format!("half applied {place}, as a run was cut short")
-            }
-            locks if locks.are_enabled() => format!("enabled {place}"),
-            _ => format!("disabled {place}"),
+        if !locks.exist() {
+            format!("set up {place}, but {} is missing", workspace.env.show(&locks.shared.path))
+        } else if locks.shared.is_from_npm_plugin() {
+            format!("set up {place} by the npm plugin opencode-mcp-triage")
+        } else if locks.existing().any(|lock| lock.is_pending) {
+            format!("half applied {place}, as a run was cut short")
+        } else if !locks.are_enabled() {
+            format!("disabled {place}")
+        } else if install.is_older() {
+            format!("enabled {place} by an older release")
+        } else {
+            format!("enabled {place}")
         }
     };
     let parts: Vec<String> = workspace.installs.iter().map(describe).collect();
-    format!(
-        "Triage is {}.",
-        if parts.is_empty() { "not enabled".to_owned() } else { parts.join(" and ") }
-    )
+    if parts.is_empty() {
+        return "Triage is not enabled.".to_owned();
+    }
+    format!("Triage is {}.", parts.join(" and "))
 }
 
-fn server_status(
-    workspace: &Workspace,
-    routes: &Routes,
-    costs: &Costs,
-    server: &Server,
-    placement: Option<&Placement>,
-    enabled: bool,
-) -> ServerStatus {
-    let name = &server.name;
-    let way = routes.ways_to(name).next().map(|to| to.way);
-    let reason = placement.and_then(|placement| {
-        if let Holder::Nobody(reason) = &placement.holder { Some(reason) } else { None }
-    });
-    let is_sent = way != Some(Way::Proxy)
-        && routes.footprints[name].is_sent(&workspace.config.main_agent().rules);
-    let is_marked = workspace.config.is_marked_for_proxy(name);
-    let why = match (way, reason) {
-        _ if let Some(why) =
-            workspace.why_plugin_leaves(&workspace.config, server).filter(|_| is_marked) =>
-        {
-            format!("not proxied, as {why}")
+/// How the default agent gets to a server's tools.
+pub enum Explanation {
+    /// The ways, such as `@github` and the proxy tool.
+    Through(Vec<String>),
+    /// Why the tools are still in its requests.
+    Stays(String),
+    Denied,
+}
+
+impl Explanation {
+    fn text(self, routes: &Routes, server: &str) -> String {
+        let users = listed(routes.ways_to(server).map(|to| format!("@{}", to.name)));
+        match self {
+            Self::Through(ways) if ways.is_empty() => "its subagent may not be called".to_owned(),
+            Self::Through(ways) => format!("through {}", ways.join(" or ")),
+            Self::Stays(why) => why,
+            Self::Denied if users.is_empty() => "your rules already deny it".to_owned(),
+            Self::Denied => format!("through {users}"),
         }
-        _ if let Some(agent) = workspace.config.plugin_default.as_ref().filter(|_| is_sent) => {
-            let then = if workspace.has_plugin() {
-                "; the plugin hides it if that agent can delegate"
-            } else {
-                ""
-            };
-            format!("no file defines the default agent {}{then}", agent.name)
-        }
-        (Some(Way::Direct), _)
-            if workspace.sources.list[server.defined.source].level == Level::Environment =>
-        {
-            "an OPENCODE_* variable supplies it".to_owned()
-        }
-        (Some(Way::Subagent), _) if is_sent => {
-            "a rule of yours lets some of its tools back in".to_owned()
-        }
-        (Some(Way::Subagent), _) => {
-            format!("through {}", listed(routes.ways_to(name).map(|to| format!("@{}", to.name))))
-        }
-        (Some(Way::Proxy), _) => format!("through {}", workspace.router.proxy_tool()),
-        (Some(Way::Direct), Some(reason)) => reason.to_string(),
-        (Some(Way::Direct), None) if enabled => "not covered yet".to_owned(),
-        (Some(Way::Direct), None) => "triage is not enabled".to_owned(),
-        (None, _) if routes.footprints[name].is_sent(&workspace.baseline.main_agent().rules) => {
-            "out of reach, as it has no subagent that may be called".to_owned()
-        }
-        (None, _) => Reason::AlreadyDenied.to_string(),
-    };
-    let is_wrapped = workspace.config.servers.get(name).is_some_and(|now| {
-        now.endpoint != server.endpoint || now.own_subcommand == Some(OwnSubcommand::Wrap)
-    });
-    let is_direct =
-        placement.map_or(way == Some(Way::Direct), |placement| placement.mode == Mode::Direct);
-    ServerStatus {
-        name: name.clone(),
-        defined_in: workspace.file_of(server),
-        mode: match way {
-            Some(Way::Proxy) => Mode::Proxy,
-            _ if is_wrapped => Mode::Lazy,
-            _ if is_direct => Mode::Direct,
-            _ if is_marked => Mode::Proxy,
-            _ => Mode::Subagent,
-        },
-        hidden: !is_sent,
-        why,
-        tokens: costs.get(name.as_str()).map(|cost| cost.size.tokens),
     }
 }
 
-/// Where the config as it is departs from the user's own rules.
-fn broken_promises(workspace: &Workspace, routes: &Routes) -> Vec<String> {
-    let proxied = routes.footprints.iter().filter(|(name, _)| !workspace.config.starts(name));
-    let strained = proxied.filter_map(|(name, footprint)| {
-        let why =
-            proxy_policy::obstacle(&workspace.baseline, footprint, &workspace.router.proxy_tool())?;
-        Some(format!("the proxy refuses some calls to {name}: {why}"))
-    });
-    breach_notes(&routes.breaches).into_iter().chain(strained).collect()
+pub fn explain(
+    workspace: &Workspace,
+    setup: &Setup,
+    server: &Server,
+    obstacles: &[Obstacle],
+) -> Explanation {
+    let sight = Sight::of(workspace, setup, server);
+    if sight.is_denied {
+        return Explanation::Denied;
+    }
+    if sight.is_hidden {
+        let proxy = sight.proxy.map(|proxy| match proxy {
+            Proxy::Plugin => PLUGIN_PROXY.to_owned(),
+            Proxy::Serve => setup.router.proxy_tool(),
+        });
+        let subagent = sight.subagent.map(|subagent| format!("@{}", subagent.name));
+        return Explanation::Through(subagent.into_iter().chain(proxy).collect());
+    }
+    let state = &setup.servers[&server.name];
+    let obstacle = obstacles.iter().find(|found| found.stays && found.server == server.name);
+    let why = if !state.is_covered {
+        "triage is not enabled".to_owned()
+    } else if state.mode == Mode::Direct {
+        "it is in direct mode".to_owned()
+    } else if setup.has_plugin {
+        let main = &workspace.baseline.main_agent().name;
+        format!("{main} may use neither the proxy tool nor a subagent for it")
+    } else if let Some(obstacle) = obstacle {
+        obstacle.why.clone()
+    } else {
+        "not covered yet".to_owned()
+    };
+    Explanation::Stays(why)
 }

@@ -8,13 +8,13 @@ use serde_json::{Map, Value, json};
 use super::connection::{CANCELLED, Client};
 use super::proxy::ProxyTools;
 use crate::base::env::Env;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::maps::{HashMap, HashSet};
+use crate::base::text::listed;
 use crate::base::watch::{Watch, Watcher};
-use crate::install::Receipt;
+use crate::install::{Lock, Request, ServerSetup};
 use crate::mcp::catalog::Verbatim;
-use crate::opencode::{Action, Purpose, View};
-use crate::plan::Request;
+use crate::opencode::{Action, View};
 use crate::report::{OfferedTools, Routes};
 use crate::upstream::cache::Cache;
 use crate::upstream::{Gateway, LazyServer, Message, NEWEST_PROTOCOL, ServerSpec, opencode_hello};
@@ -46,16 +46,17 @@ pub struct Live {
 pub struct Launch {
     /// This OpenCode follows its files, so nothing of the launch still counts.
     pub is_current: bool,
-    agents: HashSet<String>,
-    /// OpenCode has these switched off, so we serve them even if their mode has changed since.
+    /// Those of ours that it has loaded.
+    subagents: HashSet<String>,
+    /// OpenCode has these out of reach, so we serve them even if their mode has changed since.
     pub proxied: HashSet<String>,
     /// The agents that have the proxy tool.
     pub callers: HashSet<String>,
 }
 
 impl Launch {
-    pub fn has_agent(&self, name: &str) -> bool {
-        self.is_current || self.agents.contains(name)
+    pub fn has_subagent(&self, name: &str) -> bool {
+        self.is_current || self.subagents.contains(name)
     }
 }
 
@@ -67,15 +68,37 @@ pub struct Snapshot {
     offered: OnceLock<OfferedTools>,
     proxied: OnceLock<Arc<ProxyTools>>,
     awaits_enable: OnceLock<bool>,
+    other_plugins: OnceLock<String>,
 }
 
 impl Snapshot {
-    pub fn routes(&self) -> &Routes {
-        self.routes.get_or_init(|| Routes::of(&self.workspace, &self.entries))
+    /// Without the subagents that came after OpenCode had read its config.
+    pub fn routes(&self, launch: &Launch) -> &Routes {
+        let is_loaded = |name: &str| launch.has_subagent(name);
+        self.routes.get_or_init(|| Routes::among(&self.workspace, &self.entries, is_loaded))
     }
 
-    pub fn offered_tools(&self) -> &OfferedTools {
-        self.offered.get_or_init(|| self.routes().offered_tools(&self.workspace, &self.entries))
+    pub fn offered_tools(&self, launch: &Launch) -> &OfferedTools {
+        self.offered
+            .get_or_init(|| self.routes(launch).offered_tools(&self.workspace, &self.entries))
+    }
+
+    /// The proxy goes by the rules in the files. Where it stands in for our plugin, another plugin
+    /// may have defined an agent whose rules it cannot see.
+    pub fn check_callers_are_known(&self) -> Result<()> {
+        let Workspace { env, setup, sources, .. } = &self.workspace;
+        if !setup.needs_plugin || !workspace::runs_without_plugin(env) || env.flag("OPENCODE_PURE")
+        {
+            return Ok(());
+        }
+        let others = self.other_plugins.get_or_init(|| listed(sources.other_plugins()));
+        if others.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "Nothing was run. The mcp-triage plugin has not loaded, and other plugins ({others}) may have rules that this proxy cannot see."
+        ))
+        .hint("ask the user to run `mcp-triage status`"))
     }
 
     /// Whether the project's tracked files are out of date, which no sync may mend.
@@ -156,20 +179,17 @@ impl Live {
             if workspace.dialect().reloads_config() {
                 return Launch { is_current: true, ..Launch::default() };
             }
-            let proxy_tool = workspace.router.proxy_tool();
-            let callers = workspace
-                .config
-                .tool_users()
-                .filter(|agent| agent.rules.call(&proxy_tool) != Action::Deny);
+            let (setup, proxy_tool) = (&workspace.setup, workspace.setup.router.proxy_tool());
+            let agents = workspace.baseline.tool_users();
+            let callers = agents.filter(|agent| agent.rules.call(&proxy_tool) != Action::Deny);
+            let is_out_of_reach = |state: &ServerSetup| {
+                state.is_switched_off || (state.is_disabled && !setup.has_plugin)
+            };
+            let proxied = setup.servers.iter().filter(|(_, state)| is_out_of_reach(state));
             Launch {
                 is_current: false,
-                agents: workspace.config.agents.keys().cloned().collect(),
-                proxied: workspace
-                    .servers()
-                    .map(|server| server.name.clone())
-                    .filter(|name| workspace.is_proxied(name))
-                    .filter(|name| !workspace.config.starts(name))
-                    .collect(),
+                subagents: setup.subagents.keys().cloned().collect(),
+                proxied: proxied.map(|(name, _)| name.clone()).collect(),
                 callers: callers.map(|agent| agent.key.clone()).collect(),
             }
         })
@@ -177,16 +197,18 @@ impl Live {
 
     /// Answered from the lock files alone, to keep `tools/list` quick.
     pub fn has_proxy(&self) -> bool {
-        let scopes = workspace::scopes(&self.gateway.env, View::Project);
-        let mut locks = scopes
+        let env = &self.gateway.env;
+        // The plugin's own tool has the same name.
+        let plugin_has_one =
+            env.opencode_client.get().is_some() && !workspace::runs_without_plugin(env);
+        let needs_ours = |lock: &Lock| {
+            lock.has_servers_switched_off() || (lock.may_need_proxy() && !plugin_has_one)
+        };
+        let scopes = workspace::scopes(env, View::Project);
+        let mut installs = scopes
             .iter()
             .filter_map(|scope| workspace::read_locks(scope, &mut Watch::default()).ok());
-        // In OpenCode, the plugin's tool stands in for ours, or else those servers are direct.
-        let is_other_client = self.gateway.env.opencode_client.get().is_none();
-        let needs_it = |receipt: &Receipt| {
-            receipt.has(Purpose::SwitchOff) || (is_other_client && receipt.has(Purpose::Proxy))
-        };
-        locks.any(|locks| locks.receipts().any(needs_it))
+        installs.any(|locks| locks.existing().any(needs_ours))
             || self.launch.get().is_some_and(|launch| !launch.proxied.is_empty())
     }
 
@@ -213,6 +235,7 @@ impl Live {
             offered: OnceLock::new(),
             proxied: OnceLock::new(),
             awaits_enable: OnceLock::new(),
+            other_plugins: OnceLock::new(),
         };
         Ok(Arc::clone(slot.insert(Arc::new(snapshot))))
     }

@@ -20,6 +20,9 @@ const RESTART: &str = "OpenCode reads its config only at start, so ask the user 
 const ENABLE_IS_DUE: &str =
     "The set-up in git is out of date. The user can run `mcp-triage enable` and commit the result.";
 
+const PLUGIN_IS_MISSING: &str = "The mcp-triage plugin has not loaded, so its subagents have no tools, \
+    and the proxy runs only what needs no approval. The user can run `mcp-triage status`.";
+
 pub async fn triage(live: &Arc<Live>, fields: &Fields) -> Result<String> {
     let query = &fields.text("query").map_err(Error::new)?.unwrap_or_default();
     if query.trim().eq_ignore_ascii_case("reload") {
@@ -30,26 +33,17 @@ pub async fn triage(live: &Arc<Live>, fields: &Fields) -> Result<String> {
         }
         return report;
     }
-    let (at_launch, snapshot) = (live.launch(), live.snapshot()?);
-    let answer = snapshot.routes().answer(snapshot.offered_tools(), query);
-    let mut text =
-        answer.in_full(&Wording::of(&snapshot.workspace, live.prefixed), &live.gateway.cache);
-    if snapshot.awaits_enable(&live.gateway.cache) {
-        text = format!("{text}\n{ENABLE_IS_DUE}");
+    let (launch, snapshot) = (live.launch(), live.snapshot()?);
+    let (workspace, cache) = (&snapshot.workspace, &live.gateway.cache);
+    let answer = snapshot.routes(launch).answer(snapshot.offered_tools(launch), query);
+    let mut lines = vec![answer.in_full(&Wording::of(workspace, live.prefixed), cache)];
+    if workspace.setup.needs_plugin && !workspace.setup.has_plugin {
+        lines.push(PLUGIN_IS_MISSING.to_owned());
     }
-    let offered = answer
-        .candidates
-        .iter()
-        .map(|(_, to)| to)
-        .filter(|to| text.contains(&format!("@{}", to.name)));
-    match listed(
-        offered
-            .filter(|to| to.way == Way::Subagent && !at_launch.has_agent(&to.name))
-            .map(|to| &to.name),
-    ) {
-        new if new.is_empty() => Ok(text),
-        new => Ok(format!("{text}\nNot loaded yet: {new}. {RESTART}")),
+    if snapshot.awaits_enable(cache) {
+        lines.push(ENABLE_IS_DUE.to_owned());
     }
+    Ok(lines.join("\n"))
 }
 
 async fn reload(live: &Arc<Live>) -> Result<String> {
@@ -90,7 +84,7 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     // This stops the proxied servers that are gone.
     synced.proxy_tools(live);
     let is_stale =
-        synced.workspace.config.agents.keys().any(|agent| !live.launch().has_agent(agent));
+        synced.workspace.setup.subagents.keys().any(|name| !live.launch().has_subagent(name));
     let is_due = plans.iter().any(|plan| plan.awaits_enable);
     let restart =
         if live.launch().is_current { "OpenCode applies that by itself." } else { RESTART };
@@ -112,7 +106,7 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
 
 pub fn stats(live: &Live) -> Result<String> {
     let snapshot = live.snapshot()?;
-    let routes = snapshot.routes();
+    let routes = snapshot.routes(live.launch());
     let (workspace, entries, cache) = (&snapshot.workspace, &snapshot.entries, &live.gateway.cache);
     let sync = NextSync::of(workspace, entries, cache, Launcher::Keep)?;
     let overview = Overview::of(

@@ -11,8 +11,8 @@ use crate::base::env::{Env, VersionFlag};
 use crate::base::error::Result;
 use crate::base::fs;
 use crate::base::watch::Watch;
+use crate::install::{Plan, Removal, Request, Standing};
 use crate::opencode::{Scope, Sources, View};
-use crate::plan::{Plan, Removal, Request, Standing};
 use crate::upstream::cache::Cache;
 
 /// What a command did.
@@ -35,29 +35,48 @@ pub fn consent(env: &Env, scope: &Scope) -> Consent {
     Consent::of(env, scope, identity)
 }
 
-pub fn enable(env: &Arc<Env>, cache: &Cache, scope: &Scope, request: &Request) -> Result<Changed> {
-    let lock = WriteLock::take(env)?;
-    let plan = enable_one(env, cache, scope, request, Launcher::Choose, &lock)?;
-    env.opencode_flag.map_or(Ok(()), |flag| running::remember(env, scope, flag))?;
-    Ok(Changed { followers: follow(env, cache, scope, &lock), plan })
-}
-
-fn enable_one(
+/// Also gives the workspace that the plan was made from.
+pub fn enable(
     env: &Arc<Env>,
     cache: &Cache,
     scope: &Scope,
     request: &Request,
+) -> Result<(Workspace, Changed)> {
+    let lock = WriteLock::take(env)?;
+    let workspace = Workspace::for_scope(env, scope)?;
+    let plan = workspace.plan_command(scope, request, cache)?;
+    if plan.is_pointless {
+        return Ok((workspace, Changed { plan, followers: Vec::new() }));
+    }
+    if plan.stays_installed {
+        launcher::provide(env, scope, &workspace.launcher(Launcher::Choose))?;
+    }
+    commit(env, &workspace.sources, &plan, &lock)?;
+    consent(env, scope).give()?;
+    if let Some(flag) = env.opencode_flag {
+        running::remember(env, scope, flag)?;
+    }
+    let followers = follow(env, cache, scope, &lock);
+    Ok((workspace, Changed { plan, followers }))
+}
+
+/// Brings one scope up to date, without changing a tracked file.
+fn sync_scope(
+    env: &Arc<Env>,
+    cache: &Cache,
+    scope: &Scope,
     launcher: Launcher,
     lock: &WriteLock,
 ) -> Result<Plan> {
     let workspace = Workspace::for_scope(env, scope)?;
-    let launcher = workspace.launcher(launcher);
-    let mut plan = workspace.plan(scope, request, &workspace.entries(cache), cache, &launcher)?;
-    if request.is_automatic && reaches_tracked_file(&plan) {
-        plan.postpone();
+    let (launcher, entries) = (workspace.launcher(launcher), workspace.entries(cache));
+    let mut plan = workspace.plan(scope, &Request::automatic(), &entries, cache, &launcher)?;
+    if reaches_tracked_file(&plan) {
+        plan.drop_changes();
+        plan.awaits_enable = true;
         return Ok(plan);
     }
-    if plan.stays_installed && !(request.is_automatic && plan.is_empty()) {
+    if plan.stays_installed && !plan.is_empty() {
         launcher::provide(env, scope, &launcher)?;
     }
     commit(env, &workspace.sources, &plan, lock)?;
@@ -142,14 +161,7 @@ pub fn sync(env: &Arc<Env>, cache: &Cache) -> Result<Vec<Plan>> {
             let lock = WriteLock::take(env)?;
             // Another run may have uninstalled while we waited.
             if may_sync(env, scope)? {
-                plans.push(enable_one(
-                    env,
-                    cache,
-                    scope,
-                    &Request::automatic(),
-                    Launcher::Keep,
-                    &lock,
-                )?);
+                plans.push(sync_scope(env, cache, scope, Launcher::Keep, &lock)?);
             }
         }
     }
@@ -169,10 +181,9 @@ fn follow(
     );
     let sync_one = |folder: PathBuf| {
         let (scope, there) = (Scope::project(&folder), Arc::new(env.in_folder(folder.clone())));
-        let request = Request::automatic();
         let plan = may_sync(env, &scope)
             .is_ok_and(|may| may)
-            .then(|| enable_one(&there, cache, &scope, &request, Launcher::Choose, lock))?;
+            .then(|| sync_scope(&there, cache, &scope, Launcher::Choose, lock))?;
         Some((scope, plan))
     };
     folders.into_iter().filter_map(sync_one).collect()

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use crate::base::fs;
 use crate::base::maps::HashMap;
-use crate::plan::Standing;
+use crate::install::Standing;
 
 /// The variables by which a git hook would point git at some other repository or index.
 const REDIRECTIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
@@ -102,33 +102,44 @@ impl Repository {
         Some(standings)
     }
 
-    /// The folders under `root` in which it tracks a file with one of these names.
-    pub fn folders_with(&self, root: &Path, names: &[&str]) -> Vec<PathBuf> {
+    /// A file's text as it is in the index: what a commit would have.
+    pub fn staged_text(&self, file: &Path) -> Option<String> {
+        let inner =
+            real_path(file).strip_prefix(&self.top).ok()?.to_string_lossy().replace('\\', "/");
         let mut git = self.git();
-        git.current_dir(root).args(["ls-files", "-z", "--"]).stdin(Stdio::null());
-        let listed = git.args(names.iter().map(|name| format!(":(glob)*/**/{name}"))).output();
-        let listed = listed.map(|output| output.stdout).unwrap_or_default();
-        let files = String::from_utf8_lossy(&listed);
-        files
-            .split_terminator('\0')
-            .filter_map(|file| Some(root.join(Path::new(file).parent()?)))
-            .collect()
+        let output =
+            git.args(["cat-file", "blob", &format!(":0:{inner}")]).stdin(Stdio::null()).output();
+        let output = output.ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// The ignore rule that decides on each of `files`, for those that have one and are not tracked.
+    pub fn ignore_rules(&self, files: &[PathBuf]) -> Vec<IgnoreRule> {
+        let ask = || {
+            let mut git = self.git();
+            git.args(["check-ignore", "-v", "-z", "--stdin"]);
+            let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
+            let names: String =
+                files.iter().map(|file| format!("{}\0", real_path(file).display())).collect();
+            let _ = child.stdin.take()?.write_all(names.as_bytes());
+            Some(String::from_utf8_lossy(&child.wait_with_output().ok()?.stdout).into_owned())
+        };
+        let output = ask().unwrap_or_default();
+        let fields: Vec<&str> = output.split('\0').collect();
+        let rule = |row: &[&str]| IgnoreRule { pattern: row[2].to_owned(), file: row[3].into() };
+        fields.chunks_exact(4).map(rule).collect()
     }
 
     /// The first of `files` that a `!pattern` in a `.gitignore` would keep from being excluded.
     pub fn unignorable(&self, files: &[PathBuf]) -> Option<PathBuf> {
-        let mut git = self.git();
-        git.args(["check-ignore", "-v", "-z", "--stdin"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        let mut child = git.spawn().ok()?;
-        let names: String =
-            files.iter().map(|file| format!("{}\0", real_path(file).display())).collect();
-        let _ = child.stdin.take()?.write_all(names.as_bytes());
-        let output = String::from_utf8_lossy(&child.wait_with_output().ok()?.stdout).into_owned();
-        let fields: Vec<&str> = output.split('\0').collect();
-        fields.chunks_exact(4).find(|row| row[2].starts_with('!')).map(|row| PathBuf::from(row[3]))
+        let mut rules = self.ignore_rules(files).into_iter();
+        rules.find(|rule| rule.pattern.starts_with('!')).map(|rule| rule.file)
     }
+}
+
+pub struct IgnoreRule {
+    pub pattern: String,
+    pub file: PathBuf,
 }
 
 pub struct Answer {

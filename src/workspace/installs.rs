@@ -1,5 +1,6 @@
 //! Finds and reads the installs that apply in the working folder.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -8,11 +9,9 @@ use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::fs;
 use crate::base::watch::Watch;
-use crate::install::Version;
-use crate::install::format::{self, MAX_LOCK_BYTES};
+use crate::install::from_npm::{NpmPlugin, PACKAGE};
+use crate::install::{Install, Lock, Locks, MAX_LOCK_BYTES, PLUGIN_HEADER};
 use crate::opencode::{Scope, Source, Sources, View, project_folders};
-use crate::plan::npm_takeover::{NpmPlugin, PACKAGE};
-use crate::plan::{Install, Lock, Locks};
 
 /// Every scope whose files OpenCode reads here, the outermost first.
 pub fn scopes(env: &Env, view: View) -> Vec<Scope> {
@@ -27,19 +26,29 @@ pub fn scopes(env: &Env, view: View) -> Vec<Scope> {
 pub fn read_locks(scope: &Scope, watch: &mut Watch) -> Result<Locks> {
     let mut read = |path: PathBuf| -> Result<Lock> {
         watch.note(&path);
-        let text = fs::read_text(&path, MAX_LOCK_BYTES)?;
-        let receipt = text.as_deref().map(|text| format::parse(text, &path, scope)).transpose()?;
-        Ok(Lock { path, text, receipt: receipt.unwrap_or_default() })
+        match fs::read_text(&path, MAX_LOCK_BYTES)? {
+            Some(text) => Lock::parse(path, text, scope),
+            None => Ok(Lock::absent(path)),
+        }
     };
     Ok(Locks { shared: read(scope.lock_file())?, personal: read(scope.personal_lock_file())? })
 }
 
 pub fn read_install(sources: &Sources, scope: &Scope, watch: &mut Watch) -> Result<Install> {
     let locks = read_locks(scope, watch)?;
-    let receipt = &locks.shared.receipt;
-    let ran_here = receipt.version == Version::NpmPlugin || receipt.npm_subagents.is_some();
+    let ran_here = locks.shared.is_taking_over();
     let npm_plugin = NpmPlugin::find(sources, |source, path| is_npm_plugin(source, path, ran_here));
-    Install::read(sources, scope.clone(), locks, npm_plugin)
+    let mut install = Install::read(sources, scope.clone(), locks, npm_plugin)?;
+    let mut is_there = |path: PathBuf| watch.note(&path) && starts_like_our_plugin(&path);
+    install.has_plugin = (is_there(scope.plugin_file()) && !install.is_older())
+        || is_there(scope.personal_plugin_file());
+    Ok(install)
+}
+
+fn starts_like_our_plugin(path: &Path) -> bool {
+    let mut start = [0; PLUGIN_HEADER.len()];
+    let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == PLUGIN_HEADER.as_bytes()
 }
 
 /// The nearest `package.json` says whose code a path is. Without one, the folder's name counts only

@@ -4,8 +4,8 @@ mod change;
 mod exclude;
 mod git;
 mod installs;
+mod npm_wait;
 mod planning;
-mod plugin;
 mod running;
 pub mod usage;
 
@@ -21,30 +21,36 @@ use crate::base::error::{Error, Result};
 use crate::base::maps::HashMap;
 use crate::base::text::near_matches;
 use crate::base::watch::Watch;
-use crate::install::ServerChoices;
+use crate::install::{Baseline, Catalogs, Install, ProxyPolicy, Setup};
 use crate::opencode::{
     self, Agent, Config, Dialect, Endpoint, Format, Level, Scope, Server, Skip, Sources, View, auth,
 };
-use crate::plan::proxy_policy::ProxyPolicy;
-use crate::plan::{self, Catalogs, Footprint, Footprints, Install, Router};
 use crate::upstream::auth::Login;
 use crate::upstream::cache::{self, Cache, Entry, NotedFailure};
 
 /// What the cache holds, by server name.
 pub type Entries = HashMap<String, Arc<Entry>>;
 
+/// The plugin sets it for our server once it has loaded.
+const PLUGIN_VARIABLE: &str = "MCP_TRIAGE_PLUGIN";
+
+/// Whether OpenCode started this process as its MCP server, and our plugin has not loaded there.
+pub fn runs_without_plugin(env: &Env) -> bool {
+    env.opencode_client.get().is_some() && !env.is_plugin_helper && !env.flag(PLUGIN_VARIABLE)
+}
+
 pub struct Workspace {
     pub env: Arc<Env>,
     pub running: Running,
+    /// As they are on disk.
     pub sources: Sources,
-    /// What OpenCode would load now.
-    pub config: Config,
-    /// What it would load without any of our edits.
+    /// The same without any of our entries.
+    pub users_files: Baseline,
+    /// What those amount to. With the plugin, these are the rules that every agent has.
     pub baseline: Config,
-    baseline_sources: Sources,
     /// The outermost first.
     pub installs: Vec<Install>,
-    pub router: Router,
+    pub setup: Setup,
     pub watch: Watch,
 }
 
@@ -53,27 +59,19 @@ impl Workspace {
         let mut watch = Watch::default();
         let sources = opencode::discover(env, view, &mut watch);
         let running = Running::detect(env, &sources);
-        let dialect = running.major().dialect();
-        let config = dialect.resolve(&sources)?;
         let mut installs = Vec::new();
         for scope in scopes(env, view) {
-            let install = installs::read_install(&sources, &scope, &mut watch)?;
-            installs.extend(install.exists().then_some(install));
+            let mut install = installs::read_install(&sources, &scope, &mut watch)?;
+            install.has_plugin &= !runs_without_plugin(env);
+            if install.exists() {
+                installs.push(install);
+            }
         }
-        let baseline_sources = plan::baseline(&sources, &installs)?;
-        let baseline = dialect.resolve(&baseline_sources)?;
-        let router = Router::of(&baseline, installs.iter().flat_map(Install::leaves));
-        Ok(Self {
-            env: Arc::clone(env),
-            running,
-            sources,
-            config,
-            baseline,
-            baseline_sources,
-            installs,
-            router,
-            watch,
-        })
+        let users_files = Baseline::of(&sources, &installs);
+        let baseline = running.major().dialect().resolve(&users_files.sources)?;
+        let setup = Setup::of(&users_files, &baseline, &Vec::from_iter(&installs));
+        let env = Arc::clone(env);
+        Ok(Self { env, running, sources, users_files, baseline, installs, setup, watch })
     }
 
     /// A global scope is planned without the project that we happen to be in.
@@ -88,10 +86,10 @@ impl Workspace {
     /// What the proxy may run. Where the version is unknown, both must allow it.
     pub fn proxy_policy(&self, still_has_it: impl Fn(&Agent) -> bool) -> ProxyPolicy {
         let of = |baseline: &Config| {
-            ProxyPolicy::new(baseline, &self.router.proxy_tool(), &still_has_it)
+            ProxyPolicy::new(baseline, &self.setup.router.proxy_tool(), &still_has_it)
         };
         let other = self.running.known().is_none().then(|| self.running.major().other().dialect());
-        let other = other.and_then(|dialect| dialect.resolve(&self.baseline_sources).ok());
+        let other = other.and_then(|dialect| dialect.resolve(&self.users_files.sources).ok());
         other.iter().map(of).fold(of(&self.baseline), ProxyPolicy::and)
     }
 
@@ -113,9 +111,12 @@ impl Workspace {
 
     /// A sentence on each thing that OpenCode passes over.
     pub fn skipped(&self) -> impl Iterator<Item = String> {
-        let misplaced =
-            crate::opencode::ignored::servers(&self.sources, &self.config, self.running.major());
-        self.config.skipped.clone().into_iter().chain(misplaced).map(
+        let misplaced = opencode::ignored::servers(
+            &self.users_files.sources,
+            &self.baseline,
+            self.running.major(),
+        );
+        self.baseline.skipped.clone().into_iter().chain(misplaced).map(
             |Skip { source, line, cause, .. }| {
                 format!("{}:{line}: {cause}.", self.env.show(&self.sources.list[source].path))
             },
@@ -124,7 +125,7 @@ impl Workspace {
 
     /// The user's enabled servers, as they defined them.
     pub fn servers(&self) -> impl Iterator<Item = &Server> {
-        self.router.others(&self.baseline).filter(|server| server.enabled)
+        self.setup.router.others(&self.baseline).filter(|server| server.enabled)
     }
 
     /// One of the user's servers, enabled or not.
@@ -145,31 +146,11 @@ impl Workspace {
         })
     }
 
-    pub fn is_proxied(&self, server: &str) -> bool {
-        let server = self.baseline.servers.get(server);
-        server.is_some_and(|server| server.enabled && self.is_proxied_in(&self.config, server))
-    }
-
     pub fn entries(&self, cache: &Cache) -> Entries {
         let entry = |server: &Server| {
             Some((server.name.clone(), cache.get(&cache::key(&server.endpoint, &self.env))?))
         };
         self.servers().filter_map(entry).collect()
-    }
-
-    pub fn footprints(&self, entries: &Entries) -> Footprints {
-        let catalogs = catalogs(entries);
-        Footprint::of_all(&self.baseline, &self.router, |server| {
-            let recorded =
-                || self.installs.iter().rev().find_map(|install| install.recorded_tools(server));
-            Footprint::listed_tools(&catalogs, server).or_else(recorded).unwrap_or_default()
-        })
-    }
-
-    /// What each lock file says of a server, the innermost first.
-    pub fn choices_for(&self, server: &str) -> Vec<ServerChoices> {
-        let receipts = self.installs.iter().flat_map(|install| install.locks.receipts());
-        receipts.rev().map(|receipt| receipt.choices.server(server)).collect()
     }
 
     pub fn install(&self, scope: &Scope) -> Option<&Install> {

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::git::{self, Answer, Repository};
-use super::{Entries, Workspace, catalogs, exclude, installs, view_of};
+use super::{Entries, Workspace, catalogs, exclude, installs, npm_wait, view_of};
 use crate::apply::{self, launcher};
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::fs;
 use crate::base::maps::HashMap;
 use crate::base::watch::Watch;
-use crate::install::Origin;
-use crate::opencode::instructions::{self, Instruction};
+use crate::install::from_npm::NpmPlugin;
+use crate::install::{
+    self, FileFacts, Files, Inputs, Install, Lock, Plan, Removal, Request, Setup, Sharing, Standing,
+};
 use crate::opencode::{self, Level, PROGRAM, Scope, Sources};
-use crate::plan::{self, Files, Inputs, Install, Plan, Removal, Request, Sharing, Standing};
 use crate::upstream::cache::Cache;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,68 +46,82 @@ impl Workspace {
         let was_personal = || !install.locks.exist() && exclude::shows_personal_install(scope);
         let personal = request.personal.or_else(|| was_personal().then_some(true));
         let request = &Request { personal, ..request.clone() };
-        let signed_in = self.servers().filter(|server| self.needs_opencodes_login(server, cache));
-        let instructions = self.instructions(scope);
         let inputs = Inputs {
-            files: files(&self.sources, install, &instructions, request.personal == Some(true))?,
+            files: files(&self.sources, install, request.personal == Some(true))?,
             major: self.running.major(),
-            has_plugin_proxy: self.running.has_plugin_proxy(),
-            config: &self.config,
-            baseline: &self.baseline_sources,
+            baseline: &self.users_files.sources,
+            everything: &self.baseline,
+            users_disables: &self.users_files.users_disables(),
             others: self.installs.iter().filter(|install| install.scope != *scope).collect(),
             catalogs: &catalogs(entries),
-            instructions,
-            signed_in: signed_in.map(|server| server.name.clone()).collect(),
+            signed_in: &|name| {
+                let server = self.baseline.servers.get(name);
+                server.is_some_and(|server| self.needs_opencodes_login(server, cache))
+            },
             launcher: launcher.to_owned(),
         };
-        finish(plan::enable(&inputs, request)?, &inputs.files)
-    }
-
-    fn instructions(&self, scope: &Scope) -> Vec<Instruction> {
-        let repository = Repository::around(&scope.root).filter(|_| !scope.global);
-        let inner = repository.map(|own| own.folders_with(&scope.root, &instructions::RULE_FILES));
-        instructions::read(
-            &self.env,
-            &self.baseline_sources,
-            &self.baseline,
-            scope,
-            &inner.unwrap_or_default(),
-        )
-    }
-
-    /// The tools that this project's instructions name, and that a global install alone would hide.
-    pub fn missing_pins(&self, entries: &Entries, cache: &Cache) -> Vec<String> {
-        let (governing, project) = (self.governing_scope(), Scope::nearest(&self.env));
-        let is_the_projects = |own: &Instruction| own.files[0].starts_with(&project.root);
-        if !governing.global
-            || !self.is_enabled(&governing)
-            || !self.instructions(&project).iter().any(is_the_projects)
-        {
-            return Vec::new();
+        let mut plan = install::enable(&inputs, request)?;
+        if !plan.is_pointless && (!plan.awaits_enable || !install.is_older()) {
+            finish(&mut plan, &inputs.files)?;
         }
-        let plan = self.plan(
-            &project,
-            &Request::default(),
-            entries,
-            cache,
-            &self.launcher(Launcher::Keep),
-        );
-        let after = plan.ok().and_then(|plan| plan.after);
-        let wanted = after.as_ref().map(|after| after.pins()).unwrap_or_default();
-        wanted.difference(&self.config.pins()).map(ToString::to_string).collect()
+        Ok(plan)
+    }
+
+    /// The plan of a command, which also ends OpenCode's wait for npm. A sync at a start does not,
+    /// since OpenCode may be installing at that very moment.
+    pub fn plan_command(&self, scope: &Scope, request: &Request, cache: &Cache) -> Result<Plan> {
+        let launcher = self.launcher(Launcher::Choose);
+        let mut plan = self.plan(scope, request, &self.entries(cache), cache, &launcher)?;
+        let waiting = self.folders_that_wait(scope);
+        if plan.has_plugin && !plan.is_pointless && !waiting.is_empty() {
+            npm_wait::end_wait(&mut plan, waiting, &self.env);
+            plan.exclude = exclude::changes_for(&plan)?;
+        }
+        Ok(plan)
+    }
+
+    /// What the installs amount to once `plan` is carried out. `None` if it changes nothing.
+    pub fn setup_after(&self, plan: &Plan) -> Result<Option<Setup>> {
+        if plan.is_empty() {
+            return Ok(None);
+        }
+        let scope = &plan.scope;
+        let lock_after = |path: PathBuf, before: Option<&Lock>| {
+            let change = plan.locks.iter().find(|change| change.path == path);
+            let before = before.and_then(|lock| lock.text.clone());
+            match change.map_or(before, |change| change.after.clone()) {
+                Some(text) => Lock::parse(path, text, scope),
+                None => Ok(Lock::absent(path)),
+            }
+        };
+        let before = self.install(scope).map(|install| &install.locks);
+        let locks = install::Locks {
+            shared: lock_after(scope.lock_file(), before.map(|locks| &locks.shared))?,
+            personal: lock_after(scope.personal_lock_file(), before.map(|locks| &locks.personal))?,
+        };
+        let mut after = Install::read(&plan.sources, scope.clone(), locks, NpmPlugin::default())?;
+        after.has_plugin = plan.has_plugin;
+        let others = self.installs.iter().filter(|install| install.scope != *scope);
+        let installs: Vec<&Install> = others.chain([&after]).collect();
+        Ok(Some(Setup::of(&self.users_files, &self.baseline, &installs)))
+    }
+
+    /// A config whose entries are in git, or staged, without the plugin that they need.
+    pub fn committed_without_plugin(&self, plan: &Plan) -> Option<PathBuf> {
+        let needs_it = |config: &&PathBuf| {
+            let staged = Repository::around(config).and_then(|git| git.staged_text(config));
+            staged.is_some_and(|text| install::needs_the_plugin(&text))
+        };
+        plan.tracked_without_plugin.iter().find(needs_it).cloned()
     }
 
     /// The program that a config should name to start us.
     pub fn launcher(&self, launcher: Launcher) -> String {
-        let router =
-            self.config.servers.get(&self.router.name).filter(|_| launcher == Launcher::Keep);
-        match router.map(|router| router.endpoint.command()) {
-            Some([program, subcommand, ..])
-                if subcommand == "serve"
-                    && (program == PROGRAM || PathBuf::from(program).is_absolute()) =>
-            {
-                program.clone()
-            }
+        let written = self.installs.iter().rev().find_map(Install::launcher);
+        let is_usable =
+            |program: &&str| *program == PROGRAM || PathBuf::from(program).is_absolute();
+        match written.filter(is_usable) {
+            Some(program) if launcher == Launcher::Keep => program.to_owned(),
             _ => launcher::choose(&self.env),
         }
     }
@@ -114,6 +129,7 @@ impl Workspace {
 
 /// A scope's install and files, read without asking what the config means.
 pub struct ScopeFiles {
+    env: Arc<Env>,
     pub sources: Sources,
     pub install: Install,
 }
@@ -122,19 +138,24 @@ impl ScopeFiles {
     pub fn load(env: &Arc<Env>, scope: &Scope) -> Result<Self> {
         let watch = &mut Watch::default();
         let sources = opencode::discover(env, view_of(scope), watch);
-        Ok(Self { install: installs::read_install(&sources, scope, watch)?, sources })
+        let install = installs::read_install(&sources, scope, watch)?;
+        Ok(Self { env: Arc::clone(env), sources, install })
     }
 
     pub fn plan(&self, removal: Removal) -> Result<Plan> {
-        let files = files(&self.sources, &self.install, &[], false)?;
-        finish(plan::withdraw(&files, removal)?, &files)
+        let files = files(&self.sources, &self.install, false)?;
+        let mut plan = install::remove(&files, removal)?;
+        if removal == Removal::Uninstall && !plan.stays_installed {
+            npm_wait::remove_files(&mut plan, &self.env);
+        }
+        finish(&mut plan, &files)?;
+        Ok(plan)
     }
 }
 
 fn files<'a>(
     sources: &'a Sources,
     install: &'a Install,
-    instructions: &[Instruction],
     wants_personal: bool,
 ) -> Result<Files<'a>> {
     let scope = &install.scope;
@@ -143,21 +164,40 @@ fn files<'a>(
         // A file that is not UTF-8 is not as we wrote it, and so stays.
         owned_texts.extend(fs::read_lossy(&path)?.map(|(text, _)| (path, text)));
     }
-    let created = install.files.iter().filter(|file| file.record.origin == Origin::Created);
+    let mut created: Vec<PathBuf> =
+        install.created_sources().map(|source| sources.list[source].path.clone()).collect();
+    let npmrc = npm_wait::npmrc_in(&scope.config_folder());
+    if npm_wait::is_ours(&npmrc) {
+        created.push(npmrc);
+    }
+    let sharing = Sharing::new(scope, sources, file_facts(sources, install, wants_personal));
     Ok(Files {
         sources,
         install,
-        sharing: Sharing::new(
-            scope,
-            sources,
-            standings(sources, install, instructions, wants_personal),
-        ),
+        sharing,
         owned_texts,
-        bare_folders: apply::bare_folders(
-            scope,
-            created.map(|file| file.now.path.clone()).collect(),
-        ),
+        bare_folders: apply::bare_folders(scope, created),
     })
+}
+
+fn file_facts(sources: &Sources, install: &Install, wants_personal: bool) -> FileFacts {
+    let scope = &install.scope;
+    // Dotfiles in git are still one person's.
+    let is_project =
+        !scope.global && sources.list.iter().any(|source| source.level == Level::Project);
+    let repository = Repository::around(&scope.root).filter(|_| is_project);
+    let standings = standings(sources, install, repository.as_ref(), wants_personal);
+    let is_plugin_seen =
+        standings.as_ref().is_some_and(|seen| seen.contains_key(&scope.plugin_file()));
+    let root = git::real_path(&scope.root);
+    let links = sources.files_of(scope).filter(|(_, source)| source.path.is_symlink());
+    let away = links.filter(|(_, source)| !source.real.starts_with(&root));
+    FileFacts {
+        ignores_plugin: !is_plugin_seen
+            && repository.is_some_and(|repository| exclude::ignores_plugin(scope, &repository)),
+        linked_away: away.map(|(_, source)| source.path.clone()).collect(),
+        standings,
+    }
 }
 
 /// OpenCode's own files in a config folder, which a team may have committed.
@@ -165,29 +205,24 @@ fn opencodes_files(scope: &Scope) -> [PathBuf; 2] {
     [".gitignore", "package.json"].map(|name| scope.config_folder().join(name))
 }
 
-/// `None` where there is no team. Dotfiles in git are still one person's.
+/// `None` where there is no team.
 fn standings(
     sources: &Sources,
     install: &Install,
-    instructions: &[Instruction],
+    repository: Option<&Repository>,
     wants_personal: bool,
 ) -> Option<HashMap<PathBuf, Standing>> {
     let (scope, personal) = (&install.scope, &install.locks.personal);
     let in_project =
         sources.list.iter().filter(|source| source.level == Level::Project && source.exists());
     let mut paths: Vec<PathBuf> = in_project.map(|source| source.path.clone()).collect();
-    paths.extend(instructions.iter().map(|own| own.files[0].clone()));
     paths.extend([scope.lock_file(), scope.personal_lock_file()]);
     paths.extend(
         scope.folder_configs().into_iter().chain(scope.owned_files()).chain(opencodes_files(scope)),
     );
 
-    let is_project =
-        !scope.global && sources.list.iter().any(|source| source.level == Level::Project);
-    let mut answers = match Repository::around(&scope.root).filter(|_| is_project) {
-        Some(own) => {
-            git::standings(paths.iter(), |repository| repository.top.starts_with(&own.top))
-        }
+    let mut answers = match repository {
+        Some(project) => git::standings(paths.iter(), |inner| inner.top.starts_with(&project.top)),
         // Outside git, a personal install keeps out of the files that are there.
         None if wants_personal || personal.text.is_some() => {
             (paths.into_iter().filter(|path| path.exists()))
@@ -197,8 +232,7 @@ fn standings(
         None => return None,
     };
     // What we made personal stays so, until git says that it is tracked.
-    let listed = personal.receipt.files.keys().chain(personal.receipt.owned_files.keys());
-    let listed = listed.map(|name| scope.root.join(name));
+    let listed = personal.listed_files().map(|name| scope.root.join(name));
     let excluded = listed
         .filter(|path| scope.folder_configs().contains(path) || scope.owned_files().contains(path));
     for path in excluded.chain([personal.path.clone()]) {
@@ -212,11 +246,11 @@ fn standings(
     Some(answers.into_iter().map(|(path, answer)| (path, answer.standing)).collect())
 }
 
-fn finish(mut plan: Plan, files: &Files) -> Result<Plan> {
+fn finish(plan: &mut Plan, files: &Files) -> Result<()> {
     let scope = &files.install.scope;
     if opencodes_files(scope).iter().any(|path| files.sharing.is_tracked(path)) {
         plan.kept_folders.extend(scope.relative(&scope.config_folder()));
     }
-    plan.exclude = exclude::change_for(&plan)?;
-    Ok(plan)
+    plan.exclude = exclude::changes_for(plan)?;
+    Ok(())
 }

@@ -52,14 +52,9 @@ impl Running {
         }
     }
 
-    /// The version to plan and report for. Every plan is tried on the other one too.
+    /// The version to plan and report for.
     pub fn major(&self) -> Major {
         self.known().unwrap_or(Major::V1)
-    }
-
-    /// Releases before 1.15 ignore the schema that a plugin gives its tool.
-    pub fn has_plugin_proxy(&self) -> bool {
-        !matches!(self, Self::Client(release) | Self::OnPath(release) if release.major == Major::V1 && release.minor < 15)
     }
 
     pub fn explain(&self) -> String {

@@ -37,8 +37,6 @@ pub struct Agent {
     pub rules: Rules,
     /// What the config sets on this agent.
     pub own: Rules,
-    /// The keys among `own` whose rules a placeholder supplies. They may differ at the next start.
-    pub varying: Vec<String>,
     /// Every entry for it, weakest first.
     pub places: Vec<Place>,
     /// `task` or `subagent`.
@@ -57,7 +55,6 @@ impl Agent {
             description: None,
             rules,
             own: Rules::default(),
-            varying: Vec::new(),
             places: Vec::new(),
             delegation_tool,
             nests: false,
@@ -66,11 +63,6 @@ impl Agent {
 
     pub fn is_built_in(&self) -> bool {
         BUILT_IN_AGENTS.contains(&self.key.as_str())
-    }
-
-    /// `general` or `explore`: the two that give up MCP tools by design.
-    pub fn is_built_in_subagent(&self) -> bool {
-        self.mode == AgentMode::Subagent && matches!(self.key.as_str(), "general" | "explore")
     }
 
     /// The agents that write titles and summaries are sent no tools.
@@ -89,18 +81,12 @@ impl Agent {
         self.delegation(subagent) != Deny
     }
 
-    /// Whether its own rules allow some tool of a server by name, as `github_get` does and `*` does not.
+    /// Whether its own rules allow some tool of a server by name, as `github_get` and `github*`
+    /// do and `*` does not.
     pub fn opts_into(&self, prefix: &str) -> bool {
-        self.own.0.iter().any(|rule| rule.permission.starts_with(prefix) && rule.action != Deny)
-    }
-
-    /// What its own rule for the whole server says, such as `github_*`. Without one it is a deny.
-    pub fn right_on_all_of(&self, prefix: &str) -> Action {
-        let whole = self.own.0.iter().rfind(|rule| {
-            glob::is_all_of(&rule.permission, prefix)
-                || glob::is_all_of(&rule.permission, &prefix[..prefix.len() - 1])
-        });
-        whole.map_or(Deny, |rule| rule.action)
+        let stem = prefix.trim_end_matches('_');
+        let names_it = |glob: &str| glob.starts_with(prefix) || glob::is_all_of(glob, stem);
+        self.own.0.iter().any(|rule| names_it(&rule.permission) && rule.action != Deny)
     }
 }
 

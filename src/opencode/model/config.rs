@@ -5,42 +5,11 @@ use crate::base::maps::IndexMap;
 use crate::opencode::v2::built_in::OWN_TOOLS;
 use crate::opencode::{Agent, Policies, Rules, Server};
 
-/// The permissions that do not belong to an MCP tool.
-#[derive(Debug, PartialEq)]
-pub struct BuiltIns {
-    /// The tools that a generated subagent goes without.
-    pub working: &'static [&'static str],
-    /// What it needs to open a long result that was saved to a file.
-    pub reading: &'static [&'static str],
-    /// What OpenCode needs to run any call.
-    pub plumbing: &'static [&'static str],
-    pub other: &'static [&'static str],
-}
-
-impl BuiltIns {
-    /// With those that the next version adds, so that no rule of ours hits them after an upgrade.
-    pub fn all(&self) -> impl Iterator<Item = &'static str> {
-        [self.working, self.reading, self.plumbing, self.other]
-            .into_iter()
-            .flatten()
-            .copied()
-            .chain(OWN_TOOLS)
-    }
-}
-
 /// An entry in a source: the source's position, and the keys that lead to the entry.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
     pub source: usize,
     pub path: Vec<String>,
-}
-
-/// A slash command.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Command {
-    pub template: String,
-    pub agent: Option<String>,
-    pub subtask: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,13 +19,13 @@ pub struct Config {
     pub agents: IndexMap<String, Agent>,
     /// Every key and name that an agent has, disabled or not.
     pub agent_names: Vec<String>,
-    pub commands: IndexMap<String, Command>,
+    /// The user's rules outside any agent.
+    pub top_level: Rules,
     /// What a subagent with no rules of its own may do.
     pub inherited: Rules,
     pub custom_tools: Vec<String>,
     /// Globs for the tools that no subagent gets, whatever its rules say.
     pub primary_only: Vec<String>,
-    pub built_ins: &'static BuiltIns,
     /// The agent that a session starts with, or, if `plugin_default` is set, the first in the files that could.
     pub default_agent: Agent,
     /// A `default_agent` that no file defines. A plugin may.
@@ -88,6 +57,19 @@ impl Config {
     /// Whether OpenCode starts a server of this name.
     pub fn starts(&self, server: &str) -> bool {
         self.servers.get(server).is_some_and(|server| server.enabled)
+    }
+
+    /// Whether `prefix*` would hit one of OpenCode's own permissions, on either version, or a
+    /// custom tool. For a server named `external` it hits `external_directory`.
+    pub fn has_other_tool_with(&self, prefix: &str) -> bool {
+        let mut built_in =
+            ["external_directory", "doom_loop", "plan_enter", "plan_exit"].iter().chain(&OWN_TOOLS);
+        // The script `deploy.js` defines the tool `deploy`, or tools such as `deploy_site`.
+        let may_define_one = |script: &String| {
+            script.starts_with(prefix) || prefix.starts_with(&format!("{script}_"))
+        };
+        built_in.any(|name| name.starts_with(prefix))
+            || self.custom_tools.iter().any(may_define_one)
     }
 
     pub fn tool_users(&self) -> impl Iterator<Item = &Agent> {

@@ -6,5 +6,4 @@ pub mod glob;
 pub mod names;
 pub mod own_program;
 pub mod permission;
-pub mod rights;
 pub mod server;

@@ -79,15 +79,18 @@ impl Rules {
         self.0.iter().any(|rule| rule.permission == key)
     }
 
-    /// These rules, followed by one for each key.
-    #[must_use]
-    pub fn then<'a>(&self, later: impl IntoIterator<Item = (&'a String, &'a Action)>) -> Self {
-        let later = later.into_iter().map(|(key, action)| Rule {
-            permission: key.clone(),
-            pattern: "*".to_owned(),
-            action: *action,
-        });
-        Self(self.0.iter().cloned().chain(later).collect())
+    /// Whether no tool with this prefix may run, whatever its name.
+    pub fn deny_all_of(&self, prefix: &str) -> bool {
+        let relevant = self.0.iter().filter(|rule| glob::may_start_with(&rule.permission, prefix));
+        for rule in relevant.rev() {
+            if rule.action != Action::Deny {
+                return false;
+            }
+            if rule.hides() && glob::matches_all_with(&rule.permission, prefix) {
+                return true;
+            }
+        }
+        false
     }
 
     /// The rules that can match a name with this prefix.

@@ -24,8 +24,6 @@ pub struct Server {
     pub description: Option<String>,
     /// The entry that supplies the command or the URL.
     pub defined: Place,
-    /// Every entry for it, weakest first.
-    pub places: Vec<Place>,
 }
 
 /// What an entry's `oauth` object says.

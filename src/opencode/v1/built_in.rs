@@ -1,29 +1,8 @@
-//! The tools and agents that OpenCode 1 ships with.
+//! The agents that OpenCode 1 ships with.
 
 use crate::opencode::Action::{self, Allow, Ask, Deny};
 use crate::opencode::model::agent::is_housekeeper;
-use crate::opencode::{Agent, AgentMode, BuiltIns, Rules};
-
-pub const BUILT_INS: BuiltIns = BuiltIns {
-    working: &[
-        "bash",
-        "edit",
-        "glob",
-        "grep",
-        "list",
-        "lsp",
-        "skill",
-        "task",
-        "todowrite",
-        "question",
-        "webfetch",
-        "websearch",
-        "codesearch",
-    ],
-    reading: &["read", "external_directory"],
-    plumbing: &["doom_loop", "execute", "invalid"],
-    other: &["plan_enter", "plan_exit"],
-};
+use crate::opencode::{Agent, AgentMode, Rules};
 
 /// An agent before the config has its say. Rules on paths that only OpenCode knows are left out.
 pub fn agent(key: &str, top_level: &Rules) -> Agent {

@@ -2,11 +2,10 @@
 
 use super::block::Block;
 use super::server_entry::{self, ServerEntry};
-use super::settings;
 use crate::base::maps::IndexMap;
 use crate::document::Node;
 use crate::opencode::AgentMode;
-use crate::opencode::expect::{Checked, Field, flag, natural, positive, text, texts};
+use crate::opencode::expect::{Checked, Field, flag, natural, object, positive, text, texts};
 
 /// Says whether a value came out of a placeholder, and so may be a secret.
 pub type Pasted<'a> = &'a dyn Fn(&Node) -> bool;
@@ -19,7 +18,6 @@ pub struct Layer {
     pub agents: IndexMap<String, AgentEntry>,
     /// The legacy `mode` block, whose agents are primary and are merged last.
     pub modes: IndexMap<String, AgentEntry>,
-    pub commands: IndexMap<String, CommandEntry>,
     /// With the offset at which it is set.
     pub default_agent: Option<(String, usize)>,
     pub mcp_timeout_ms: Option<u64>,
@@ -36,29 +34,17 @@ pub struct AgentEntry {
     pub hidden: Option<bool>,
     pub disable: Option<bool>,
     pub permission: Block,
-    /// The keys whose rules a placeholder supplies.
-    pub varying: Vec<String>,
-}
-
-#[derive(Clone)]
-pub struct CommandEntry {
-    pub template: String,
-    pub agent: Option<String>,
-    pub subtask: Option<bool>,
 }
 
 impl Layer {
     pub fn read(root: &Node, pasted: Pasted) -> Checked<Self> {
         let root = Field::root(root);
-        settings::check(&root, settings::TOP_LEVEL)?;
+        object(&root)?;
         refuse_newer_permissions(&root)?;
         let agents =
             |key| root.optional(key, |block| block.map_of(|agent| AgentEntry::read(agent, pasted)));
         let timeout =
             root.optional("experimental", |block| block.optional("mcp_timeout", positive))?;
-        let commands = root.optional("command", |block| {
-            block.map_of(|command| CommandEntry::read(command, command.required("template", text)?))
-        })?;
         let mut layer = Self {
             servers: root
                 .optional("mcp", |mcp| server_entry::read_block(mcp, pasted))?
@@ -67,7 +53,6 @@ impl Layer {
             permission: root.optional("permission", Block::read_permission)?.unwrap_or_default(),
             agents: agents("agent")?.unwrap_or_default(),
             modes: agents("mode")?.unwrap_or_default(),
-            commands: commands.unwrap_or_default(),
             default_agent: root
                 .optional("default_agent", |name| Ok((text(name)?, name.node.range.start)))?,
             mcp_timeout_ms: timeout.flatten(),
@@ -80,21 +65,13 @@ impl Layer {
         Ok(layer)
     }
 
-    /// `agents` and `commands`. A malformed entry is dropped, and the older key wins whole.
+    /// `agents`. A malformed entry is dropped, and the older key wins whole.
     fn add_newer_shapes(&mut self, root: &Field, pasted: Pasted) -> Checked<()> {
-        let (agents, commands) = (root.get("agents"), root.get("commands"));
+        let agents = root.get("agents");
         for agent in agents.iter().flat_map(|block| block.entries().unwrap_or_default()) {
             refuse_newer_permissions(&agent)?;
             if let Ok(entry) = AgentEntry::read_common(&agent, "disabled", pasted) {
                 self.agents.entry(agent.key.to_owned()).or_insert(entry);
-            }
-        }
-        for command in commands.iter().flat_map(|block| block.entries().unwrap_or_default()) {
-            if let Ok(entry) = command
-                .required("template", text)
-                .and_then(|text| CommandEntry::read(&command, text))
-            {
-                self.commands.entry(command.key.to_owned()).or_insert(entry);
             }
         }
         Ok(())
@@ -109,7 +86,7 @@ fn refuse_newer_permissions(field: &Field) -> Checked<()> {
 
 impl AgentEntry {
     pub fn read(field: &Field, pasted: Pasted) -> Checked<Self> {
-        settings::check(field, settings::AGENT)?;
+        object(field)?;
         // In Markdown the body is the prompt, and `permissions` is just an unknown key.
         if !field.path().is_empty() {
             refuse_newer_permissions(field)?;
@@ -124,14 +101,11 @@ impl AgentEntry {
         permission
             .assign(field.optional("permission", Block::read_permission)?.unwrap_or_default());
         let name = field.node.get("name").and_then(Node::as_str).map(str::to_owned);
-        let rules = ["tools", "permission"].into_iter().flat_map(|map| field.node.entries_of(map));
-        let varying =
-            rules.filter(|(_, rule)| pasted(rule)).map(|(key, _)| key.to_owned()).collect();
-        Ok(Self { name, permission, varying, ..Self::read_common(field, "disable", pasted)? })
+        Ok(Self { name, permission, ..Self::read_common(field, "disable", pasted)? })
     }
 
     pub fn read_common(field: &Field, disable_key: &str, pasted: Pasted) -> Checked<Self> {
-        crate::opencode::expect::object(field)?;
+        object(field)?;
         let description = field
             .optional("description", |own| Ok(Some(text(own)?).filter(|_| !pasted(own.node))))?;
         let modes = [AgentMode::Primary, AgentMode::Subagent, AgentMode::All];
@@ -153,17 +127,5 @@ impl AgentEntry {
         self.hidden = later.hidden.or(self.hidden);
         self.disable = later.disable.or(self.disable);
         self.permission.merge(&later.permission);
-        self.varying.extend(later.varying.iter().cloned());
-    }
-}
-
-impl CommandEntry {
-    pub fn read(field: &Field, template: String) -> Checked<Self> {
-        settings::check(field, settings::COMMAND)?;
-        Ok(Self {
-            template,
-            agent: field.optional("agent", text)?,
-            subtask: field.optional("subtask", flag)?,
-        })
     }
 }

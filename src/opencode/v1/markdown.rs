@@ -1,7 +1,7 @@
-//! Agents and commands that are defined in Markdown files.
+//! Agents that are defined in Markdown files.
 
-use super::layer::{AgentEntry, CommandEntry, Layer};
-use crate::document::{BOM, Document, Fault, Map, Node, Syntax, Value, front_matter};
+use super::layer::{AgentEntry, Layer};
+use crate::document::{BOM, Document, Map, Node, Syntax, Value, front_matter};
 use crate::opencode::AgentMode;
 use crate::opencode::Major;
 use crate::opencode::expect::{Checked, Field};
@@ -20,19 +20,6 @@ pub fn mode(text: &str, file_name: &str) -> Layer {
     let mut layer = agent(text, file_name).unwrap_or_default();
     layer.agents.values_mut().for_each(|entry| entry.mode = Some(AgentMode::Primary));
     layer
-}
-
-pub fn command(text: &str, file_name: &str) -> Result<Layer, Fault> {
-    let mut layer = Layer::default();
-    if let Some(data) = data(text, Major::V1) {
-        let entry = CommandEntry::read(&Field::root(&data), body(text).to_owned())?;
-        layer.commands.insert(name(&data, file_name), entry);
-    }
-    Ok(layer)
-}
-
-pub fn body(text: &str) -> &str {
-    &text[front_matter::locate(text).map_or(0, |matter| matter.end)..]
 }
 
 fn name(data: &Node, file_name: &str) -> String {

@@ -9,7 +9,7 @@ use crate::base::maps::IndexMap;
 use crate::document::Fault;
 use crate::opencode::model::config::no_primary_agent;
 use crate::opencode::{
-    Agent, AgentMode, BUILT_IN_AGENTS, Command, Config, Place, Policies, Rules, Server, Sources,
+    Agent, AgentMode, BUILT_IN_AGENTS, Config, Place, Policies, Rules, Server, Sources,
 };
 
 pub fn resolve(sources: &Sources) -> Result<Config> {
@@ -28,21 +28,10 @@ impl Merger<'_> {
     }
 
     fn resolve(&self) -> Result<Config> {
-        let (mut tools, mut permission, mut commands) =
-            (IndexMap::default(), Block::default(), IndexMap::default());
+        let (mut tools, mut permission) = (IndexMap::default(), Block::default());
         for (_, layer) in self.layers() {
             tools.extend(layer.tools.clone());
             permission.merge(&layer.permission);
-            for (name, later) in &layer.commands {
-                let command = commands.entry(name.clone()).or_insert(Command {
-                    template: String::new(),
-                    agent: None,
-                    subtask: None,
-                });
-                command.template.clone_from(&later.template);
-                command.agent = later.agent.clone().or(command.agent.take());
-                command.subtask = later.subtask.or(command.subtask);
-            }
         }
         let mut top_level = Block::from_tools(&tools);
         top_level.merge(&permission);
@@ -65,13 +54,12 @@ impl Merger<'_> {
             servers: self.servers(),
             default_agent: lead.or_else(|fault| plugin_default.as_ref().ok_or(fault))?.clone(),
             plugin_default,
-            built_ins: &built_in::BUILT_INS,
             agents,
             agent_names,
-            commands,
             inherited: built_in::agent("", &top_level).rules,
             custom_tools: self.sources.custom_tools(),
             primary_only: self.primary_only(),
+            top_level,
             policies: Policies::default(),
             skipped: Vec::new(),
         })
@@ -127,26 +115,21 @@ impl Merger<'_> {
     }
 
     fn servers(&self) -> IndexMap<String, Server> {
-        let mut merged: IndexMap<&String, (ServerEntry, Option<Place>, Vec<Place>)> =
-            IndexMap::default();
+        let mut merged: IndexMap<&String, (ServerEntry, Option<Place>)> = IndexMap::default();
         for (source, layer) in self.layers() {
             for (name, later) in &layer.servers {
-                let (entry, defined, places) = merged.entry(name).or_default();
-                let place = Place { source, path: later.path.clone() };
+                let (entry, defined) = merged.entry(name).or_default();
                 if later.command.is_some() || later.url.is_some() {
-                    *defined = Some(place.clone());
+                    *defined = Some(Place { source, path: later.path.clone() });
                 }
                 entry.merge(later);
-                places.push(place);
             }
         }
         let fallback_timeout = self.layers().rev().find_map(|(_, layer)| layer.mcp_timeout_ms);
-        let server =
-            |(name, (entry, defined, places)): (&String, (ServerEntry, Option<Place>, _))| {
-                let entry =
-                    ServerEntry { timeout_ms: entry.timeout_ms.or(fallback_timeout), ..entry };
-                Some((name.clone(), entry.into_server(name, &self.sources.env, places, defined?)?))
-            };
+        let server = |(name, (entry, defined)): (&String, (ServerEntry, Option<Place>))| {
+            let entry = ServerEntry { timeout_ms: entry.timeout_ms.or(fallback_timeout), ..entry };
+            Some((name.clone(), entry.into_server(name, &self.sources.env, defined?)?))
+        };
         merged.into_iter().filter_map(server).collect()
     }
 }
@@ -163,7 +146,6 @@ fn configured(key: &str, entry: AgentEntry, places: Vec<Place>, top_level: &Rule
         // A glob such as `*` does not count.
         nests: agent.rules.has_key("task"),
         own,
-        varying: entry.varying,
         places,
         ..agent
     }

@@ -6,7 +6,6 @@ pub(super) mod layer;
 pub(super) mod markdown;
 mod merge;
 pub(super) mod server_entry;
-mod settings;
 
 pub(super) use layer::Layer;
 use serde_json::json;
@@ -20,10 +19,6 @@ use crate::document::{BOM, jsonc};
 pub struct V1;
 
 impl Dialect for V1 {
-    fn major(&self) -> Major {
-        Major::V1
-    }
-
     fn resolve(&self, sources: &Sources) -> Result<Config> {
         merge::resolve(sources)
     }
@@ -60,9 +55,8 @@ pub(super) fn read(sources: &Sources, source: &Source) -> Checked<Layer> {
         }
         Format::Agent(name) => markdown::agent(text, name),
         Format::Mode(name) => Ok(markdown::mode(text, name)),
-        Format::Command(name) => markdown::command(text, name),
         Format::Permission => Ok(read_permission(text).unwrap_or_default()),
-        Format::Tool(_) => Ok(Layer::default()),
+        Format::Command(_) | Format::Tool(_) => Ok(Layer::default()),
     }
 }
 

@@ -141,13 +141,7 @@ fn oauth_settings(oauth: &Field) -> OAuthSettings {
 
 impl ServerEntry {
     /// `None` if it has neither a command nor a URL.
-    pub fn into_server(
-        self,
-        name: &str,
-        env: &Env,
-        places: Vec<Place>,
-        defined: Place,
-    ) -> Option<Server> {
+    pub fn into_server(self, name: &str, env: &Env, defined: Place) -> Option<Server> {
         let endpoint = match (self.command, self.url) {
             (Some(command), _) => {
                 let cwd = self.cwd.map(|folder| env.cwd.join(folder));
@@ -165,7 +159,6 @@ impl ServerEntry {
             oauth: self.oauth_settings,
             description: self.description,
             defined,
-            places,
         })
     }
 

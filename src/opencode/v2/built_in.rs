@@ -2,7 +2,7 @@
 
 use crate::opencode::Action::{self, Allow, Ask, Deny};
 use crate::opencode::model::agent::is_housekeeper;
-use crate::opencode::{Agent, AgentMode, BuiltIns, Rules};
+use crate::opencode::{Agent, AgentMode, Rules};
 
 /// The tools by which a model manages OpenCode itself. They look like those of a server `opencode`.
 pub const OWN_TOOLS: [&str; 8] = [
@@ -15,25 +15,6 @@ pub const OWN_TOOLS: [&str; 8] = [
     "opencode_worktree_list",
     "opencode_worktree_remove",
 ];
-
-pub const BUILT_INS: BuiltIns = BuiltIns {
-    working: &[
-        "shell",
-        "edit",
-        "glob",
-        "grep",
-        "skill",
-        "subagent",
-        "todowrite",
-        "question",
-        "webfetch",
-        "websearch",
-    ],
-    reading: &["read", "external_directory"],
-    plumbing: &["execute"],
-    // The last three are those of version 1, which no rule of ours may hit either.
-    other: &["browser", "doom_loop", "plan_enter", "plan_exit"],
-};
 
 /// The rules that follow every agent's own.
 pub const LAST: &[(&str, &str, Action)] = &[("browser", "*", Deny), ("skill", "browser", Deny)];

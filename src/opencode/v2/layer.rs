@@ -8,14 +8,13 @@ use crate::opencode::expect::{Checked, Field, action, flag, natural, object, pos
 use crate::opencode::v1::block::Block;
 use crate::opencode::v1::layer::{AgentEntry as Common, Pasted};
 use crate::opencode::v1::{markdown, server_entry::is_group};
-use crate::opencode::{AgentMode, Command, Format, Rule, Rules, Source, Sources};
+use crate::opencode::{AgentMode, Format, Rule, Rules, Source, Sources};
 
 #[derive(Default)]
 pub struct Layer {
     pub servers: IndexMap<String, server_entry::Entry>,
     pub rules: Rules,
     pub agents: IndexMap<String, AgentEntry>,
-    pub commands: IndexMap<String, Command>,
     pub policies: Rules,
     pub default_agent: Option<String>,
     pub call_timeout_ms: Option<u64>,
@@ -41,7 +40,7 @@ const COMMON_KEYS: [&str; 7] =
     ["variant", "model", "description", "mode", "hidden", "color", "steps"];
 
 /// Whether keys of the old shape would be ignored in this front matter, or would cost it its model.
-pub fn has_native_front_matter(root: &Node) -> bool {
+fn has_native_front_matter(root: &Node) -> bool {
     let keys = root.as_map().map(|map| map.entries()).unwrap_or_default();
     let has_variant = root.get("model").and_then(Node::as_str).is_some_and(|id| id.contains('#'));
     NATIVE_KEYS.iter().any(|key| keys.contains_key(key))
@@ -77,13 +76,7 @@ pub fn read(sources: &Sources, source: &Source) -> Layer {
                 layer.agents.insert(name.clone(), entry);
             }
         }
-        Format::Command(name) => {
-            let data = markdown::data(text, Major::V2);
-            let read =
-                |data: Node| command(&Field::root(&data), markdown::body(text).to_owned()).ok();
-            layer.commands.extend(data.and_then(read).map(|own| (name.clone(), own)));
-        }
-        Format::Permission | Format::Tool(_) => {}
+        Format::Permission | Format::Command(_) | Format::Tool(_) => {}
     }
     layer
 }
@@ -119,12 +112,6 @@ impl Layer {
                         (key == "mode").then_some(AgentMode::Primary).or(entry.common.mode);
                     layer.agents.insert(field.key.to_owned(), entry);
                 }
-            }
-        }
-        for block in [root.get("command"), root.get("commands")].iter().flatten() {
-            for field in block.entries().unwrap_or_default() {
-                let read = field.required("template", text).and_then(|text| command(&field, text));
-                layer.commands.extend(read.ok().map(|own| (field.key.to_owned(), own)));
             }
         }
         layer.default_agent = root.optional("default_agent", text).unwrap_or_default();
@@ -177,13 +164,11 @@ impl AgentEntry {
             let common = Common::read_old_shape(field, pasted)?;
             return Ok(Self { rules: renamed(&common.permission), common });
         }
-        let mut common = Common::read_common(field, "disabled", pasted)?;
+        let common = Common::read_common(field, "disabled", pasted)?;
         let mut rules = Rules::default();
         let list = field.get("permissions");
         for item in list.as_ref().map(Field::items).transpose()?.unwrap_or_default() {
-            let own = rule(&item)?;
-            common.varying.extend(pasted(item.node).then(|| own.permission.clone()));
-            rules.0.push(own);
+            rules.0.push(rule(&item)?);
         }
         Ok(Self { common, rules })
     }
@@ -208,16 +193,11 @@ fn renamed(block: &Block) -> Rules {
 }
 
 /// Only these exact keys take their new names. A glob such as `tas?` does not.
-pub fn renamed_key(key: &str) -> &str {
+fn renamed_key(key: &str) -> &str {
     match key {
         "bash" => "shell",
         "task" => "subagent",
         "write" | "patch" | "apply_patch" => "edit",
         _ => key,
     }
-}
-
-fn command(field: &Field, template: String) -> Checked<Command> {
-    let subtask = field.optional("subagent", flag)?.or(field.optional("subtask", flag)?);
-    Ok(Command { template, agent: field.optional("agent", text)?, subtask })
 }

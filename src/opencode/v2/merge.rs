@@ -48,11 +48,10 @@ pub fn resolve(sources: &Sources) -> Result<Config> {
         default_agent: default_agent.clone(),
         plugin_default,
         agent_names: agent_names.into_iter().collect(),
-        commands: each().flat_map(|layer| layer.commands.clone()).collect(),
         inherited: built_in::agent("", &top_level).rules,
         custom_tools: sources.custom_tools(),
-        primary_only: (depth == 0).then(|| "*".to_owned()).into_iter().collect(),
-        built_ins: &built_in::BUILT_INS,
+        primary_only: if depth == 0 { vec!["*".to_owned()] } else { Vec::new() },
+        top_level,
         skipped: skipped(sources, &layers),
         policies,
         agents,
@@ -79,7 +78,6 @@ fn agents(layers: &Layers, top_level: &Rules) -> IndexMap<String, Agent> {
             agent.hidden = later.hidden.unwrap_or(agent.hidden);
             agent.description = later.description.clone().or(agent.description.take());
             agent.own.0.extend(entry.rules.0.iter().cloned());
-            agent.varying.extend(later.varying.iter().cloned());
             agent.places.push(Place { source: *source, path: later.path.clone() });
         }
     }
@@ -92,8 +90,7 @@ fn servers(sources: &Sources, layers: &Layers, policies: &Policies) -> IndexMap<
     for (source, layer) in layers {
         for (name, entry) in &layer.servers {
             let place = Place { source: *source, path: entry.common.path.clone() };
-            let server =
-                entry.common.clone().into_server(name, &sources.env, vec![place.clone()], place);
+            let server = entry.common.clone().into_server(name, &sources.env, place);
             servers.extend(server.map(|server| {
                 let server = Server {
                     enabled: server.enabled && !policies.deny(policies::MCP_USE, name),

@@ -8,21 +8,17 @@ mod policies;
 mod server_entry;
 mod signature;
 
-pub(super) use layer::{Layer, has_native_front_matter, read, renamed_key};
+pub(super) use layer::{Layer, read};
 use serde_json::json;
 pub(super) use signature::catalog_line;
 
 use super::cost::{Cost, Listed};
-use super::{Agent, Config, Dialect, Major, Sources, names};
+use super::{Agent, Config, Dialect, Sources, names};
 use crate::base::error::Result;
 
 pub struct V2;
 
 impl Dialect for V2 {
-    fn major(&self) -> Major {
-        Major::V2
-    }
-
     fn resolve(&self, sources: &Sources) -> Result<Config> {
         merge::resolve(sources)
     }

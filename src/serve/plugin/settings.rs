@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::base::error::Result;
 use crate::base::maps::IndexMap;
 use crate::install::Mode;
+use crate::opencode::{OwnSubcommand, wrap_arguments};
 use crate::serve::live::Live;
 
 #[derive(Serialize)]
@@ -35,13 +36,24 @@ struct ServerSettings {
 
 pub fn of(live: &Live) -> Result<Settings> {
     let workspace = &live.snapshot()?.workspace;
-    let as_default = || ServerSettings { mode: Mode::default(), wrap: None };
+    let setup = &workspace.setup;
+    let mut servers = IndexMap::default();
+    for (name, state) in &setup.servers {
+        let server = &workspace.baseline.servers[name];
+        let is_wrapped = state.is_wrapped || server.own_subcommand == Some(OwnSubcommand::Wrap);
+        let mut wrap = None;
+        if state.mode.starts_on_first_call() && !is_wrapped {
+            wrap = wrap_arguments(server, state.choices.idle_timeout);
+        }
+        servers.insert(name.clone(), ServerSettings { mode: state.mode, wrap });
+    }
+    let catalogs = live.gateway.cache.catalog_folder();
     Ok(Settings {
-        servers: workspace.servers().map(|server| (server.name.clone(), as_default())).collect(),
-        default_mode: Mode::default(),
-        pins: Vec::new(),
-        disables: Vec::new(),
-        router: workspace.router.name.clone(),
-        watch: Vec::new(),
+        servers,
+        default_mode: setup.default_mode,
+        pins: setup.pins.iter().cloned().collect(),
+        disables: setup.disables.clone(),
+        router: setup.router.name.clone(),
+        watch: workspace.watch.paths().filter(|path| **path != catalogs).cloned().collect(),
     })
 }

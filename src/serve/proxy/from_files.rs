@@ -36,18 +36,16 @@ impl ProxyTools {
         let policy = workspace.proxy_policy(|agent| launch.callers.contains(&agent.key));
         let (mut servers, mut specs, mut items) = (Vec::new(), Vec::new(), Vec::new());
         for server in workspace.servers().filter(|server| {
-            workspace.is_proxied(&server.name) || launch.proxied.contains(&server.name)
+            workspace.setup.is_behind_proxy(&server.name) || launch.proxied.contains(&server.name)
         }) {
-            let settings = workspace.choices_for(&server.name);
+            let choices = &workspace.setup.servers[&server.name].choices;
             let entry = entries.get(&server.name).map(AsRef::as_ref);
             let tools = entry
                 .iter()
                 .flat_map(|entry| &entry.catalog.tools)
                 .map(|tool| (tool.clone(), None));
-            let resources = entry
-                .filter(|_| !settings.iter().any(|record| record.no_resources))
-                .map(resource_tools)
-                .unwrap_or_default();
+            let resources =
+                entry.filter(|_| !choices.no_resources).map(resource_tools).unwrap_or_default();
             for (tool, resource) in tools.chain(resources) {
                 let mut item = Item::new(specs.len(), &server.name, tool);
                 let reading = resource
@@ -59,8 +57,7 @@ impl ProxyTools {
             }
             servers.push(ServerTools::new(server, entry, |_| false));
             let mut spec = ServerSpec::configured(server, &workspace.env);
-            spec.idle_timeout =
-                settings.iter().find_map(|record| record.idle_timeout).map(Duration::from_secs);
+            spec.idle_timeout = choices.idle_timeout.map(Duration::from_secs);
             specs.push(spec);
         }
         Self { lookup: ToolLookup::new(servers, items), specs }
@@ -86,9 +83,10 @@ impl ProxyTools {
 pub async fn handle(live: &Live, fields: &Fields, meta: Option<Verbatim>) -> Result<Verbatim> {
     let (request, server) = request::read(fields).map_err(Error::new)?;
     let snapshot = live.snapshot()?;
+    snapshot.check_callers_are_known()?;
     let mut proxied = snapshot.proxy_tools(live);
     if proxied.specs.is_empty() {
-        return Err(Error::new("No server is in proxy mode."));
+        return Err(Error::new("No server is behind the proxy."));
     }
     let position = server.as_deref().map(|name| proxied.lookup.server(name)).transpose()?;
     let as_result = |text| Verbatim::of(&answer(text));

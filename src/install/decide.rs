@@ -1,0 +1,366 @@
+//! Decides which entries one part of an install has: the team's, or the personal one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::choices::{self, Choices, Mode, ScopeChoices, ServerChoices};
+use super::enable::Inputs;
+use super::entries::{self, Entries, MANAGED};
+use super::find::{Found, FoundEntry};
+use super::no_plugin::WithoutPlugin;
+use super::receipt::ServerRecord;
+use super::request::Request;
+use super::router::Router;
+use super::subagents::{self, Namer, Wanted};
+use super::teams::Part;
+use crate::base::error::{Error, Result};
+use crate::base::maps::{HashMap, HashSet, IndexMap};
+use crate::document::key_path;
+use crate::opencode::{Config, Endpoint, Level, PROGRAM, Server, names};
+
+/// All that the entries of one part depend on.
+pub struct Decider<'a> {
+    pub inputs: &'a Inputs<'a>,
+    pub request: &'a Request,
+    pub part: Part,
+    /// The user's config, as far as this part may see it.
+    pub config: &'a Config,
+    /// This part's own choices.
+    pub choices: &'a Choices,
+    /// All that bear on it, the innermost scope first.
+    pub scopes: Vec<ScopeChoices<'a>>,
+    /// The subagents' model.
+    pub model: Option<&'a String>,
+    /// What this part has written so far.
+    pub found: Vec<&'a Found>,
+    pub covered: &'a Covered,
+}
+
+/// What other installs and the team's part supply, and this part need not repeat. Servers are
+/// spelled as in tool names.
+#[derive(Clone, Default)]
+pub struct Covered {
+    pub disables: HashSet<String>,
+    pub subagents: HashMap<String, Inherited>,
+    /// The names of edited subagents that are kept, switched off.
+    pub kept_names: HashSet<String>,
+    /// The name of our server's entry, and the program that it names.
+    pub router: Option<(String, String)>,
+}
+
+#[derive(Clone)]
+pub struct Inherited {
+    pub name: String,
+    pub is_closed: bool,
+    pub description: Option<String>,
+    pub model: Option<String>,
+}
+
+/// Why a server does not get the mode that was chosen for it.
+#[derive(Clone)]
+pub struct Obstacle {
+    pub server: String,
+    pub mode: Mode,
+    pub why: String,
+    /// It has no other mode either, and stays in the main prompt.
+    pub stays: bool,
+}
+
+#[derive(Default)]
+pub struct Decision {
+    /// By the position of the config that is to hold them.
+    pub entries: BTreeMap<usize, Entries>,
+    pub servers: IndexMap<String, ServerRecord>,
+    pub router: Option<(String, String)>,
+    pub obstacles: Vec<Obstacle>,
+    pub notes: Vec<String>,
+}
+
+/// What the servers need, before it is spelled out.
+#[derive(Default)]
+pub struct Needs<'a> {
+    pub disables: Vec<&'a Server>,
+    /// By the subagent's name.
+    pub subagents: IndexMap<String, Vec<&'a Server>>,
+    /// Without the plugin: the servers that go behind `wrap`, each with its idle timeout.
+    pub wrappers: Vec<(&'a Server, Option<u64>)>,
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl Needs<'_> {
+    pub fn refuse(&mut self, server: &Server, mode: Mode, why: impl Into<String>) {
+        let (server, why) = (server.name.clone(), why.into());
+        self.obstacles.push(Obstacle { server, mode, why, stays: mode == Mode::Subagent });
+    }
+}
+
+/// The prefixes of all servers' tools, in lower case since OpenCode ignores case on Windows.
+pub struct Prefixes(BTreeSet<(String, usize)>);
+
+impl Prefixes {
+    fn of(config: &Config) -> Self {
+        Self(
+            config.servers.keys().map(|name| names::prefix(name).to_lowercase()).zip(0..).collect(),
+        )
+    }
+
+    /// Whether a rule for all of `server` would hit another's tools too, as `gh_*` hits `gh_ci`.
+    pub fn reaches_another(&self, server: &str) -> bool {
+        let prefix = names::prefix(server).to_lowercase();
+        let mut from_here = self.0.range((prefix.clone(), 0)..);
+        from_here.nth(1).is_some_and(|(next, _)| next.starts_with(&prefix))
+    }
+
+    /// Whether a rule for all of another server would hit the tools of `server`.
+    pub fn is_reached(&self, server: &str) -> bool {
+        let prefix = names::prefix(server).to_lowercase();
+        self.0.iter().filter(|(other, _)| prefix.starts_with(other)).count() > 1
+    }
+}
+
+impl<'a> Decider<'a> {
+    pub fn decide(&self) -> Result<Decision> {
+        let found_routers = self.found.iter().filter_map(|found| found.router.as_ref());
+        let written = self.covered.router.iter().map(|(name, _)| name);
+        let written = written.chain(found_routers.map(|router| &router.name));
+        let router = Router::of(self.config, self.inputs.everything, written);
+        let prefixes = Prefixes::of(self.config);
+        let without_plugin = if self.scopes[0].uses_plugin() {
+            None
+        } else {
+            Some(WithoutPlugin::new(self, &router, &prefixes)?)
+        };
+
+        let mut decision = Decision::default();
+        let mut needs = Needs::default();
+        let mut namer = Namer::new(self);
+        for server in router.others(self.config) {
+            decision.servers.insert(server.name.clone(), ServerRecord::default());
+            let prefix = names::prefix(&server.name);
+            if !server.enabled || self.config.inherited.deny_all_of(&prefix) {
+                continue;
+            }
+            let mut choices = self.in_force(server);
+            if choices.mode == Some(Mode::Lazy)
+                && matches!(server.endpoint, Endpoint::Remote { .. })
+            {
+                needs.refuse(server, Mode::Lazy, "it is remote, so there is no process to delay");
+                choices.mode = Some(Mode::Subagent);
+            }
+            if choices.mode == Some(Mode::Direct) {
+                continue;
+            }
+            match &without_plugin {
+                Some(without_plugin) => {
+                    without_plugin.place(server, &choices, &mut namer, &mut needs)
+                }
+                None => self.place(server, &choices, &prefixes, &mut namer, &mut needs),
+            }
+        }
+        decision.notes.append(&mut namer.notes);
+
+        let timeout_ms = without_plugin.as_ref().and_then(|_| WithoutPlugin::call_timeout(&needs));
+        self.add_router(&router, timeout_ms, &mut decision)?;
+        self.add_disables(&needs.disables, &mut decision)?;
+        if let Some(without_plugin) = &without_plugin {
+            without_plugin.add_entries(&needs, &mut decision)?;
+        }
+        self.add_subagents(&needs, without_plugin.as_ref(), &mut decision)?;
+        decision.obstacles = needs.obstacles;
+        Ok(decision)
+    }
+
+    pub fn in_force(&self, server: &Server) -> ServerChoices {
+        let level = self.inputs.files.sources.list[server.defined.source].level;
+        choices::in_force(&self.scopes, &server.name, level == Level::Project)
+    }
+
+    /// With the plugin, which hides a server whether or not it has these entries.
+    fn place(
+        &self,
+        server: &'a Server,
+        choices: &ServerChoices,
+        prefixes: &Prefixes,
+        namer: &mut Namer,
+        needs: &mut Needs<'a>,
+    ) {
+        let stem = names::stem(&server.name);
+        let inherited = self.covered.subagents.get(&stem);
+        // A top-level deny would take the tools from an open subagent, which inherits them.
+        let has_open_subagent = inherited.is_some_and(|subagent| !subagent.is_closed);
+        if !has_open_subagent
+            && !self.covered.disables.contains(&stem)
+            && self.can_single_out(server, prefixes)
+        {
+            needs.disables.push(server);
+        }
+        if !choices.mode.unwrap_or_default().has_subagent() || choices.deleted {
+            return;
+        }
+        let name = match (namer.group_of(server), inherited) {
+            (Some(group), _) => group,
+            (None, None) => namer.name_for(server),
+            // An entry of the same name merges with the other install's, and gives it our model.
+            (None, Some(subagent)) if subagent.is_closed && self.has_other_model(subagent) => {
+                subagent.name.clone()
+            }
+            (None, Some(_)) => return,
+        };
+        needs.subagents.entry(name).or_default().push(server);
+    }
+
+    fn has_other_model(&self, subagent: &Inherited) -> bool {
+        !self.is_for_team()
+            && self.model.is_some_and(|model| subagent.model.as_ref() != Some(model))
+    }
+
+    /// Whether `SERVER_*` matches this server's tools and nothing else.
+    pub fn can_single_out(&self, server: &Server, prefixes: &Prefixes) -> bool {
+        !prefixes.reaches_another(&server.name)
+            && !self.config.has_other_tool_with(&names::prefix(&server.name).to_lowercase())
+    }
+
+    pub fn is_for_team(&self) -> bool {
+        self.part == Part::Shared && self.inputs.files.sharing.has_team()
+    }
+
+    /// The config that takes new entries: the one that has ours already, or else the strongest.
+    pub fn target(&self) -> Result<usize> {
+        let configs = self.inputs.files.sharing.configs(self.part);
+        let in_use = self.found.iter().rev().filter(|found| !found.ours.values.is_empty());
+        let in_use = in_use.map(|found| found.source).find(|source| configs.contains(source));
+        in_use.or(configs.first().copied()).ok_or_else(|| {
+            Error::new(
+                "no config here can take these entries: each is tracked by git, or is a link",
+            )
+            .hint("stop tracking .opencode/opencode.jsonc, or use --global")
+        })
+    }
+
+    /// An entry that the user has edited stays where it is.
+    fn config_for(&self, found: Option<(usize, &FoundEntry)>) -> Result<usize> {
+        match found {
+            Some((source, entry)) if entry.is_edited => Ok(source),
+            _ => self.target(),
+        }
+    }
+
+    fn add_router(
+        &self,
+        router: &Router,
+        timeout_ms: Option<u64>,
+        decision: &mut Decision,
+    ) -> Result<()> {
+        // The team's entry cannot name a path on this machine, so a personal one may replace it.
+        let launcher = if self.is_for_team() { PROGRAM } else { &self.inputs.launcher };
+        let is_covered = self.covered.router.as_ref().is_some_and(|(name, program)| {
+            *name == router.name && (program != PROGRAM || launcher == PROGRAM)
+        });
+        let is_needed = self.part == Part::Shared || !is_covered || timeout_ms.is_some();
+        let mut found = Vec::from_iter(
+            self.found.iter().filter_map(|found| Some((found.source, found.router.as_ref()?))),
+        );
+        if is_needed && !router.by_user {
+            let position = found.iter().rposition(|(_, entry)| entry.name == router.name);
+            let current = position.map(|position| found.remove(position));
+            let path =
+                current.map_or(key_path(&["mcp", &router.name]), |(_, old)| old.path.clone());
+            let mut wanted = Entries::router(&path, launcher, timeout_ms);
+            if let Some((_, entry)) = current {
+                wanted.values.retain(|path, _| !entry.users_values.contains(path));
+            }
+            decision.entries.entry(self.config_for(current)?).or_default().append(wanted);
+            decision.router = Some((router.name.clone(), launcher.to_owned()));
+        }
+        for (source, entry) in found.into_iter().filter(|(_, entry)| entry.is_edited) {
+            decision.entries.entry(source).or_default().append(given_to_user(entry));
+        }
+        Ok(())
+    }
+
+    fn add_disables(&self, servers: &[&Server], decision: &mut Decision) -> Result<()> {
+        let written: HashSet<&String> =
+            self.found.iter().flat_map(|found| &found.disables).collect();
+        for server in servers {
+            let key = entries::disable_key(&server.name);
+            if !written.contains(&names::stem(&server.name)) {
+                self.check_spelling_is_free(&key)?;
+            }
+            decision.entries.entry(self.target()?).or_default().set(&[], &["tools", &key], false);
+            decision.servers[&server.name].disable = true;
+        }
+        Ok(())
+    }
+
+    /// The plugin could not tell such a rule from ours, and on version 1 the two would merge.
+    fn check_spelling_is_free(&self, key: &str) -> Result<()> {
+        let sources = &self.inputs.files.sources.list;
+        let mut rules = self.inputs.users_disables.iter();
+        match rules.find(|rule| rule.key == key && sources[rule.source].level != Level::Environment)
+        {
+            None => Ok(()),
+            Some(rule) => {
+                let cause =
+                    format!("`{key}` is how mcp-triage spells its own rule for this server");
+                let hint = format!(
+                    "nothing was written; write yours as `{}`, which means the same",
+                    &key[..key.len() - 1]
+                );
+                Err(Error::at(&sources[rule.source].path, rule.line, cause).hint(hint))
+            }
+        }
+    }
+
+    fn add_subagents(
+        &self,
+        needs: &Needs,
+        without_plugin: Option<&WithoutPlugin>,
+        decision: &mut Decision,
+    ) -> Result<()> {
+        let mut found = IndexMap::default();
+        for config in &self.found {
+            let named = config.subagents.iter().map(|subagent| (&subagent.entry.name, subagent));
+            found.extend(named.map(|(name, subagent)| (name, (config.source, subagent))));
+        }
+        for (name, servers) in &needs.subagents {
+            let current = found.swap_remove(name);
+            let deny_list = without_plugin.map(|without| without.deny_list(name, servers));
+            let wanted = Wanted { name, servers, deny_list };
+            let (entries, record) = wanted.spell(self, current.map(|(_, subagent)| subagent));
+            let source = self.config_for(current.map(|(source, old)| (source, &old.entry)))?;
+            decision.entries.entry(source).or_default().append(entries);
+            for server in servers {
+                let disable = decision.servers[&server.name].disable;
+                decision.servers[&server.name] = ServerRecord { disable, ..record.clone() };
+            }
+            decision.notes.extend(wanted.note_on_given_tools(self));
+        }
+        for (source, subagent) in found.into_values().filter(|(_, old)| old.entry.is_edited) {
+            // A copy that the user made of a subagent goes on working beside it.
+            let is_a_copy = without_plugin.is_none()
+                && subagent.is_closed
+                && subagent.servers.iter().all(|stem| has_subagent(needs, stem));
+            let entries = if is_a_copy {
+                subagent.entry.ours.clone()
+            } else {
+                let file = self.inputs.files.name_of(source);
+                decision.notes.push(subagents::note_on_kept(subagent, &file));
+                subagents::keep_record(subagent, &mut decision.servers);
+                subagents::switched_off(subagent)
+            };
+            decision.entries.entry(source).or_default().append(entries);
+        }
+        Ok(())
+    }
+}
+
+fn has_subagent(needs: &Needs, stem: &str) -> bool {
+    needs.subagents.values().flatten().any(|server| names::stem(&server.name) == stem)
+}
+
+/// An edited entry of our server stays whole, since half of one is a config that OpenCode rejects.
+/// Without our sign it is the user's from now on.
+pub fn given_to_user(router: &FoundEntry) -> Entries {
+    let mut kept = router.ours.clone();
+    kept.values.retain(|path, _| path.last().is_none_or(|key| key != MANAGED));
+    kept
+}

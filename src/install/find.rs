@@ -1,0 +1,269 @@
+//! Finds our entries in one config, by their spelling, and tells them from what the user has added.
+
+use super::entries::{self, Entries, MANAGED, SWITCHED_OFF, print_of};
+use super::no_plugin;
+use super::receipt::{ConfigRecord, Receipt, ServerRecord};
+use crate::base::maps::{HashMap, HashSet};
+use crate::document::{KeyPath, Node, key_path};
+use crate::opencode::{Source, names};
+
+/// What one config holds of ours. Servers are spelled as in tool names.
+pub struct Found {
+    /// The config's position among the sources.
+    pub source: usize,
+    /// `None` if no lock file lists the config.
+    pub record: Option<ConfigRecord>,
+    /// It has entries of ours that no lock file lists.
+    pub is_unlisted: bool,
+    /// Every value that is still as we wrote it.
+    pub ours: Entries,
+    pub router: Option<FoundEntry>,
+    pub subagents: Vec<FoundSubagent>,
+    pub disables: Vec<String>,
+    /// From `--no-plugin`: each agent with a server that it is denied.
+    pub agent_disables: Vec<(String, String)>,
+}
+
+/// An entry that we wrote whole: our server, or a subagent.
+pub struct FoundEntry {
+    pub name: String,
+    pub path: KeyPath,
+    /// Its values that are still ours.
+    pub ours: Entries,
+    /// The paths of the values that the user has added or changed.
+    pub users_values: HashSet<KeyPath>,
+    /// It has such values, or a comment.
+    pub is_edited: bool,
+}
+
+pub struct FoundSubagent {
+    pub entry: FoundEntry,
+    pub servers: Vec<String>,
+    pub description: Option<String>,
+    pub model: Option<String>,
+    pub has_prompt: bool,
+    /// What the lock file says that we wrote.
+    pub record: Option<ServerRecord>,
+    /// It has no tool until the plugin opens it.
+    pub is_closed: bool,
+    /// It has `"disable": true`, from us or from the user.
+    pub is_off: bool,
+}
+
+/// An entry that may be ours or the user's.
+#[derive(Clone, Debug)]
+pub struct Doubt {
+    pub source: usize,
+    pub path: KeyPath,
+    /// Otherwise `enable` may take it for the user's, and only a removal has to stop.
+    pub stops_enable: bool,
+}
+
+/// What a scope's lock files say that we wrote, by the server as tool names spell it.
+pub struct Written<'a>(HashMap<String, Vec<&'a ServerRecord>>);
+
+impl<'a> Written<'a> {
+    pub fn of(receipts: &[&'a Receipt]) -> Self {
+        let mut records: HashMap<String, Vec<&ServerRecord>> = HashMap::default();
+        for (server, record) in receipts.iter().flat_map(|receipt| &receipt.servers) {
+            records.entry(names::stem(server)).or_default().push(record);
+        }
+        Self(records)
+    }
+
+    fn on(&self, stem: &str) -> impl Iterator<Item = &'a ServerRecord> {
+        self.0.get(stem).into_iter().flatten().copied()
+    }
+}
+
+impl FoundEntry {
+    /// `is_ours` gets the keys that lead from the entry to each of its values.
+    fn of(path: KeyPath, node: &Node, is_ours: impl Fn(&[&str], &Node) -> bool) -> Self {
+        let (mut ours, mut users_values) = (Entries::default(), HashSet::default());
+        for (keys, value) in node.leaves() {
+            let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+            if is_ours(&keys, value) {
+                ours.set(&path, &keys, value.to_json());
+            } else {
+                users_values.insert([&path[..], &key_path(&keys)].concat());
+            }
+        }
+        let name = path.last().cloned().unwrap_or_default();
+        Self { name, path, ours, is_edited: !users_values.is_empty(), users_values }
+    }
+
+    pub fn is_users(&self, keys: &[&str]) -> bool {
+        self.users_values.contains(&[&self.path[..], &key_path(keys)].concat())
+    }
+}
+
+impl FoundSubagent {
+    /// Whether a lock file has its name. One that the user has renamed or copied has another.
+    pub fn is_on_record(&self) -> bool {
+        self.record.as_ref().and_then(|record| record.subagent.as_ref()) == Some(&self.entry.name)
+    }
+}
+
+impl Found {
+    /// The program that our server's entry names.
+    pub fn launcher(&self) -> Option<&str> {
+        let router = self.router.as_ref()?;
+        let command = [&router.path[..], &key_path(&["command"])].concat();
+        router.ours.values.get(&command)?.get(0)?.as_str()
+    }
+
+    /// `root` is the outline of `file`, which is the source at `source`.
+    pub fn in_config(
+        source: usize,
+        (file, root): (&Source, &Node),
+        record: Option<ConfigRecord>,
+        written: &Written,
+    ) -> Self {
+        let mut found = Self {
+            source,
+            record,
+            is_unlisted: false,
+            ours: Entries::default(),
+            router: None,
+            subagents: Vec::new(),
+            disables: Vec::new(),
+            agent_disables: Vec::new(),
+        };
+        let document = file.document();
+        let has_comment = document.comment_finder(root);
+        found.find_in_servers(root, &has_comment);
+        let mut marked = root.entries_of("agent");
+        marked.retain(|_, node| marked_servers(node).next().is_some());
+        let models: HashSet<Option<&str>> =
+            marked.values().map(|node| node.get("model").and_then(Node::as_str)).collect();
+        for (name, node) in marked {
+            let mut subagent = subagent(name, node, written, &models);
+            subagent.entry.is_edited |= has_comment(node);
+            found.ours.append(subagent.entry.ours.clone());
+            found.subagents.push(subagent);
+        }
+        found.find_disables(root, written);
+        found.find_agent_disables(root);
+        found.is_unlisted = found.record.is_none() && !found.ours.is_empty();
+        found
+    }
+
+    fn find_in_servers(&mut self, root: &Node, has_comment: &impl Fn(&Node) -> bool) {
+        for (_, path, node) in entries::servers_in(root) {
+            let wrapper = entries::wrap_words(node);
+            if let Some(words) = wrapper.filter(|words| words.contains(&entries::wrapper_sign())) {
+                self.ours.wrappers.insert([&path[..], &key_path(&["command"])].concat(), words);
+            } else if self.router.is_none() && node.at(&["environment", MANAGED]).is_some() {
+                let mut router = FoundEntry::of(path, node, |keys, value| match keys {
+                    ["type"] | ["environment", MANAGED] => true,
+                    ["command"] => entries::is_serve_command(value),
+                    ["timeout"] => self.record.as_ref().is_none_or(|record| {
+                        record.timeout.is_some_and(|timeout| value.equals(&timeout.into()))
+                    }),
+                    _ => false,
+                });
+                router.is_edited |= has_comment(node);
+                self.ours.append(router.ours.clone());
+                self.router = Some(router);
+            }
+        }
+    }
+
+    /// A key in our spelling is ours if the lock file or a marker says so. In a config that no lock
+    /// file lists, it is ours beside our other entries, or where the config holds nothing else.
+    fn find_disables(&mut self, root: &Node, written: &Written) {
+        let tools = root.entries_of("tools");
+        let closed = self.subagents.iter().filter(|subagent| subagent.is_closed);
+        let marked: HashSet<&String> = closed.flat_map(|subagent| &subagent.servers).collect();
+        let holds_nothing_else = || {
+            let keys = root.as_map().map(|map| map.entries()).unwrap_or_default();
+            keys.keys().all(|key| matches!(*key, "$schema" | "tools"))
+                && tools.keys().all(|key| entries::disabled_stem(key).is_some())
+        };
+        let are_all_ours = self.record.is_none()
+            && (!self.ours.is_empty() || (!written.0.is_empty() && holds_nothing_else()));
+        for (key, value) in &tools {
+            let Some(stem) = entries::disabled_stem(key).map(str::to_owned) else { continue };
+            let is_listed = self.record.is_some() && written.on(&stem).any(|record| record.disable);
+            if value.as_bool() == Some(false)
+                && (are_all_ours || is_listed || marked.contains(&stem))
+            {
+                self.ours.set(&[], &["tools", key], false);
+                self.disables.push(stem);
+            }
+        }
+    }
+
+    /// They go with an open subagent. Once the user has deleted that, the lock file's word counts.
+    fn find_agent_disables(&mut self, root: &Node) {
+        let open = self.subagents.iter().filter(|subagent| !subagent.is_closed);
+        let mut served: HashSet<&str> =
+            open.flat_map(|subagent| &subagent.servers).map(String::as_str).collect();
+        let listed = self.record.iter().flat_map(|record| &record.denied_to_agents);
+        served.extend(listed.map(String::as_str));
+        if served.is_empty() {
+            return;
+        }
+        for (agent, node) in root.entries_of("agent") {
+            if node.get("mode").and_then(Node::as_str) == Some("subagent") {
+                continue;
+            }
+            for (key, value) in node.entries_of("tools") {
+                if let Some(stem) = entries::disabled_stem(key).filter(|stem| served.contains(stem))
+                    && value.as_bool() == Some(false)
+                {
+                    self.ours.set(&[], &["agent", agent, "tools", key], false);
+                    self.agent_disables.push((agent.to_owned(), stem.to_owned()));
+                }
+            }
+        }
+    }
+}
+
+fn marked_servers(agent: &Node) -> impl Iterator<Item = &str> {
+    agent.entries_of("tools").into_keys().filter_map(entries::marked_stem)
+}
+
+/// `models` are those of all our subagents in its config.
+fn subagent(
+    name: &str,
+    node: &Node,
+    written: &Written,
+    models: &HashSet<Option<&str>>,
+) -> FoundSubagent {
+    let tools = node.entries_of("tools");
+    let servers: Vec<String> = marked_servers(node).map(str::to_owned).collect();
+    let text_of = |key: &str| node.get(key).and_then(Node::as_str).map(str::to_owned);
+    let (description, model) = (text_of("description"), text_of("model"));
+    let records = servers.iter().flat_map(|stem| written.on(stem));
+    let records: Vec<&ServerRecord> = records.filter(|record| record.subagent.is_some()).collect();
+    // Without a lock file, a description counts as ours, and so does a model that all share.
+    let wording = description.as_deref().map(print_of);
+    let is_our_wording = records.is_empty() || records.iter().any(|old| old.wording == wording);
+    let is_our_model =
+        (records.is_empty() && models.len() == 1) || records.iter().any(|old| old.model == model);
+    let is_closed = tools.contains_key("*");
+    let entry = FoundEntry::of(entries::subagent_path(name), node, |keys, value| match keys {
+        ["mode"] => value.as_str() == Some("subagent"),
+        ["description"] => is_our_wording,
+        ["model"] => is_our_model,
+        ["prompt"] => entries::has_our_prompt(node),
+        ["disable"] => tools.contains_key(SWITCHED_OFF),
+        ["tools", key] if *key == SWITCHED_OFF || entries::marked_stem(key).is_some() => true,
+        ["tools", _] if value.as_bool() != Some(false) => false,
+        ["tools", "*"] => true,
+        ["tools", key] => !is_closed && no_plugin::is_in_deny_list(key, &servers, &tools),
+        _ => false,
+    });
+    let is_named = |record: &&&ServerRecord| record.subagent.as_deref() == Some(name);
+    FoundSubagent {
+        entry,
+        record: records.iter().find(is_named).or(records.first()).map(|record| (*record).clone()),
+        servers,
+        description,
+        model,
+        has_prompt: node.get("prompt").is_some(),
+        is_closed,
+        is_off: node.get("disable").and_then(Node::as_bool) == Some(true),
+    }
+}
