@@ -14,7 +14,11 @@ import { matches, rule } from "./rules.js";
 /** @typedef {{ name: string, mode: string, description?: string, rules: Rule[], subagent?: Subagent }} Agent */
 
 /** What every generated subagent may use besides its servers, as far as its caller may. */
-export const BASIC_TOOLS = ["read", "grep", "execute", "invalid", "external_directory", "doom_loop", "StructuredOutput"];
+export const BASIC_TOOLS = [
+  ["read", "grep", "external_directory", "execute"],
+  // OpenCode's own plumbing, which does no work.
+  ["invalid", "doom_loop", "StructuredOutput", "_noop"],
+].flat();
 
 /** A deny list has these unless the user has taken them out. */
 const REMOVABLE_DENIES = ["bash", "shell", "edit", "glob", "list", "lsp", "skill", "webfetch", "websearch"];

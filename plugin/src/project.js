@@ -80,11 +80,10 @@ export class Project {
    * @returns {Promise<{ isRuled: boolean, note?: string }>} `note` goes with the task.
    */
   async admit(session, agents, messageRules) {
-    this.isGuarding = true;
     this.#noteSession(session);
     const agent = agents.find(({ name }) => name === session.agent);
     if (!agent?.subagent && !hasOurRules(session)) {
-      await quietly(() => this.look(session, agents));
+      await quietly(() => this.look({ ...session, rules: [...session.rules, ...messageRules] }, agents));
       return { isRuled: false };
     }
     if (agent?.subagent) await this.#checkServers(agent.subagent.servers, session);

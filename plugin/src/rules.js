@@ -41,9 +41,6 @@ export const mayMatchPrefix = (glob, prefix) => {
   return head.startsWith(wanted) || (head.length < glob.length && wanted.startsWith(head));
 };
 
-/** @type {(rules: Rule[], permission: string) => Rule | undefined} */
-export const lastRuleFor = (rules, permission) => rules.findLast((each) => matches(each.permission, permission));
-
 /** @type {(rules: Rule[], permission: string, subject: string) => Action} */
 export const actionOf = (rules, permission, subject) =>
   rules.findLast((each) => matches(each.permission, permission) && matches(each.pattern, subject))?.action ?? "ask";
@@ -53,7 +50,7 @@ export const actionOf = (rules, permission, subject) =>
  * @type {(rules: Rule[], permission: string) => boolean}
  */
 export const isWithheld = (rules, permission) => {
-  const last = lastRuleFor(rules, permission);
+  const last = rules.findLast((each) => matches(each.permission, permission));
   return last?.action === "deny" && last.pattern === "*";
 };
 

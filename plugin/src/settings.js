@@ -13,7 +13,7 @@ import { stemOf } from "./names.js";
  * @property {string} router The name of our entry under `mcp`.
  * @property {string[]} watch The files on which all this depends.
  */
-/** @typedef {{ disable?: boolean, mode?: string, pins?: string[] }} LockedServer */
+/** @typedef {{ disable?: boolean, mode?: string, pins?: Record<string, boolean> }} LockedServer */
 
 const LOCK_FILES = ["mcp-triage.json", "mcp-triage.local.json"];
 const LOCK_VERSION = 4;
@@ -29,7 +29,7 @@ export const settingsFromAnswer = (answer) => {
 const lockedServers = (file) => {
   try {
     const lock = JSON.parse(readFileSync(file, "utf8").trimStart());
-    return lock.version === LOCK_VERSION ? Object.entries(lock.servers) : [];
+    return lock.version === LOCK_VERSION && lock.enabled !== false ? Object.entries(lock.servers) : [];
   } catch {
     return [];
   }
@@ -49,12 +49,15 @@ export const settingsFromFiles = (lockFolders, agents) => {
       if (!subagent?.hasDenyList) settings.disables.push(`${server}_**`);
     }
   }
+  /** @type {Record<string, boolean>} A later `false` takes a pin back. */
+  const pins = {};
   for (const [name, locked] of watch.flatMap(lockedServers)) {
     const server = stemOf(name);
     if (locked?.disable === true) settings.disables.push(`${server}_**`);
     if (locked?.disable === true || locked?.mode) settings.servers[server] = { mode: locked.mode ?? "subagent" };
-    if (Array.isArray(locked?.pins)) settings.pins.push(...locked.pins);
+    Object.assign(pins, locked?.pins);
   }
+  settings.pins = Object.keys(pins).filter((tool) => pins[tool]);
   return settings;
 };
 

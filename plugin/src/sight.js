@@ -1,7 +1,7 @@
 // What one agent is shown in one session. A tool is hidden only where the agent has another way to it.
 import { belongsIn, whichAreTopLevel } from "./agents.js";
 import { PROXY_TOOL } from "./names.js";
-import { actionOf, isWithheld, lastRuleFor, mayMatchPrefix, opensServer } from "./rules.js";
+import { actionOf, isWithheld, mayMatchPrefix, opensServer } from "./rules.js";
 import { isDirect } from "./settings.js";
 /** @import { Agent } from "./agents.js" */
 /** @import { ToolName } from "./names.js" */
@@ -13,8 +13,8 @@ import { isDirect } from "./settings.js";
  * @type {(rules: Rule[]) => boolean}
  */
 const refusesProxy = (rules) => {
-  const last = lastRuleFor(rules.filter((each) => each.permission !== "*"), PROXY_TOOL);
-  return last?.action === "deny";
+  const byName = rules.filter((each) => each.permission !== "*");
+  return isWithheld(rules, PROXY_TOOL) && isWithheld(byName, PROXY_TOOL);
 };
 
 /**

@@ -1,7 +1,6 @@
 // The hooks of OpenCode 1. Until the `config` hook has lifted our disables, the others do nothing.
 import { Binary } from "./binary.js";
 import { instructionsIn, withoutInstructions } from "./catalog.js";
-import { isRouter } from "./entries.js";
 import { DEFAULT_OUTPUT_BYTES, withShortLines } from "./long_lines.js";
 import { Project, failureToGuard } from "./project.js";
 import { rule } from "./rules.js";
@@ -10,6 +9,8 @@ import { quietly } from "./support.js";
 import { configuredAgents, liftDisables, prepareServers, undoOlderCopy } from "./v1_config.js";
 import { HostV1 } from "./v1_host.js";
 import { RequestsV1 } from "./v1_request.js";
+/** @import { Agent } from "./agents.js" */
+/** @import { Trouble } from "./helper.js" */
 /** @import { Copy } from "./copies.js" */
 /** @import { Content } from "./long_lines.js" */
 /** @import { Config } from "./v1_config.js" */
@@ -67,6 +68,9 @@ class PluginV1 {
   /** @param {UserMessage} message @param {Part[]} parts */
   async onMessage(message, parts) {
     const project = this.#project;
+    // Other plugins may have added servers since our `config` hook.
+    if (!project.isGuarding) await quietly(() => prepareServers(this.#config, project));
+    project.isGuarding = true;
     let session;
     let agents;
     try {
@@ -123,9 +127,18 @@ class PluginV1 {
     if (!Array.isArray(result?.content)) return;
     this.#project.countCall(sessionID, this.#requests.toolNamed(tool));
     // A call inside a script has the ID `OUTER/1`. Unless the script is ours, it may go on to parse the text.
-    const script = this.#host.callsThroughScripts ? /^(.*)\/\d+$/.exec(callID)?.[1] : undefined;
+    const script = /^(.*)\/\d+$/.exec(callID)?.[1];
     if (script !== undefined && !this.#requests.scriptCalls.has(script)) return;
     result.content = withShortLines(result.content, this.#config.tool_output?.max_bytes ?? DEFAULT_OUTPUT_BYTES);
+  }
+
+  /** @returns {Promise<Trouble>} */
+  async #trouble() {
+    const { disables } = this.#project.settings;
+    const hasDisable = (/** @type {Agent} */ { rules }) =>
+      rules.some((each) => each.action === "deny" && disables.includes(each.permission));
+    if ((await this.#host.agents()).every(hasDisable)) return "cannot-lift";
+    return this.#canHide ? null : "cannot-hide";
   }
 
   /** Between turns, nobody waits for us. */
@@ -133,11 +146,7 @@ class PluginV1 {
     const project = this.#project;
     if (!this.#hasSentRequest) return;
     this.#canHide = this.#requests.hasSeenOne;
-    if (!this.#canHide) await project.helper.noteTrouble("cannot-hide");
-    // Other plugins may have added servers since our `config` hook.
-    for (const [name, entry] of Object.entries(this.#config.mcp ?? {})) {
-      if (!isRouter(name, entry, project.settings)) project.servers.noteFacts(name, { entry });
-    }
+    await project.helper.noteTrouble(await this.#trouble());
     await project.refreshStatuses();
     await project.prepareHints();
   }

@@ -1,4 +1,5 @@
 // The proxy tool on OpenCode 1. It runs the tool object that OpenCode made for this request, so every hook and prompt applies.
+import { serverByPrefix } from "./names.js";
 import { PROXY_SCHEMA, proxyStep, scriptFor } from "./proxy.js";
 import { learnFromCodeMode } from "./v1_code_mode.js";
 /** @import { Call } from "./helper.js" */
@@ -27,11 +28,12 @@ import { learnFromCodeMode } from "./v1_code_mode.js";
  */
 
 /** @type {(offer: Offer, call: Call, options: CallOptions) => Promise<ToolResult>} */
-const runCall = async ({ project, tools, scriptCalls }, { name, args }, options) => {
+const runCall = async ({ tools, scripted, scriptCalls }, { name, args }, options) => {
   if (tools[name]) return tools[name].execute(args, options);
   scriptCalls.add(options.toolCallId);
   try {
-    const result = await tools.execute.execute({ code: scriptFor(project.servers.ownerOf(name) ?? "", name, args) }, options);
+    const code = scriptFor(serverByPrefix(name, scripted) ?? "", name, args);
+    const result = await tools.execute.execute({ code }, options);
     if (result.metadata.error) throw new Error(result.output);
     return result;
   } finally {
@@ -43,7 +45,7 @@ const runCall = async ({ project, tools, scriptCalls }, { name, args }, options)
 const answerProxyCall = async (offer, input, options) => {
   const { project, sight, tools, scripted } = offer;
   if (scripted.size) await learnFromCodeMode(offer, options);
-  const callable = sight.callableTools().filter(({ name, server }) => name in tools || scripted.has(server));
+  const callable = sight.callableTools().filter(({ name }) => name in tools || serverByPrefix(name, scripted));
   const { call, text = "", refusal } = await proxyStep(project, callable, input);
   if (refusal !== undefined) throw new Error(refusal);
   if (!call) return { title: "", output: text, metadata: {} };

@@ -79,7 +79,6 @@ export class RequestsV1 {
     const sight = project.sights.get(metadata?.sessionId ?? "");
     if (!sight || !Array.isArray(activeTools)) return;
     this.hasSeenOne = true;
-    void project.helper.noteTrouble(null);
     if (!activeTools.length) return;
     // Another plugin, or a client, can add a server at any time.
     const isOfUnknownServer = (/** @type {string} */ name) => tools[name].type === "dynamic" && !project.servers.ownerOf(name);

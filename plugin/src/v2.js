@@ -1,6 +1,7 @@
 // The hooks of OpenCode 2. Its service outlives the TUI and follows the files, so each message looks at them anew.
 import { Binary } from "./binary.js";
 import { Project, failureToGuard } from "./project.js";
+import { hasOurRules } from "./session_rules.js";
 import { settingsFromFiles, stampOf } from "./settings.js";
 import { isSame, quietly } from "./support.js";
 import { CallsV2 } from "./v2_calls.js";
@@ -15,6 +16,11 @@ import { ToolsV2 } from "./v2_tools.js";
 /** @import { NativeRequest } from "./v2_request.js" */
 
 /** @typedef {{ sessionID: string, prompt: { text: string }, metadata?: Record<string, unknown> }} Prompt */
+
+const REQUEST_MS = 2000;
+
+/** @type {(settings: Settings) => unknown[]} */
+const wrappersIn = ({ servers }) => Object.entries(servers).flatMap(([name, { wrap }]) => (wrap ? [name, wrap] : []));
 
 class PluginV2 {
   #context;
@@ -31,7 +37,9 @@ class PluginV2 {
   #lifting;
   #canLift = true;
   #mustAwaitServers = true;
-  #messagesWithoutRequest = 0;
+  #hasSeenRequest = false;
+  /** @type {NodeJS.Timeout | undefined} Runs from the first message to the first request. */
+  #requestTimer;
   /** @type {Promise<unknown>} Two messages at once must not both change the transforms. */
   #updating = Promise.resolve();
 
@@ -75,19 +83,12 @@ class PluginV2 {
     for (const register of registrations) await quietly(register);
   }
 
-  /** Returns whether they have changed. @param {Agent[]} agents */
+  /** @param {Agent[]} agents */
   async #loadSettings(agents) {
     const project = this.#project;
-    const before = project.settings;
-    if (this.#stamp !== stampOf(before.watch)) this.#answered = await project.helper.settings();
+    if (this.#stamp !== stampOf(project.settings.watch)) this.#answered = await project.helper.settings();
     project.settings = this.#answered ?? settingsFromFiles(this.#copy.lockFolders(), agents);
     this.#stamp = stampOf(project.settings.watch);
-    return !isSame({ ...before, watch: [] }, { ...project.settings, watch: [] });
-  }
-
-  #reloadServersAndTools() {
-    this.#mustAwaitServers = true;
-    return Promise.all([this.#context.mcp.reload(), this.#context.tool.reload()]);
   }
 
   /** The config's rules come after the transforms that were there at load, so ours is added later, and again if need be. */
@@ -107,10 +108,18 @@ class PluginV2 {
   async #update() {
     const project = this.#project;
     let agents = await this.#host.agents();
-    const hasChanged = await this.#loadSettings(agents);
+    const before = project.settings;
     const couldLift = this.#canLift;
+    await this.#loadSettings(agents);
+    const hasChanged = !isSame(before, project.settings);
     if (hasChanged || !this.#lifting || liftedRules(agents, project.settings).size) agents = await this.#lift();
-    if (hasChanged || couldLift !== this.#canLift) await quietly(() => this.#reloadServersAndTools());
+    if (couldLift !== this.#canLift || !isSame(wrappersIn(before), wrappersIn(project.settings))) {
+      await quietly(() => this.#context.mcp.reload());
+    }
+    if (couldLift !== this.#canLift || hasChanged) {
+      await quietly(() => this.#context.tool.reload());
+      this.#mustAwaitServers = true;
+    }
     if (!this.#canLift) await project.helper.noteTrouble("cannot-lift");
     if (this.#mustAwaitServers) await quietly(() => this.#tools.awaitServers());
     this.#mustAwaitServers = false;
@@ -129,6 +138,7 @@ class PluginV2 {
   async #onMessage(event) {
     if (!this.#copy.isServing()) return;
     const project = this.#project;
+    project.isGuarding = true;
     let session;
     let agents;
     try {
@@ -142,21 +152,29 @@ class PluginV2 {
     const { note } = await project.admit({ ...session, agent: session.agent ?? agents[0]?.name }, agents, []);
     if (note) event.prompt.text += `\n\n${note}`;
     if (!this.#canLift) return;
-    // Two messages can come before a request, but hardly three.
-    if (++this.#messagesWithoutRequest >= 3) return void project.helper.noteTrouble("cannot-hide");
     const hint = await quietly(() => project.hint(event.sessionID, event.prompt.text));
     if (hint) event.metadata = { ...event.metadata, [HINT_KEY]: hint };
+    if (!this.#hasSeenRequest) this.#requestTimer ??= setTimeout(() => this.#noteMissingRequest(), REQUEST_MS).unref();
+  }
+
+  /** A message led to no request that we saw, so the hook for requests has another name now. */
+  async #noteMissingRequest() {
+    if (this.#requestTimer && !this.#hasSeenRequest) await this.#project.helper.noteTrouble("cannot-hide");
   }
 
   /** @param {NativeRequest} request */
   async #onRequest(request) {
     if (!this.#isAtWork()) return;
     const project = this.#project;
-    this.#messagesWithoutRequest = 0;
+    this.#hasSeenRequest = true;
     let sight = project.sights.get(request.sessionID);
     if (sight?.agent.name !== request.agent) {
       const [session, agents] = await Promise.all([this.#host.session(request.sessionID), this.#currentAgents()]);
-      sight = project.look({ ...session, agent: request.agent }, agents);
+      const current = { ...session, agent: request.agent };
+      // The user can switch agents with no message, and the new one must not keep a subagent's rules.
+      if (hasOurRules(session)) await project.admit(current, agents, []);
+      else project.look(current, agents);
+      sight = project.sights.get(request.sessionID);
     }
     if (!sight || !this.#canLift) return;
     await this.#tools.refresh();
@@ -183,8 +201,10 @@ class PluginV2 {
     if (failure) throw failure;
   }
 
-  stop() {
-    return this.#project.helper.binary.stop();
+  async stop() {
+    clearTimeout(this.#requestTimer);
+    await this.#noteMissingRequest();
+    await this.#project.helper.binary.stop();
   }
 }
 

@@ -47,9 +47,10 @@ export const editRequest = (request, project, sight, tools) => {
   } else {
     delete request.tools[PROXY_TOOL];
   }
-  // An agent without `execute` has every tool here.
-  for (const name of Object.keys(request.tools)) {
-    if (!sight.shows(tools.toolNamed(name))) delete request.tools[name];
+  // An agent without `execute` has every tool here. The proxy could not call one that is deleted, so with it they stay.
+  if (!sight.hasProxy) {
+    const hidden = Object.keys(request.tools).filter((name) => !sight.shows(tools.toolNamed(name)));
+    for (const name of hidden) delete request.tools[name];
   }
 
   const filter = catalogFilter(project, sight, tools);

@@ -97,7 +97,11 @@ export class ToolsV2 {
 
   async refresh() {
     if (!this.#isStale) return;
+    const { servers } = this.#project;
+    const serversBefore = servers.stems().length;
     await this.#project.refreshStatuses();
+    // A later plugin has added a server, whose tools `prepareTools` could not tell from others.
+    if (servers.stems().length > serversBefore) await this.#context.tool.reload();
     /** @type {NativeTool[]} */
     const tools = await this.#context.tool.list();
     this.#isStale = false;
@@ -112,7 +116,7 @@ export class ToolsV2 {
       byServer.set(server, definitions.set(tool.id, { name: tool.name, description: tool.description, inputSchema: tool.input }));
       this.#owners.set(tool.id, server);
     }
-    for (const [server, definitions] of byServer) this.#project.servers.noteTools(server, definitions, { isComplete: true });
+    for (const [server, definitions] of byServer) servers.noteTools(server, definitions, { isComplete: true });
   }
 
   /** The first request does not wait for the servers, and the proxy tool would have nothing behind it. */

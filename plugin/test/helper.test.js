@@ -1,23 +1,57 @@
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { test } from "node:test";
 
+import { Binary } from "../src/binary.js";
 import { Helper } from "../src/helper.js";
+import { Servers } from "../src/servers.js";
+import { installBinary, settingsFor } from "./support/binary.js";
 
-const binaries = { missing: undefined, older: "exit 2", garbled: "echo nonsense; read -r _", hung: "exec /bin/sleep 60" };
+const WORKING = { settings: settingsFor({ "my.db": "lazy" }) };
+const TOOLS = [{ name: "gh_read", server: "gh" }];
 
-for (const [fault, script] of Object.entries(binaries)) {
-  test(`with a binary that is ${fault}, nothing is proxied and nothing throws`, async () => {
-    const folder = mkdtempSync(join(tmpdir(), "plugin-"));
-    Object.assign(process.env, { PATH: folder, XDG_DATA_HOME: folder });
-    if (script) writeFileSync(join(folder, "mcp-triage"), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
-    const helper = new Helper(folder, "1.19.5");
-    await helper.load();
-    assert.deepEqual(helper.offer.servers, []);
-    assert.equal(await helper.step([], { search: "x" }), undefined);
-    await helper.binary.stop();
-    rmSync(folder, { recursive: true });
+const start = (t, kind) => {
+  const { folder, asked } = installBinary(t, kind);
+  const servers = new Servers();
+  servers.noteTools("gh", new Map([["gh_read", { name: "read", inputSchema: {} }]]), { isComplete: true });
+  const helper = new Helper(new Binary(folder, "1.19.5"), servers);
+  t.after(() => helper.binary.stop());
+  return { helper, asked };
+};
+
+test("a binary that works gives the settings, by the stem of each name", async (t) => {
+  assert.deepEqual((await start(t, WORKING).helper.settings()).servers, { my_db: { mode: "lazy", wrap: null } });
+});
+
+test("a binary that works resolves a call", async (t) => {
+  assert.equal((await start(t, WORKING).helper.step(TOOLS, { tool: "gh_read" })).call.name, "gh_read");
+});
+
+test("a server that has not changed is reported once", async (t) => {
+  const { helper, asked } = start(t, WORKING);
+  await helper.step(TOOLS, {});
+  await helper.step(TOOLS, {});
+  assert.equal(asked("learn").length, 1);
+});
+
+test("a binary that dies is replaced by one that knows the tools", async (t) => {
+  const { helper } = start(t, WORKING);
+  await helper.step(TOOLS, {});
+  (await helper.binary.connect()).kill();
+  assert.deepEqual(await helper.step(TOOLS, { search: "x" }), { text: "gh_read" });
+});
+
+const FAULTS = {
+  missing: undefined,
+  failing: "exit 2",
+  older: `read -r _; echo '{"id":1,"result":{"serverInfo":{"name":"mcp-triage-plugin-1"}}}'; read -r _`,
+  garbled: "echo nonsense; read -r _",
+  hung: "exec /bin/sleep 60",
+};
+
+for (const [fault, script] of Object.entries(FAULTS)) {
+  test(`a binary that is ${fault} gives no answer, and no error`, async (t) => {
+    const { helper } = start(t, { script });
+    const answers = [await helper.settings(), await helper.step(TOOLS, { search: "x" }), await helper.hint(TOOLS, "please")];
+    assert.deepEqual(answers, [undefined, undefined, undefined]);
   });
 }

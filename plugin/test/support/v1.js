@@ -1,0 +1,102 @@
+// A stand-in for OpenCode 1 that fires the plugin's hooks in its order, and judges calls by its rules.
+import { actionOf, isWithheld } from "../../src/rules.js";
+import { hooksOfV1 } from "../../src/v1.js";
+import { SERVERS, VERBS, resolvedRules, servingCopy } from "./config.js";
+
+const answer = async (data) => ({ data });
+
+export class OpenCodeV1 {
+  sessions = new Map();
+  statuses = { gh: "connected", db: "connected", triage: "connected" };
+  /** The calls that reached a server, and the names under which the user was asked. */
+  ran = [];
+  asked = [];
+  resultText = "done";
+  showsRequests = true;
+
+  client = {
+    app: {
+      agents: () =>
+        answer(Object.entries(this.config.agent).map(([name, { mode }]) => ({ name, mode, permission: resolvedRules(this.config, name) }))),
+    },
+    mcp: { status: () => answer(Object.fromEntries(Object.entries(this.statuses).map(([name, status]) => [name, { status }]))) },
+    session: {
+      get: ({ path }) => answer(this.sessions.get(path.id)),
+      update: ({ path, body }) => answer(this.sessions.get(path.id).permission.push(...body.permission)),
+      messages: async ({ path }) => answer([{ info: { id: "answer", role: "assistant", agent: this.sessions.get(path.id).agent } }]),
+    },
+  };
+
+  /** `renamed` are hooks that this release does not know. */
+  static async start(test, folder, config, renamed = []) {
+    const opencode = new OpenCodeV1();
+    const hooks = hooksOfV1({ client: opencode.client, directory: folder }, servingCopy(folder));
+    test.after(hooks.dispose);
+    opencode.config = config;
+    opencode.fire = (name, ...args) => (renamed.includes(name) ? undefined : hooks[name](...args));
+    await opencode.fire("config", config);
+    return opencode;
+  }
+
+  session(parentID) {
+    const id = `session-${this.sessions.size}`;
+    this.sessions.set(id, { parentID, permission: [] });
+    return id;
+  }
+
+  rulesIn(id) {
+    const { agent, permission } = this.sessions.get(id);
+    return [...resolvedRules(this.config, agent), ...permission];
+  }
+
+  #tool(sessionID, name, type) {
+    const execute = async (args, { toolCallId: callID }) => {
+      await this.fire("tool.execute.before", { tool: name, sessionID, callID }, { args });
+      const action = actionOf(this.rulesIn(sessionID), name, "*");
+      if (action === "deny") throw new Error("denied");
+      if (action === "ask") this.asked.push(name);
+      if (args.fails) throw new Error("the server says no");
+      this.ran.push(name);
+      const result = { content: [{ type: "text", text: this.resultText }] };
+      await this.fire("tool.execute.after", { tool: name, sessionID, callID }, result);
+      return { output: result.content[0].text, metadata: {} };
+    };
+    return [name, { type, description: name, inputSchema: { jsonSchema: {} }, execute }];
+  }
+
+  /** The user sends a message. Gives the request that the model gets. */
+  async send(agent, { session = this.session(), text = "hi", tools: switches } = {}) {
+    this.sessions.get(session).agent = agent;
+    const message = { id: "message", sessionID: session, agent, tools: switches };
+    const parts = [{ id: "part", type: "text", text }];
+    await this.fire("chat.message", {}, { message, parts });
+
+    const connected = SERVERS.filter((server) => this.statuses[server] === "connected");
+    const all = [
+      ...["bash", "read", "grep", "task", "gh_deploy"].map((name) => this.#tool(session, name)),
+      ...connected.flatMap((server) => VERBS.map((verb) => this.#tool(session, `${server}_${verb}`, "dynamic"))),
+    ];
+    const tools = Object.fromEntries(all.filter(([name]) => !isWithheld(this.rulesIn(session), name)));
+    const system = ['Be brief.\n<mcp_instructions>\n  <server name="gh">\n    Mind the rate limit.\n  </server>\n</mcp_instructions>'];
+    await this.fire("experimental.chat.system.transform", { sessionID: session }, { system });
+    await this.fire("chat.params", { sessionID: session, agent, message });
+    const activeTools = Object.keys(tools);
+    for (const integration of this.showsRequests ? (globalThis.AI_SDK_TELEMETRY_INTEGRATIONS ?? []) : []) {
+      await integration.onStart({ tools, activeTools, metadata: { sessionId: session } });
+    }
+    const call = async (name, args = {}) => {
+      if (!tools[name]) throw new Error(`${name} is unavailable`);
+      return (await tools[name].execute(args, { toolCallId: "call" })).output;
+    };
+    const delegate = async (subagent, resumed) => {
+      await this.fire("tool.execute.before", { tool: "task", sessionID: session, callID: "call" }, { args: { task_id: resumed } });
+      return this.send(subagent, { session: resumed ?? this.session(session) });
+    };
+    const said = parts.map((part) => part.text).join("\n");
+    return { session, message, shown: activeTools, system: system.join(), said, proxy: tools.triage_mcp_proxy, call, delegate };
+  }
+
+  endTurn() {
+    return this.fire("event", { event: { type: "session.idle" } });
+  }
+}
