@@ -52,16 +52,26 @@ pub fn served(prefixed: bool, with_proxy: bool) -> Vec<Tool> {
     [router, stats, proxy.filter(|_| with_proxy)].into_iter().flatten().collect()
 }
 
-/// The proxy tool as the plugin defines it. It takes the other arguments too, and its answers name them.
-pub fn for_plugin(servers: &[String], pinned: &[String]) -> Option<Tool> {
-    let properties = json!({ "search": { "type": "string" }, "tool": { "type": "string" }, "args": { "type": "object", "additionalProperties": true }, "server": { "type": "string" } });
-    let description = format!(
-        "Tools of {}. Give search to find one, then tool and args to call it.",
-        servers.join(", ")
-    );
-    let lead_in = (!pinned.is_empty())
-        .then(|| "These need no search, but are called through this tool too:".to_owned());
-    tool(PROXY, &[&[description], lead_in.as_slice(), pinned].concat().join("\n"), properties, &[])
+const PROXY_USAGE: &str = "Give search to find one, then tool and args to call it.";
+const WHEN_TO_DELEGATE: &str =
+    "Use this for a call or two, and the server's subagent for a long job or a large result.";
+
+/// The proxy tool as `plugin/src/proxy.js` defines it, for a forecast of its size. The hidden servers
+/// come in two lists, since those with a subagent are named there and not here.
+pub fn for_plugin(without_subagent: &[String], with_subagent: &[String]) -> Option<Tool> {
+    let mut named: Vec<&str> = without_subagent.iter().map(String::as_str).collect();
+    let mut advice = PROXY_USAGE.to_owned();
+    if !with_subagent.is_empty() {
+        named.insert(0, "the MCP subagents");
+        advice = format!("{advice} {WHEN_TO_DELEGATE}");
+    }
+    let properties = json!({
+        "search": { "type": "string" },
+        "tool": { "type": "string" },
+        "args": { "type": "string", "description": "JSON object" },
+        "server": { "type": "string" },
+    });
+    tool(PROXY, &format!("Tools of {}. {advice}", named.join(", ")), properties, &[])
 }
 
 /// What lite mode lists in place of `hidden` tools.
@@ -89,6 +99,14 @@ pub fn lite(hidden: usize) -> Vec<Tool> {
 #[cfg(test)]
 mod tests {
     use crate::mcp::tokens::{Counter, tool_on_the_wire};
+
+    #[test]
+    fn the_forecast_has_the_plugins_own_words() {
+        let source = include_str!("../../plugin/src/proxy.js");
+        for text in [super::PROXY_USAGE, super::WHEN_TO_DELEGATE] {
+            assert!(source.contains(text), "{text}");
+        }
+    }
 
     #[test]
     fn the_proxy_tool_fits_in_250_tokens() {

@@ -6,18 +6,59 @@ use crate::support::{Client, Sandbox, local};
 use crate::{CONFIG, assert_has, assert_lacks};
 
 const PLUGIN: &str = "project/.opencode/plugins/mcp-triage.js";
+const READ: &str = "notes_read_item";
+const DELETE: &str = "notes_delete_item";
 
-fn helper(sandbox: &Sandbox, version: &str) -> Client {
-    Client::as_opencode(version, sandbox.command(&["plugin"]))
+fn helper(sandbox: &Sandbox) -> Client {
+    Client::as_opencode("1.19.5", sandbox.command(&["plugin"]))
 }
 
-fn rules(own: &[(&str, &str)]) -> Value {
-    let rule = |(key, action): &(&str, &str)| json!({ "permission": key, "pattern": "*", "action": action });
-    [("*", "allow")].iter().chain(own).map(rule).collect()
+fn enabled(servers: &[&str], command: &str) -> Sandbox {
+    let sandbox = Sandbox::with(servers, json!({}));
+    sandbox.ok(command);
+    sandbox
+}
+
+/// A helper that was told of a server which no file names and no cache has.
+fn helper_with_live_notes(sandbox: &Sandbox) -> Client {
+    let tool = |name, description| {
+        let schema = json!({ "type": "object", "properties": { "id": { "type": "string" } } });
+        json!({ "name": name, "description": description, "inputSchema": schema })
+    };
+    let server = json!({
+        "name": "notes",
+        "entry": { "command": ["notes-server"], "environment": { "API_TOKEN": "tok-9f8e7d6c5b4a" } },
+        "tools": [
+            tool("read_item", "Read one item, as tok-9f8e7d6c5b4a."),
+            tool("delete_item", "Delete one item."),
+        ],
+    });
+    let mut helper = helper(sandbox);
+    let learned = helper.request("triage/learn", json!({ "servers": [server] }));
+    assert_eq!(learned, json!({ "tools": { "notes": [READ, DELETE] } }));
+    helper
+}
+
+fn step(tools: &[&str], arguments: Value) -> Value {
+    let sandbox = Sandbox::new();
+    let question = json!({ "tools": tools, "arguments": arguments });
+    helper_with_live_notes(&sandbox).request("triage/step", question)
+}
+
+fn text_at<'a>(answer: &'a Value, key: &str) -> &'a str {
+    answer[key].as_str().unwrap_or_else(|| panic!("no {key} in {answer}"))
 }
 
 #[test]
-fn no_plugin_is_remembered_and_status_says_what_is_not_guarded() {
+fn the_file_says_what_it_is_and_imports_only_from_node() {
+    let plugin = enabled(&["notes"], "enable").read(PLUGIN);
+    assert!(plugin.starts_with(&format!("// Written by mcp-triage {}", env!("CARGO_PKG_VERSION"))));
+    let imports: Vec<&str> = plugin.lines().filter(|line| line.starts_with("import ")).collect();
+    assert!(imports.iter().all(|line| line.contains(" from \"node:")), "{imports:?}");
+}
+
+#[test]
+fn no_plugin_is_remembered() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     for (command, is_there) in [
         ("enable", true),
@@ -28,106 +69,129 @@ fn no_plugin_is_remembered_and_status_says_what_is_not_guarded() {
     ] {
         sandbox.ok(command);
         assert_eq!(sandbox.path(PLUGIN).exists(), is_there, "{command}");
-        let is_unguarded = sandbox.ok("status").contains("not guarded");
-        assert_eq!(is_unguarded, !is_there && command != "disable", "{command}");
     }
 }
 
 #[test]
-fn a_users_own_file_of_that_name_stays_and_proxy_mode_does_without() {
+fn a_users_own_file_of_that_name_is_never_changed() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     sandbox.write(PLUGIN, "export default {}\n");
-    assert_has(&sandbox.ok("enable --mode proxy"), "Kept .opencode/plugins/mcp-triage.js");
-    assert_eq!(sandbox.json(CONFIG)["mcp"]["notes"]["enabled"], false);
-    sandbox.ok("uninstall --yes");
-    assert_eq!(sandbox.read(PLUGIN), "export default {}\n");
-}
-
-#[test]
-fn proxy_mode_edits_no_entry_and_names_the_plugins_that_it_bypasses() {
-    let sandbox = Sandbox::with(&["notes"], json!({ "plugin": ["audit-log"] }));
-    assert_has(&sandbox.ok("enable --mode proxy"), "cannot block it: audit-log");
-    assert_eq!(sandbox.json(CONFIG)["mcp"]["notes"], local("notes"));
-    let offer = |version| helper(&sandbox, version).request("triage/offer", json!({}));
-    assert_eq!(offer("1.19.5")["servers"][0]["name"], "notes");
-    assert_eq!(offer("1.14.34")["servers"], json!([]));
-    let mut router = Client::as_opencode("1.19.5", sandbox.command(&["serve"]));
-    assert_has(&router.ask("mcp_stats", json!({})), "the plugin is not proxying");
-}
-
-#[test]
-fn each_agent_is_shown_and_given_only_what_it_may_call() {
-    let sandbox = Sandbox::with(&["notes"], json!({}));
-    sandbox.ok("enable --mode proxy");
-    let mut helper = helper(&sandbox, "1.19.5");
-    let strict = rules(&[("notes_delete_item", "deny"), ("notes_write_item", "ask")]);
-    let message = "Delete item 7 in notes";
-    let mut hint = |rules: &Value| {
-        helper.request("triage/hint", json!({ "rules": rules, "message": message })).to_string()
-    };
-    assert_has(&hint(&rules(&[])), "notes_delete_item");
-    assert_lacks(&hint(&strict), "notes_delete_item");
-    let mut step = |tool| {
-        helper.request("triage/step", json!({ "rules": strict, "arguments": { "tool": tool } }))
-    };
-    assert_eq!(step("notes_delete_item")["isError"], true);
-    assert_eq!(step("write_item")["call"]["name"], "notes_write_item");
-    assert!(sandbox.events("call").is_empty());
-}
-
-#[test]
-fn talk_about_code_gets_no_hint() {
-    let sandbox = Sandbox::with(&["github"], json!({}));
-    sandbox.ok("enable --mode proxy");
-    let mut helper = helper(&sandbox, "1.19.5");
-    for message in ["our GitHub client reads each item twice", "delete the item in src/github.ts"] {
-        let hint =
-            helper.request("triage/hint", json!({ "rules": rules(&[]), "message": message }));
-        assert_eq!(hint["text"], Value::Null, "{message}");
+    for command in [&["enable"][..], &["uninstall", "--yes"]] {
+        sandbox.run(command);
+        assert_eq!(sandbox.read(PLUGIN), "export default {}\n", "{command:?}");
     }
 }
 
 #[test]
-fn calls_are_counted_by_name_until_uninstall() {
-    let sandbox = Sandbox::with(&["notes"], json!({}));
-    sandbox.ok("enable");
-    let mut helper = helper(&sandbox, "2.2.5");
-    for (session, tool) in [
-        ("a", "notes_read_item"),
-        ("a", "notes_read_item"),
-        ("b", "notes_read_item"),
-        ("b", "apply_patch"),
-    ] {
-        helper.request("triage/count", json!({ "session": session, "tool": tool }));
-    }
-    let expected =
-        json!({ "sessions": 2, "tools": { "notes_read_item": { "calls": 3, "sessions": 2 } } });
-    assert_eq!(sandbox.report("status")["calls"], expected);
-    assert_has(&sandbox.ok("status --verbose"), "Calls in 2 sessions: notes_read_item 3.");
-    sandbox.ok("uninstall --yes");
-    assert_eq!(sandbox.report("status")["calls"]["sessions"], 0);
-}
-
-#[test]
-fn a_plugin_that_a_formatter_laid_out_anew_is_still_ours_and_an_empty_one_proxies_nothing() {
-    let file = "project/.opencode/plugins/mcp-triage.js";
+fn a_plugin_that_a_formatter_laid_out_anew_is_still_ours() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     let original = sandbox.tree();
-    sandbox.ok("enable --mode proxy");
-    let formatted = sandbox.read(file).replace("  ", "\t").replace(";\n", "\n");
-    sandbox.write(file, "");
-    assert_eq!(sandbox.report("status")["mcpVisibility"]["exposed"], json!(["notes"]));
-    sandbox.write(file, formatted);
+    sandbox.ok("enable");
+    sandbox.write(PLUGIN, sandbox.read(PLUGIN).replace("  ", "\t").replace(";\n", "\n"));
     sandbox.ok("status --check");
     sandbox.ok("uninstall --yes");
     assert_eq!(sandbox.tree(), original);
 }
 
 #[test]
-fn a_users_rule_in_our_spelling_is_marked_as_theirs() {
-    let audit = json!({ "mode": "primary", "permission": { "notes_**": "deny" } });
-    let sandbox = Sandbox::with(&["notes"], json!({ "agent": { "audit": audit } }));
-    sandbox.ok("enable");
-    let tools = &sandbox.json(crate::CONFIG)["agent"]["notes"]["tools"];
-    assert_eq!(tools["mcp-triage/theirs/audit/notes_**"], false);
+fn the_settings_name_our_disables() {
+    let settings = helper(&enabled(&["notes"], "enable")).request("triage/settings", json!({}));
+    assert_eq!(settings["disables"], json!(["notes_**"]));
+}
+
+#[test]
+fn a_lazy_server_is_wrapped_by_the_plugin_and_not_in_its_entry() {
+    let sandbox = enabled(&["notes"], "enable --mode lazy");
+    let settings = helper(&sandbox).request("triage/settings", json!({}));
+    assert_eq!(settings["servers"]["notes"]["wrap"][0], "wrap");
+    assert_eq!(sandbox.json(CONFIG)["mcp"]["notes"], local("notes"));
+}
+
+#[test]
+fn a_search_finds_a_tool_that_only_opencode_has_listed() {
+    let answer = step(&[READ, DELETE], json!({ "search": "delete an item" }));
+    assert!(text_at(&answer, "text").starts_with(DELETE), "{answer}");
+}
+
+#[test]
+fn a_search_shows_only_what_the_agent_may_call() {
+    assert_lacks(text_at(&step(&[READ], json!({ "search": "delete an item" })), "text"), DELETE);
+}
+
+#[test]
+fn a_secret_in_a_live_description_is_masked() {
+    let answer = step(&[READ], json!({ "describe": READ }));
+    assert_has(text_at(&answer, "text"), "Read one item, as [hidden].");
+}
+
+#[test]
+fn a_call_comes_back_for_opencode_to_make() {
+    let answer = step(&[READ], json!({ "tool": "read-item", "args": "{id: '7'}" }));
+    assert_eq!([&answer["call"]["name"], &answer["call"]["args"]["id"]], [READ, "7"]);
+}
+
+#[test]
+fn a_call_to_a_tool_that_the_agent_lacks_is_refused() {
+    assert_has(text_at(&step(&[READ], json!({ "tool": DELETE })), "refusal"), "no tool named");
+}
+
+#[test]
+fn a_hint_has_only_what_the_agent_may_call() {
+    let sandbox = Sandbox::new();
+    let mut helper = helper_with_live_notes(&sandbox);
+    let mut hint = |tools: &[&str]| {
+        let question = json!({ "tools": tools, "message": "Delete item 7 in notes" });
+        helper.request("triage/hint", question).to_string()
+    };
+    assert_has(&hint(&[READ, DELETE]), DELETE);
+    assert_lacks(&hint(&[READ]), DELETE);
+}
+
+#[test]
+fn talk_about_code_gets_no_hint() {
+    let sandbox = enabled(&["github"], "enable");
+    let mut helper = helper(&sandbox);
+    // No tools are sent, so they come from the cache.
+    let server = json!({ "name": "github", "entry": local("github") });
+    let learned = helper.request("triage/learn", json!({ "servers": [server] }));
+    let mut hint = |message: &str| {
+        let question = json!({ "tools": learned["tools"]["github"], "message": message });
+        helper.request("triage/hint", question)
+    };
+    assert_has(text_at(&hint("Delete item 7 in GitHub"), "hint"), "github_delete_item");
+    for message in ["our GitHub client reads each item twice", "delete the item in src/github.ts"] {
+        assert_eq!(hint(message), json!({ "hint": null }), "{message}");
+    }
+}
+
+fn with_counted_calls() -> Sandbox {
+    let sandbox = enabled(&["notes"], "enable");
+    let mut helper = helper(&sandbox);
+    for (session, tool) in [("a", Some(READ)), ("a", Some(READ)), ("b", Some(READ)), ("c", None)] {
+        helper.request("triage/count", json!({ "session": session, "tool": tool }));
+    }
+    sandbox
+}
+
+#[test]
+fn calls_are_counted_by_name() {
+    let expected = json!({ "sessions": 3, "tools": { READ: { "calls": 3, "sessions": 2 } } });
+    assert_eq!(with_counted_calls().report("status")["calls"], expected);
+}
+
+#[test]
+fn uninstall_forgets_the_counts() {
+    let sandbox = with_counted_calls();
+    sandbox.ok("uninstall --yes");
+    assert_eq!(sandbox.report("status")["calls"]["sessions"], 0);
+}
+
+#[test]
+fn status_tells_of_the_plugins_trouble_until_it_is_over() {
+    let sandbox = enabled(&["notes"], "enable");
+    let mut helper = helper(&sandbox);
+    helper.request("triage/trouble", json!({ "trouble": "cannot-hide" }));
+    assert_has(&sandbox.ok("status"), "could not hide");
+    helper.request("triage/trouble", json!({ "trouble": null }));
+    assert_lacks(&sandbox.ok("status"), "could not hide");
 }
