@@ -15,7 +15,7 @@ use crate::base::text::{counted, listed};
 use crate::install::{self, Mode, Plan, Request, ServerRequest, Setup};
 use crate::mcp::tokens::Counter;
 use crate::opencode::{Level, Scope, Server, View, project_folders};
-use crate::report::notes::{clash_notes, obstacle_notes, pin_notes};
+use crate::report::notes::{clash_notes, danger_notes, obstacle_notes, pin_notes};
 use crate::report::{Explanation, Savings, explain};
 use crate::workspace::{self, Changed, Workspace};
 
@@ -149,6 +149,7 @@ fn run(
 
     let mut summary = PlanReport::of_all(app, &changed, !edit.dry_run && !plan.is_pointless);
     summary.notes.splice(..0, clash_notes(workspace, setup));
+    summary.notes.extend(danger_notes(workspace, setup));
     summary.notes.extend(workspace.skipped());
     summary.notes.extend(obstacle_notes(plan.obstacles.iter()));
     summary.notes.extend(pin_notes(workspace, setup, &entries));
@@ -168,7 +169,7 @@ fn run(
         savings,
         to_commit: plan.to_commit.iter().map(|path| app.env.show(path)).collect(),
     };
-    print(app, &report, request, plan.is_pointless);
+    print(app, &report, request, plan);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -201,13 +202,13 @@ fn what_changed(request: &Request) -> Option<String> {
     }
 }
 
-fn print(app: &App, report: &Report, request: &Request, is_pointless: bool) {
+fn print(app: &App, report: &Report, request: &Request, made: &Plan) {
     let Report { plan, servers, failures, savings, .. } = report;
     app.out.report(report);
     for (name, reason) in failures {
         app.out.warn(&format!("{name} could not be listed: {reason}"));
     }
-    if is_pointless {
+    if made.is_pointless {
         app.out.bullets(&plan.notes);
         return app.out.say("Nothing was written.");
     }
@@ -250,6 +251,6 @@ fn print(app: &App, report: &Report, request: &Request, is_pointless: bool) {
     if plan.applied && !report.to_commit.is_empty() {
         let paths: Vec<String> = report.to_commit.iter().map(|path| as_argument(path)).collect();
         app.out.say("\nThese files are for the team, and belong in one commit (`enable --personal` keeps all out of git):");
-        app.out.styled(PLAIN, &format!("  git add {}", paths.join(" ")));
+        app.out.styled(PLAIN, &format!("  {} {}", made.git_add(), paths.join(" ")));
     }
 }

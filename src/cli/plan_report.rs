@@ -61,7 +61,13 @@ impl PlanReport {
         for (scope, plan) in &changed.followers {
             let project = app.env.show(&scope.root);
             match plan {
-                Ok(plan) => report.files.extend(Self::of(app, plan, true).files),
+                Ok(plan) if plan.is_empty() => {}
+                Ok(plan) => {
+                    report.files.extend(Self::of(app, plan, true).files);
+                    report
+                        .notes
+                        .extend(plan.notes.iter().map(|note| format!("In {project}: {note}")));
+                }
                 Err(error) => report.notes.push(format!(
                     "The project in {project} could not follow: {}",
                     error.with_hint()

@@ -45,32 +45,19 @@ impl Baseline {
         baseline
     }
 
-    /// An entry such as `"github": { "model": "a/b" }` in another file only adjusts our subagent.
-    /// It is no agent of the user's, as one with a `mode` or a prompt is.
     fn take_out_adjustments(&mut self, subagents: &HashSet<&str>) {
         for index in 0..self.sources.list.len() {
             let file = self.sources.list[index].clone();
-            let Some(root) = file.outline().filter(|_| file.format == Format::Json) else {
-                continue;
-            };
-            let mut adjustments: Vec<KeyPath> = Vec::new();
-            for block in ["agent", "agents"] {
-                for (name, entry) in root.entries_of(block) {
-                    let has = |key: &&str| entry.get(key).is_some();
-                    if !subagents.contains(name) || ["mode", "prompt", "system"].iter().any(has) {
-                        continue;
-                    }
-                    adjustments.push(key_path(&[block, name]));
-                    let switch = entry.get("disable").or(entry.get("disabled"));
-                    if switch.and_then(Node::as_bool) == Some(true) {
-                        self.switched_off.insert(name.to_owned());
-                    }
+            let found = adjustments(&file, subagents);
+            let Some(root) = file.outline().filter(|_| !found.is_empty()) else { continue };
+            for (path, entry) in &found {
+                let switch = entry.get("disable").or(entry.get("disabled"));
+                if switch.and_then(Node::as_bool) == Some(true) {
+                    self.switched_off.insert(path[1].clone());
                 }
             }
-            if !adjustments.is_empty() {
-                let text = file.document().blanked(root, &Vec::from_iter(&adjustments), &[]);
-                self.sources.set_text(index, Some(&text));
-            }
+            let paths: Vec<&KeyPath> = found.iter().map(|(path, _)| path).collect();
+            self.sources.set_text(index, Some(&file.document().blanked(root, &paths, &[])));
         }
     }
 
@@ -111,4 +98,23 @@ fn without_ours(file: &Source, config: &Found) -> Source {
     let words = wrappers.filter_map(|(path, words)| prefix_of(root.at(path)?, words));
     let words: Vec<&Node> = words.flatten().collect();
     file.with_text(Some(&file.document().blanked(root, &paths, &words)))
+}
+
+/// An entry such as `"github": { "model": "a/b" }` in another file only adjusts our subagent.
+/// It is no agent of the user's, as one with a `mode` or a prompt is.
+pub fn adjustments<'a>(file: &'a Source, subagents: &HashSet<&str>) -> Vec<(KeyPath, &'a Node)> {
+    let Some(root) = file.outline().filter(|_| file.format == Format::Json) else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    for block in ["agent", "agents"] {
+        for (name, entry) in root.entries_of(block) {
+            let defines_it =
+                ["mode", "prompt", "system"].iter().any(|key| entry.get(key).is_some());
+            if subagents.contains(name) && !defines_it {
+                found.push((key_path(&[block, name]), entry));
+            }
+        }
+    }
+    found
 }

@@ -1,12 +1,14 @@
 //! Decides which entries one part of an install has: the team's, or the personal one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::choices::{self, Choices, Mode, ScopeChoices, ServerChoices};
 use super::enable::Inputs;
 use super::entries::{self, Entries, MANAGED};
 use super::find::{Found, FoundEntry};
 use super::no_plugin::WithoutPlugin;
+use super::plan::Files;
 use super::receipt::ServerRecord;
 use super::request::Request;
 use super::router::Router;
@@ -15,7 +17,7 @@ use super::teams::Part;
 use crate::base::error::{Error, Result};
 use crate::base::maps::{HashMap, HashSet, IndexMap};
 use crate::document::key_path;
-use crate::opencode::{Config, Endpoint, Level, PROGRAM, Server, names};
+use crate::opencode::{Config, Endpoint, Level, PROGRAM, Server, Source, names};
 
 /// All that the entries of one part depend on.
 pub struct Decider<'a> {
@@ -53,6 +55,8 @@ pub struct Inherited {
     pub is_closed: bool,
     pub description: Option<String>,
     pub model: Option<String>,
+    /// If it is open, the servers that its deny list takes into account.
+    pub knows: Rc<HashSet<String>>,
 }
 
 /// Why a server does not get the mode that was chosen for it.
@@ -135,6 +139,7 @@ impl<'a> Decider<'a> {
         let mut namer = Namer::new(self);
         for server in router.others(self.config) {
             decision.servers.insert(server.name.clone(), ServerRecord::default());
+            self.check_our_files_lack_spelling(server)?;
             let prefix = names::prefix(&server.name);
             if !server.enabled || self.config.inherited.deny_all_of(&prefix) {
                 continue;
@@ -283,7 +288,7 @@ impl<'a> Decider<'a> {
         for server in servers {
             let key = entries::disable_key(&server.name);
             if !written.contains(&names::stem(&server.name)) {
-                self.check_spelling_is_free(&key)?;
+                self.check_spelling_is_free(&key, |source| source.level != Level::Environment)?;
             }
             decision.entries.entry(self.target()?).or_default().set(&[], &["tools", &key], false);
             decision.servers[&server.name].disable = true;
@@ -291,18 +296,28 @@ impl<'a> Decider<'a> {
         Ok(())
     }
 
+    /// Beside our entries, such a key would pass for ours once the lock file is lost.
+    fn check_our_files_lack_spelling(&self, server: &Server) -> Result<()> {
+        if self.inputs.users_disables.is_empty() {
+            return Ok(());
+        }
+        let Files { install, sharing, .. } = &self.inputs.files;
+        self.check_spelling_is_free(&entries::disable_key(&server.name), |source| {
+            install.scope.owns(&source.path) && sharing.part_of(source) == self.part
+        })
+    }
+
     /// The plugin could not tell such a rule from ours, and on version 1 the two would merge.
-    fn check_spelling_is_free(&self, key: &str) -> Result<()> {
+    fn check_spelling_is_free(&self, key: &str, counts: impl Fn(&Source) -> bool) -> Result<()> {
         let sources = &self.inputs.files.sources.list;
         let mut rules = self.inputs.users_disables.iter();
-        match rules.find(|rule| rule.key == key && sources[rule.source].level != Level::Environment)
-        {
+        match rules.find(|rule| rule.key == key && counts(&sources[rule.source])) {
             None => Ok(()),
             Some(rule) => {
                 let cause =
                     format!("`{key}` is how mcp-triage spells its own rule for this server");
                 let hint = format!(
-                    "nothing was written; write yours as `{}`, which means the same",
+                    "nothing was written; if the rule is yours, write it as `{}`, which means the same, and otherwise delete it",
                     &key[..key.len() - 1]
                 );
                 Err(Error::at(&sources[rule.source].path, rule.line, cause).hint(hint))
@@ -329,16 +344,20 @@ impl<'a> Decider<'a> {
             let source = self.config_for(current.map(|(source, old)| (source, &old.entry)))?;
             decision.entries.entry(source).or_default().append(entries);
             for server in servers {
-                let disable = decision.servers[&server.name].disable;
-                decision.servers[&server.name] = ServerRecord { disable, ..record.clone() };
+                let ServerRecord { disable, denied_to, .. } =
+                    decision.servers[&server.name].clone();
+                decision.servers[&server.name] =
+                    ServerRecord { disable, denied_to, ..record.clone() };
             }
             decision.notes.extend(wanted.note_on_given_tools(self));
         }
         for (source, subagent) in found.into_values().filter(|(_, old)| old.entry.is_edited) {
-            // A copy that the user made of a subagent goes on working beside it.
+            // The user's copy of a subagent, ours or another install's, goes on working beside it.
             let is_a_copy = without_plugin.is_none()
                 && subagent.is_closed
-                && subagent.servers.iter().all(|stem| has_subagent(needs, stem));
+                && subagent.servers.iter().all(|stem| {
+                    has_subagent(needs, stem) || self.covered.subagents.contains_key(stem)
+                });
             let entries = if is_a_copy {
                 subagent.entry.ours.clone()
             } else {

@@ -1,9 +1,7 @@
 //! Brings one config from the entries that it has to those that it should have. What is right
 //! already stays where and as it is, so that a diff shows only what changed.
 
-use std::collections::BTreeSet;
-
-use super::entries::{Entries, disabled_stem};
+use super::entries::Entries;
 use super::find::Found;
 use super::receipt::{ConfigRecord, Origin};
 use crate::base::error::{Error, Result};
@@ -39,9 +37,6 @@ pub fn edit(
     let timeout =
         wanted.values.iter().find(|(path, _)| path.last().is_some_and(|key| key == "timeout"));
     record.timeout = timeout.and_then(|(_, value)| value.as_u64());
-    let on_agents = wanted.values.keys().filter(|path| path[0] == "agent");
-    let denied = on_agents.filter_map(|path| disabled_stem(path.last()?)).map(str::to_owned);
-    record.denied_to_agents = BTreeSet::from_iter(denied).into_iter().collect();
     if !wanted.is_empty() {
         return Ok((file.with_text(Some(&document.text)), record));
     }

@@ -1,5 +1,6 @@
 //! The plan for `enable`, `mode` and a sync: first the team's part, then the personal one on top.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::baseline::UsersDisable;
@@ -114,6 +115,9 @@ pub fn enable(inputs: &Inputs, request: &Request) -> Result<Plan> {
     if team_part == TeamPart::Remove && !is_personal && run.plugin_cannot_travel() {
         let note = "git ignores the plugin's path, so the install is personal: its entries must not reach teammates without it.";
         draft.notes.push(note.to_owned());
+    }
+    if is_personal && draft.has_plugin && choices.personal.no_plugin {
+        draft.notes.push("The team's plugin stays, and OpenCode still loads it.".to_owned());
     }
     let uses_plugin = !choices.shared.no_plugin && !choices.personal.no_plugin;
     let is_pointless = run.is_pointless(&draft, uses_plugin);
@@ -357,7 +361,10 @@ impl Covered {
                     self.kept_names.insert(subagent.entry.name.clone());
                     continue;
                 }
+                let keys = subagent.entry.ours.values.keys().filter_map(|path| path.last());
+                let denied = keys.filter_map(|key| key.strip_suffix("_*")).map(str::to_owned);
                 let inherited = Inherited {
+                    knows: Rc::new(denied.chain(subagent.servers.clone()).collect()),
                     name: subagent.entry.name.clone(),
                     is_closed: subagent.is_closed && !install.is_older(),
                     description: subagent.description.clone(),
@@ -371,13 +378,15 @@ impl Covered {
 
     fn add_decided(&mut self, decision: &Decision, is_closed: bool) {
         self.router = decision.router.clone().or(self.router.take());
+        let all = Rc::new(decision.servers.keys().map(|server| names::stem(server)).collect());
         for (server, record) in &decision.servers {
             if record.disable {
                 self.disables.insert(names::stem(server));
             }
             if let Some(name) = record.subagent.clone() {
                 let model = record.model.clone();
-                let inherited = Inherited { name, is_closed, description: None, model };
+                let knows = Rc::clone(&all);
+                let inherited = Inherited { name, is_closed, description: None, model, knows };
                 self.subagents.insert(names::stem(server), inherited);
             }
         }

@@ -5,7 +5,7 @@ use super::no_plugin;
 use super::receipt::{ConfigRecord, Receipt, ServerRecord};
 use crate::base::maps::{HashMap, HashSet};
 use crate::document::{KeyPath, Node, key_path};
-use crate::opencode::{Source, names};
+use crate::opencode::{Format, Source, Sources, names};
 
 /// What one config holds of ours. Servers are spelled as in tool names.
 pub struct Found {
@@ -42,6 +42,8 @@ pub struct FoundSubagent {
     pub description: Option<String>,
     pub model: Option<String>,
     pub has_prompt: bool,
+    /// It has a rule that allows something, or asks for it. We write none.
+    pub has_allow: bool,
     /// What the lock file says that we wrote.
     pub record: Option<ServerRecord>,
     /// It has no tool until the plugin opens it.
@@ -59,21 +61,48 @@ pub struct Doubt {
     pub stops_enable: bool,
 }
 
-/// What a scope's lock files say that we wrote, by the server as tool names spell it.
-pub struct Written<'a>(HashMap<String, Vec<&'a ServerRecord>>);
+/// What is known of each server, by its spelling in tool names.
+pub struct Known<'a> {
+    /// What the scope's lock files say that we wrote for it.
+    records: HashMap<String, Vec<&'a ServerRecord>>,
+    /// Its name in the configs.
+    pub names: HashMap<String, &'a str>,
+}
 
-impl<'a> Written<'a> {
-    pub fn of(receipts: &[&'a Receipt]) -> Self {
+impl<'a> Known<'a> {
+    pub fn of(sources: &'a Sources, receipts: &[&'a Receipt]) -> Self {
         let mut records: HashMap<String, Vec<&ServerRecord>> = HashMap::default();
         for (server, record) in receipts.iter().flat_map(|receipt| &receipt.servers) {
             records.entry(names::stem(server)).or_default().push(record);
         }
-        Self(records)
+        Self { records, names: server_names(sources) }
     }
 
     fn on(&self, stem: &str) -> impl Iterator<Item = &'a ServerRecord> {
-        self.0.get(stem).into_iter().flatten().copied()
+        self.records.get(stem).into_iter().flatten().copied()
     }
+
+    /// The servers that a subagent's markers name. If the user has deleted those, the lock file tells.
+    fn servers_of(&self, name: &str, agent: &Node) -> Vec<String> {
+        let keys = agent.entries_of("tools").into_keys();
+        let mut servers: Vec<String> =
+            keys.filter_map(entries::marked_stem).map(str::to_owned).collect();
+        if servers.is_empty() && entries::has_our_prompt(agent) {
+            let has_it = |stem: &&String| {
+                self.on(stem).any(|record| record.subagent.as_deref() == Some(name))
+            };
+            servers.extend(self.records.keys().filter(has_it).cloned());
+            servers.sort();
+        }
+        servers
+    }
+}
+
+/// The name of each server in any config, by its spelling in tool names.
+pub fn server_names(sources: &Sources) -> HashMap<String, &str> {
+    let json = sources.list.iter().filter(|source| source.format == Format::Json);
+    let servers = json.filter_map(Source::outline).flat_map(entries::servers_in);
+    servers.map(|(name, ..)| (names::stem(name), name)).collect()
 }
 
 impl FoundEntry {
@@ -117,7 +146,7 @@ impl Found {
         source: usize,
         (file, root): (&Source, &Node),
         record: Option<ConfigRecord>,
-        written: &Written,
+        known: &Known,
     ) -> Self {
         let mut found = Self {
             source,
@@ -132,18 +161,20 @@ impl Found {
         let document = file.document();
         let has_comment = document.comment_finder(root);
         found.find_in_servers(root, &has_comment);
-        let mut marked = root.entries_of("agent");
-        marked.retain(|_, node| marked_servers(node).next().is_some());
+        let agents = root.entries_of("agent").into_iter();
+        let mut marked: Vec<(&str, &Node, Vec<String>)> =
+            agents.map(|(name, node)| (name, node, known.servers_of(name, node))).collect();
+        marked.retain(|(.., servers)| !servers.is_empty());
         let models: HashSet<Option<&str>> =
-            marked.values().map(|node| node.get("model").and_then(Node::as_str)).collect();
-        for (name, node) in marked {
-            let mut subagent = subagent(name, node, written, &models);
+            marked.iter().map(|(_, node, _)| node.get("model").and_then(Node::as_str)).collect();
+        for (name, node, servers) in marked {
+            let mut subagent = subagent(name, node, servers, known, &models);
             subagent.entry.is_edited |= has_comment(node);
             found.ours.append(subagent.entry.ours.clone());
             found.subagents.push(subagent);
         }
-        found.find_disables(root, written);
-        found.find_agent_disables(root);
+        found.find_disables(root, known);
+        found.find_agent_disables(root, known);
         found.is_unlisted = found.record.is_none() && !found.ours.is_empty();
         found
     }
@@ -170,8 +201,8 @@ impl Found {
     }
 
     /// A key in our spelling is ours if the lock file or a marker says so. In a config that no lock
-    /// file lists, it is ours beside our other entries, or where the config holds nothing else.
-    fn find_disables(&mut self, root: &Node, written: &Written) {
+    /// file lists, a server's is ours beside our other entries, or where the config holds nothing else.
+    fn find_disables(&mut self, root: &Node, known: &Known) {
         let tools = root.entries_of("tools");
         let closed = self.subagents.iter().filter(|subagent| subagent.is_closed);
         let marked: HashSet<&String> = closed.flat_map(|subagent| &subagent.servers).collect();
@@ -181,12 +212,12 @@ impl Found {
                 && tools.keys().all(|key| entries::disabled_stem(key).is_some())
         };
         let are_all_ours = self.record.is_none()
-            && (!self.ours.is_empty() || (!written.0.is_empty() && holds_nothing_else()));
+            && (!self.ours.is_empty() || (!known.records.is_empty() && holds_nothing_else()));
         for (key, value) in &tools {
             let Some(stem) = entries::disabled_stem(key).map(str::to_owned) else { continue };
-            let is_listed = self.record.is_some() && written.on(&stem).any(|record| record.disable);
-            if value.as_bool() == Some(false)
-                && (are_all_ours || is_listed || marked.contains(&stem))
+            let is_listed = self.record.is_some() && known.on(&stem).any(|record| record.disable);
+            let is_implied = are_all_ours && known.names.contains_key(&stem);
+            if value.as_bool() == Some(false) && (is_implied || is_listed || marked.contains(&stem))
             {
                 self.ours.set(&[], &["tools", key], false);
                 self.disables.push(stem);
@@ -194,22 +225,23 @@ impl Found {
         }
     }
 
-    /// They go with an open subagent. Once the user has deleted that, the lock file's word counts.
-    fn find_agent_disables(&mut self, root: &Node) {
+    /// The lock file names each. Without one, they are those for the servers of an open subagent.
+    fn find_agent_disables(&mut self, root: &Node, known: &Known) {
         let open = self.subagents.iter().filter(|subagent| !subagent.is_closed);
-        let mut served: HashSet<&str> =
-            open.flat_map(|subagent| &subagent.servers).map(String::as_str).collect();
-        let listed = self.record.iter().flat_map(|record| &record.denied_to_agents);
-        served.extend(listed.map(String::as_str));
-        if served.is_empty() {
-            return;
-        }
+        let served: HashSet<&String> = open.flat_map(|subagent| &subagent.servers).collect();
+        let is_listed = self.record.is_some();
         for (agent, node) in root.entries_of("agent") {
-            if node.get("mode").and_then(Node::as_str) == Some("subagent") {
-                continue;
-            }
+            let is_ours = |stem: &&str| {
+                if is_listed {
+                    return known
+                        .on(stem)
+                        .any(|record| record.denied_to.iter().any(|name| name == agent));
+                }
+                served.contains(&stem.to_string())
+                    && node.get("mode").and_then(Node::as_str) != Some("subagent")
+            };
             for (key, value) in node.entries_of("tools") {
-                if let Some(stem) = entries::disabled_stem(key).filter(|stem| served.contains(stem))
+                if let Some(stem) = entries::disabled_stem(key).filter(is_ours)
                     && value.as_bool() == Some(false)
                 {
                     self.ours.set(&[], &["agent", agent, "tools", key], false);
@@ -220,22 +252,18 @@ impl Found {
     }
 }
 
-fn marked_servers(agent: &Node) -> impl Iterator<Item = &str> {
-    agent.entries_of("tools").into_keys().filter_map(entries::marked_stem)
-}
-
 /// `models` are those of all our subagents in its config.
 fn subagent(
     name: &str,
     node: &Node,
-    written: &Written,
+    servers: Vec<String>,
+    known: &Known,
     models: &HashSet<Option<&str>>,
 ) -> FoundSubagent {
     let tools = node.entries_of("tools");
-    let servers: Vec<String> = marked_servers(node).map(str::to_owned).collect();
     let text_of = |key: &str| node.get(key).and_then(Node::as_str).map(str::to_owned);
     let (description, model) = (text_of("description"), text_of("model"));
-    let records = servers.iter().flat_map(|stem| written.on(stem));
+    let records = servers.iter().flat_map(|stem| known.on(stem));
     let records: Vec<&ServerRecord> = records.filter(|record| record.subagent.is_some()).collect();
     // Without a lock file, a description counts as ours, and so does a model that all share.
     let wording = description.as_deref().map(print_of);
@@ -262,6 +290,12 @@ fn subagent(
         servers,
         description,
         model,
+        has_allow: node.leaves().iter().any(|(keys, value)| {
+            let is_rule = keys.first().is_some_and(|key| key == "tools" || key == "permission");
+            is_rule
+                && (value.as_bool() == Some(true)
+                    || matches!(value.as_str(), Some("allow" | "ask")))
+        }),
         has_prompt: node.get("prompt").is_some(),
         is_closed,
         is_off: node.get("disable").and_then(Node::as_bool) == Some(true),

@@ -1,7 +1,8 @@
 //! One scope's install as it stands: its lock files, and our entries in its configs.
 
-use super::entries::{self, MANAGED, MARKER};
-use super::find::{Doubt, Found, FoundSubagent, Written};
+use super::edit::edit;
+use super::entries::{self, Entries, MANAGED, MARKER};
+use super::find::{Doubt, Found, FoundSubagent, Known, server_names};
 use super::from_npm::{self, NpmPlugin};
 use super::lock::Locks;
 use super::older::{self, Upgrade};
@@ -30,14 +31,25 @@ pub struct Install {
     doubts: Vec<Doubt>,
 }
 
+/// What is on disk around a scope's configs.
+#[derive(Default)]
+pub struct Surroundings {
+    pub npm_plugin: NpmPlugin,
+    /// The scope has a plugin of any of our releases at the usual path.
+    pub has_plugin_file: bool,
+    pub has_personal_plugin_file: bool,
+    pub has_global_lock: bool,
+}
+
 impl Install {
     /// It needs no more than the scope's own files, and those need not make a valid config.
     pub fn read(
         disk: &Sources,
         scope: Scope,
         mut locks: Locks,
-        npm_plugin: NpmPlugin,
+        surroundings: Surroundings,
     ) -> Result<Self> {
+        let npm_plugin = surroundings.npm_plugin;
         let mut sources = disk.clone();
         from_npm::take_over(&mut sources, &scope, &mut locks.shared)?;
         let takes_over =
@@ -57,21 +69,32 @@ impl Install {
             Evidence::of(&sources, &configs, &older).add_to(&mut locks);
         }
         let mut doubts = std::mem::take(&mut older.doubts);
-        if locks.shared.text.is_some() && locks.personal.text.is_none() {
-            doubts.extend(unlisted_personal_disables(&sources, &scope, &configs));
+        if locks.exist()
+            || surroundings.has_plugin_file
+            || configs.iter().any(|config| config.is_unlisted)
+        {
+            doubts.extend(doubtful_disables(&sources, &scope, &locks, &configs));
         }
-        let has_plugin = false;
-        Ok(Self {
+        if !scope.global
+            && !surroundings.has_global_lock
+            && locks.existing().any(|lock| lock.receipt.choices.no_plugin)
+        {
+            unwrap_moved_servers(&mut sources)?;
+        }
+        let mut install = Self {
             scope,
             locks,
-            has_plugin,
+            has_plugin: surroundings.has_personal_plugin_file,
             sources,
             configs,
             older,
             npm_plugin,
             takes_over,
             doubts,
-        })
+        };
+        // The plugin of an older release cannot lift today's disables.
+        install.has_plugin |= surroundings.has_plugin_file && !install.is_older();
+        Ok(install)
     }
 
     /// Whether there is any sign that triage was enabled here.
@@ -149,7 +172,7 @@ impl Install {
 }
 
 fn find_all(sources: &Sources, scope: &Scope, receipts: &[&Receipt]) -> Result<Vec<Found>> {
-    let written = Written::of(receipts);
+    let known = Known::of(sources, receipts);
     let records = || receipts.iter().flat_map(|receipt| &receipt.configs);
     let is_gone =
         |name: &str| !sources.files_of(scope).any(|(_, file)| file.path == scope.root.join(name));
@@ -171,7 +194,7 @@ fn find_all(sources: &Sources, scope: &Scope, receipts: &[&Receipt]) -> Result<V
         let root =
             if record.is_some() || shows_us(file) { file.try_outline()? } else { file.outline() };
         if let Some(root) = root {
-            configs.push(Found::in_config(index, (file, root), record, &written));
+            configs.push(Found::in_config(index, (file, root), record, &known));
         }
     }
     Ok(configs)
@@ -183,7 +206,6 @@ fn merged<'a>(
 ) -> Option<ConfigRecord> {
     records.map(|(_, record)| record.clone()).reduce(|mut all, next| {
         all.empty_maps.extend(next.empty_maps);
-        all.denied_to_agents.extend(next.denied_to_agents);
         all
     })
 }
@@ -192,21 +214,45 @@ fn shows_us(file: &Source) -> bool {
     file.text().is_some_and(|text| text.contains(MANAGED) || text.contains(MARKER))
 }
 
-/// Personal disables need no other entry beside them, so only their lock file tells them from the
-/// user's own.
-fn unlisted_personal_disables(sources: &Sources, scope: &Scope, configs: &[Found]) -> Vec<Doubt> {
-    let mut doubts = Vec::new();
-    for config in configs.iter().filter(|config| config.record.is_none()) {
+/// The keys in our spelling that no lock file lists, in the configs where ours could be. The lock
+/// file may be out of step, as after a merge, so `uninstall` must not leave one behind unasked.
+fn doubtful_disables(
+    sources: &Sources,
+    scope: &Scope,
+    locks: &Locks,
+    configs: &[Found],
+) -> Vec<Doubt> {
+    let (servers, mut doubts) = (server_names(sources), Vec::new());
+    for config in configs {
         let file = &sources.list[config.source];
-        if scope.global || !scope.folder_configs().contains(&file.path) {
+        let may_be_personal =
+            locks.personal.text.is_none() && scope.folder_configs().contains(&file.path);
+        if config.record.is_none() && config.ours.is_empty() && locks.exist() && !may_be_personal {
             continue;
         }
-        for (key, _) in file.outline().iter().flat_map(|root| root.entries_of("tools")) {
+        for (key, value) in file.outline().iter().flat_map(|root| root.entries_of("tools")) {
             let path = key_path(&["tools", key]);
-            if entries::disabled_stem(key).is_some() && !config.ours.values.contains_key(&path) {
+            let Some(stem) = entries::disabled_stem(key) else { continue };
+            let may_be_ours = value.as_bool() == Some(false)
+                && (servers.contains_key(stem) || config.is_unlisted);
+            if may_be_ours && !config.ours.values.contains_key(&path) {
                 doubts.push(Doubt { source: config.source, path, stops_enable: false });
             }
         }
     }
     doubts
+}
+
+/// Without a global install, a wrapper of ours in the global config came with an entry that the
+/// user moved there from a project.
+fn unwrap_moved_servers(sources: &mut Sources) -> Result<()> {
+    let global = sources.global_scope();
+    for mut config in find_all(sources, &global, &[])? {
+        if config.ours.values.is_empty() && !config.ours.wrappers.is_empty() {
+            config.is_unlisted = false;
+            let (file, _) = edit(&sources.list[config.source], Some(&config), &Entries::default())?;
+            sources.set(config.source, &file);
+        }
+    }
+    Ok(())
 }

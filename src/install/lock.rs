@@ -27,7 +27,7 @@ pub const MAX_LOCK_BYTES: u64 = 64 << 20;
 #[derive(Clone, Default)]
 pub struct Lock {
     pub path: PathBuf,
-    /// `None` if there is no such file. All else is then empty.
+    /// `None` if there is no such file. The receipt then has only what the configs show.
     pub text: Option<String>,
     pub version: u64,
     pub receipt: Receipt,
@@ -70,7 +70,7 @@ impl Locks {
     }
 
     pub fn are_enabled(&self) -> bool {
-        self.existing().any(|lock| lock.receipt.enabled)
+        self.shared.receipt.enabled || self.personal.receipt.enabled
     }
 
     pub(super) fn choices(&self, scope: &Scope) -> ScopeChoices<'_> {

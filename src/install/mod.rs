@@ -42,7 +42,7 @@ pub use diff::FileChange;
 pub use enable::{Catalogs, Inputs, check_size, enable};
 pub use entries::needs_the_plugin;
 pub use files::PLUGIN_HEADER;
-pub use installed::Install;
+pub use installed::{Install, Surroundings};
 pub use lock::{Lock, Locks, MAX_LOCK_BYTES};
 pub use plan::{Files, LockChange, Plan};
 pub use proxy_policy::ProxyPolicy;

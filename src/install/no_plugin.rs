@@ -20,7 +20,7 @@ use super::router::Router;
 use super::setup::Setup;
 use super::subagents::Namer;
 use crate::base::error::{Error, Result};
-use crate::base::maps::IndexMap;
+use crate::base::maps::{HashSet, IndexMap};
 use crate::base::text::thousands;
 use crate::document::Node;
 use crate::opencode::{
@@ -66,7 +66,14 @@ impl<'a> WithoutPlugin<'a> {
         needs: &mut Needs<'s>,
     ) {
         let (stem, covered) = (names::stem(&server.name), self.decider.covered);
-        if covered.disables.contains(&stem) || covered.subagents.contains_key(&stem) {
+        if let Some(inherited) = covered.subagents.get(&stem) {
+            // An entry of the same name merges with the other install's, and completes its deny list.
+            if !inherited.is_closed && self.has_restricted_server_beyond(&inherited.knows) {
+                needs.subagents.entry(inherited.name.clone()).or_default().push(server);
+            }
+            return;
+        }
+        if covered.disables.contains(&stem) {
             return;
         }
         if choices.mode == Some(Mode::Proxy) {
@@ -101,6 +108,17 @@ impl<'a> WithoutPlugin<'a> {
         }
     }
 
+    /// Whether some agent has rules of its own on a server that is not among the `known` ones.
+    fn has_restricted_server_beyond(&self, known: &HashSet<String>) -> bool {
+        let config = self.decider.config;
+        let mut others =
+            self.router.others(config).filter(|server| !known.contains(&names::stem(&server.name)));
+        others.any(|server| {
+            let mut callers = config.tool_users().filter(|agent| agent.mode != AgentMode::Subagent);
+            callers.any(|agent| has_own_rules_on(agent, &names::prefix(&server.name), config))
+        })
+    }
+
     fn obstacle_to_any_rule(&self, server: &Server) -> Option<String> {
         let is_apart = self.decider.can_single_out(server, self.prefixes)
             && !self.prefixes.is_reached(&server.name);
@@ -119,6 +137,12 @@ impl<'a> WithoutPlugin<'a> {
             if let Some(agent) = callers.find(|agent| has_own_rules_on(agent, &prefix, config)) {
                 return Some(format!("{} has rules of its own on it", agent.name));
             }
+        }
+        let mut found = self.decider.found.iter().flat_map(|config| &config.subagents);
+        if found.any(|old| old.entry.name == subagent && old.is_closed && old.has_allow) {
+            return Some(format!(
+                "only the plugin keeps what you allowed @{subagent} within its caller's rights"
+            ));
         }
         let main = self.decider.config.main_agent();
         if main.delegation(subagent) != Action::Allow {
@@ -228,6 +252,7 @@ impl<'a> WithoutPlugin<'a> {
             let config = decision.entries.entry(self.decider.target()?).or_default();
             for agent in self.agents_to_deny(subagent) {
                 for server in servers {
+                    decision.servers[&server.name].denied_to.push(agent.clone());
                     config.set(
                         &[],
                         &["agent", agent, "tools", &entries::disable_key(&server.name)],

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::baseline;
 use super::decide::Obstacle;
 use super::diff::FileChange;
 use super::edit::edit;
@@ -14,7 +15,7 @@ use super::receipt::{ConfigRecord, Receipt};
 use super::teams::{Part, Sharing};
 use crate::base::error::{Error, Result};
 use crate::base::fs::MAX_FILE_BYTES;
-use crate::base::maps::{HashMap, IndexSet};
+use crate::base::maps::{HashMap, HashSet, IndexSet};
 use crate::base::text::listed;
 use crate::opencode::{Scope, Sources};
 
@@ -70,6 +71,8 @@ pub struct Plan {
     pub exclude: Vec<FileChange>,
     /// The team's files, if git does not track all of them yet. They belong in one commit.
     pub to_commit: Vec<PathBuf>,
+    /// git ignores the plugin, so it takes `git add -f`.
+    pub is_plugin_ignored: bool,
     /// The team's configs that git tracks while it does not track their plugin.
     pub tracked_without_plugin: Vec<PathBuf>,
     pub obstacles: Vec<Obstacle>,
@@ -100,6 +103,11 @@ impl Plan {
         self.exclude.clear();
         self.new_folders.clear();
         self.to_commit.clear();
+    }
+
+    /// The command that stages the team's files, without those.
+    pub fn git_add(&self) -> &'static str {
+        if self.is_plugin_ignored { "git add -f" } else { "git add" }
     }
 
     /// Every file that the run writes or removes.
@@ -224,6 +232,7 @@ impl<'a> Draft<'a> {
         }
         let excluded = self.excluded();
         self.note_lock_files(&excluded);
+        self.note_leftovers();
         let to_commit = self.to_commit();
         let plugin = install.scope.plugin_file();
         let mut tracked_without_plugin = Vec::new();
@@ -250,6 +259,7 @@ impl<'a> Draft<'a> {
             excluded,
             exclude: Vec::new(),
             to_commit,
+            is_plugin_ignored: sharing.ignores_plugin,
             tracked_without_plugin,
             obstacles: Vec::new(),
             is_pointless: false,
@@ -332,6 +342,34 @@ impl<'a> Draft<'a> {
             paths.clear();
         }
         paths
+    }
+
+    /// Once our subagent has gone, an entry that only adjusted it is an agent with every tool.
+    fn note_leftovers(&mut self) {
+        let install = self.files.install;
+        let mut gone: HashSet<&str> =
+            install.subagents().map(|subagent| &*subagent.entry.name).collect();
+        let is_left = |config: &&Found| !self.entries.contains_key(&config.source);
+        let left = install.configs.iter().filter(is_left).map(|config| &config.ours);
+        for path in self.entries.values().chain(left).flat_map(|entries| entries.values.keys()) {
+            if path[0] == "agent" {
+                gone.remove(&*path[1]);
+            }
+        }
+        for file in self.sources.list.iter().filter(|_| !gone.is_empty()) {
+            for (path, _) in baseline::adjustments(file, &gone) {
+                self.notes.push(format!(
+                    "{} in {} adjusted a subagent that has now gone. Alone it defines an agent with every tool, so delete it.",
+                    path.join("."),
+                    file.path.display()
+                ));
+            }
+        }
+        for server in install.older.lost_switches.iter().filter(|_| !self.entries.is_empty()) {
+            self.notes.push(format!(
+                "An older release had switched {server} off, and that entry is no longer there. If you renamed or moved it, switch it on again."
+            ));
+        }
     }
 
     fn note_lock_files(&mut self, excluded: &[PathBuf]) {

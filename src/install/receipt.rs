@@ -26,7 +26,7 @@ pub struct Receipt {
 
 /// What we wrote for one server.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ServerRecord {
     /// Its top-level disable is ours.
     #[serde(skip_serializing_if = "is_default")]
@@ -39,6 +39,9 @@ pub struct ServerRecord {
     /// The model that we gave it.
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<String>,
+    /// From `--no-plugin`: the agents whose disable for it is ours.
+    #[serde(skip_serializing_if = "is_default")]
+    pub denied_to: Vec<String>,
 }
 
 /// What one config was like before us.
@@ -54,9 +57,6 @@ pub struct ConfigRecord {
     /// The `timeout` that we gave our server's entry, in milliseconds.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: Option<u64>,
-    /// From `--no-plugin`: the servers whose disables on agents are ours, as tool names spell them.
-    #[serde(skip_serializing_if = "is_default")]
-    pub denied_to_agents: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]

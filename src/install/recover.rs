@@ -3,11 +3,11 @@
 
 use super::choices::{Choices, Mode};
 use super::entries;
-use super::find::Found;
+use super::find::{Found, server_names};
 use super::lock::{Lock, Locks};
 use super::older::Upgrade;
 use crate::base::maps::{HashMap, HashSet};
-use crate::opencode::{Format, Sources, names};
+use crate::opencode::{Sources, names};
 
 pub struct Evidence<'a> {
     configs: &'a [Found],
@@ -18,10 +18,7 @@ pub struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub fn of(sources: &'a Sources, configs: &'a [Found], older: &'a Upgrade) -> Self {
-        let json = sources.list.iter().filter(|source| source.format == Format::Json);
-        let servers = json.filter_map(|source| source.outline()).flat_map(entries::servers_in);
-        let names = servers.map(|(name, ..)| (names::stem(name), name)).collect();
-        Self { configs, older, names }
+        Self { configs, older, names: server_names(sources) }
     }
 
     pub fn add_to(&self, locks: &mut Locks) {
@@ -30,6 +27,8 @@ impl<'a> Evidence<'a> {
             self.note_deleted_subagents(&mut locks.shared);
             self.note_deleted_subagents(&mut locks.personal);
         }
+        self.follow_renamed_groups(&mut locks.shared.receipt.choices);
+        self.follow_renamed_groups(&mut locks.personal.receipt.choices);
         let unlisted: Vec<&Found> = self.configs.iter().filter(|found| found.is_unlisted).collect();
         if unlisted.is_empty() || locks.shared.npm_subagents.is_some() {
             return;
@@ -67,6 +66,21 @@ impl<'a> Evidence<'a> {
                 && let Some(name) = self.names.get(&stem)
             {
                 lock.receipt.choices.server_mut(name).deleted = true;
+            }
+        }
+    }
+
+    fn follow_renamed_groups(&self, choices: &mut Choices) {
+        let subagents = || self.configs.iter().flat_map(|found| &found.subagents);
+        for renamed in subagents().filter(|subagent| !subagent.is_on_record()) {
+            let former = renamed.record.as_ref().and_then(|record| record.subagent.as_ref());
+            if former.is_none() || subagents().any(|other| Some(&other.entry.name) == former) {
+                continue;
+            }
+            for server in
+                choices.servers.values_mut().filter(|server| server.group.as_ref() == former)
+            {
+                server.group = Some(renamed.entry.name.clone());
             }
         }
     }

@@ -22,7 +22,12 @@ pub fn remove(files: &Files, removal: Removal) -> Result<Plan> {
     let install = files.install;
     install.check_doubts(|_| true)?;
     if !install.exists() {
-        return Draft::unchanged(files).into_plan();
+        // Our entries may have been reverted in git, which leaves the files that we wrote whole.
+        let mut draft = Draft::unchanged(files);
+        if removal == Removal::Uninstall {
+            files::withdraw(&mut draft, removal);
+        }
+        return draft.into_plan();
     }
     let mut draft = Draft::new(files);
     // Whoever opted out of the team's install has not asked to end it for the team.
@@ -50,7 +55,10 @@ pub(super) fn take_out(draft: &mut Draft, part: Part, removal: Removal) -> Resul
     let files = draft.files;
     let lock = files.install.locks.of(part);
     let mut servers = lock.receipt.servers.clone();
-    servers.values_mut().for_each(|record| record.disable = false);
+    for record in servers.values_mut() {
+        record.disable = false;
+        record.denied_to.clear();
+    }
     let mut kept: BTreeMap<usize, Entries> = BTreeMap::new();
     for config in files.configs_of(part) {
         let (file, entries) =

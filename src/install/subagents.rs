@@ -136,6 +136,9 @@ impl Wanted<'_> {
         for key in self.deny_list.iter().flatten() {
             values.set(&path, &["tools", key], false);
         }
+        for key in self.earlier_denies(found) {
+            values.set(&path, &["tools", key], false);
+        }
         for tool in self.given_tools(decider).filter(|tool| is_allowed_to_all(decider, tool)) {
             values.set(&path, &["tools", tool], true);
         }
@@ -143,6 +146,19 @@ impl Wanted<'_> {
             values.values.retain(|path, _| !found.entry.users_values.contains(path));
         }
         (values, record)
+    }
+
+    /// The user may have added a deny that is spelled like those of our list, so a sync drops none,
+    /// unless its server has joined the subagent.
+    fn earlier_denies<'a>(&self, found: Option<&'a FoundSubagent>) -> Vec<&'a String> {
+        let Some(open) = found.filter(|found| !found.is_closed && self.deny_list.is_some()) else {
+            return Vec::new();
+        };
+        let is_served = |key: &str| {
+            self.servers.iter().any(|server| key.starts_with(&names::prefix(&server.name)))
+        };
+        let keys = open.entry.ours.values.keys().filter_map(|path| path.get(3));
+        keys.filter(|key| !key.starts_with("mcp-triage") && !is_served(key)).collect()
     }
 
     /// The built-in tools that the user gave it under an older release, by taking their denies out.

@@ -1,9 +1,8 @@
 //! The remarks of `enable` and `status`. One fact gets one note, however many share it.
 
-use super::Routes;
 use crate::base::maps::{IndexMap, IndexSet};
 use crate::base::text::listed;
-use crate::install::{Obstacle, Setup};
+use crate::install::{Obstacle, ServerSetup, Setup, no_plugin};
 use crate::opencode::{Action, Server, names};
 use crate::upstream::cache::Cache;
 use crate::workspace::{Entries, Workspace};
@@ -44,7 +43,7 @@ pub fn clash_notes(workspace: &Workspace, setup: &Setup) -> Vec<String> {
         ));
     }
     for rule in &workspace.users_files.users_disables() {
-        let is_ours_too = |(name, state): (&String, &crate::install::ServerSetup)| {
+        let is_ours_too = |(name, state): (&String, &ServerSetup)| {
             state.is_disabled && rule.key.strip_suffix("**") == Some(&names::prefix(name))
         };
         if setup.servers.iter().any(is_ours_too) {
@@ -70,14 +69,14 @@ pub fn clash_notes(workspace: &Workspace, setup: &Setup) -> Vec<String> {
 }
 
 /// The subagents of `--no-plugin` through which an agent would get round its rules.
-pub fn danger_notes(routes: &Routes) -> Vec<String> {
-    let note = |to: &super::routes::Destination| {
-        let (name, danger) = (&to.name, to.danger.as_ref()?);
-        Some(format!(
+pub fn danger_notes(workspace: &Workspace, setup: &Setup) -> Vec<String> {
+    let dangers = no_plugin::unsafe_subagents(&workspace.baseline, setup);
+    let note = |(name, danger)| {
+        format!(
             "@{name} is not safe without the plugin: {danger}. Run `mcp-triage enable --plugin`."
-        ))
+        )
     };
-    routes.subagents().filter_map(note).collect()
+    dangers.into_iter().map(note).collect()
 }
 
 /// Which tools are pinned, and which of those pins do nothing.

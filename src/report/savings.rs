@@ -87,8 +87,7 @@ impl Savings {
 
         let count = |text: &str| counted(text, cache, counter);
         let behind = |proxy| {
-            let reached = sights.iter().filter(move |(_, sight)| sight.proxy == Some(proxy));
-            reached.filter(|(_, sight)| !sight.is_denied).map(|(name, _)| names::stem(name))
+            sights.iter().filter(move |(_, sight)| sight.proxy == Some(proxy) && !sight.is_denied)
         };
         let tools = own_tools::served(true, behind(Proxy::Serve).next().is_some());
         let catalog = Catalog { tools, ..Catalog::default() };
@@ -105,8 +104,16 @@ impl Savings {
                 subagent_on_the_wire(&ours.name, ours.description.as_deref().unwrap_or_default())
             })
             .collect();
-        let proxied: Vec<String> = behind(Proxy::Plugin).collect();
-        if let Some(tool) = own_tools::for_plugin(&proxied, &[]).filter(|_| !proxied.is_empty()) {
+        let (mut with_subagent, mut without_subagent) = (Vec::new(), Vec::new());
+        for (name, sight) in behind(Proxy::Plugin) {
+            match sight.subagent {
+                Some(_) => with_subagent.push(names::stem(name)),
+                None => without_subagent.push(names::stem(name)),
+            }
+        }
+        if behind(Proxy::Plugin).next().is_some()
+            && let Some(tool) = own_tools::for_plugin(&without_subagent, &with_subagent)
+        {
             text.push_str(&tool_on_the_wire(PLUGIN_PROXY, &tool));
         }
         let unmeasured = sights.keys().filter(|name| !entries.contains_key(**name));

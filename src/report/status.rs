@@ -106,14 +106,15 @@ impl Overview {
             |server: &&Server| routes.ways_to(&server.name).any(|to| to.way != Way::Direct);
 
         let mut remarks = clash_notes(workspace, setup);
-        remarks.extend(danger_notes(routes));
+        remarks.extend(danger_notes(workspace, setup));
         let alone_in_git =
             plan.as_ref().ok().and_then(|plan| workspace.committed_without_plugin(plan));
         if let Some(config) = &alone_in_git {
             let [config, plugin] =
                 [config, &scope.plugin_file()].map(|path| workspace.env.show(path));
+            let git_add = plan.as_ref().map_or("git add", Plan::git_add);
             remarks.push(format!(
-                "git has our entries in {config} without the plugin that they need. Run `git add {plugin}`."
+                "git has our entries in {config} without the plugin that they need. Run `{git_add} {plugin}`."
             ));
         }
         if setup.needs_plugin && !setup.has_plugin {
@@ -203,7 +204,7 @@ fn state(workspace: &Workspace) -> String {
             format!("for {folder}")
         };
         if !locks.exist() {
-            format!("set up {place}, but {} is missing", workspace.env.show(&locks.shared.path))
+            format!("set up {place} ({} is missing)", workspace.env.show(&locks.shared.path))
         } else if locks.shared.is_from_npm_plugin() {
             format!("set up {place} by the npm plugin opencode-mcp-triage")
         } else if locks.existing().any(|lock| lock.is_pending) {

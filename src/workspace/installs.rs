@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::fs;
 use crate::base::watch::Watch;
 use crate::install::from_npm::{NpmPlugin, PACKAGE};
-use crate::install::{Install, Lock, Locks, MAX_LOCK_BYTES, PLUGIN_HEADER};
+use crate::install::{Install, Lock, Locks, MAX_LOCK_BYTES, PLUGIN_HEADER, Surroundings};
 use crate::opencode::{Scope, Source, Sources, View, project_folders};
 
 /// Every scope whose files OpenCode reads here, the outermost first.
@@ -38,11 +38,14 @@ pub fn read_install(sources: &Sources, scope: &Scope, watch: &mut Watch) -> Resu
     let locks = read_locks(scope, watch)?;
     let ran_here = locks.shared.is_taking_over();
     let npm_plugin = NpmPlugin::find(sources, |source, path| is_npm_plugin(source, path, ran_here));
-    let mut install = Install::read(sources, scope.clone(), locks, npm_plugin)?;
     let mut is_there = |path: PathBuf| watch.note(&path) && starts_like_our_plugin(&path);
-    install.has_plugin = (is_there(scope.plugin_file()) && !install.is_older())
-        || is_there(scope.personal_plugin_file());
-    Ok(install)
+    let surroundings = Surroundings {
+        npm_plugin,
+        has_plugin_file: is_there(scope.plugin_file()),
+        has_personal_plugin_file: is_there(scope.personal_plugin_file()),
+        has_global_lock: sources.global_scope().lock_file().exists(),
+    };
+    Install::read(sources, scope.clone(), locks, surroundings)
 }
 
 fn starts_like_our_plugin(path: &Path) -> bool {

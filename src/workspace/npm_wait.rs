@@ -29,6 +29,11 @@ fn has_no_packages(config_folder: &Path) -> bool {
     packages.map_or(true, |mut entries| entries.next().is_none())
 }
 
+fn has_no_retries(config_folder: &Path) -> bool {
+    let text = fs::read_text(&npmrc_in(config_folder), fs::MAX_FILE_BYTES).ok().flatten();
+    text.is_some_and(|text| text.lines().any(|line| line.replace(' ', "") == "fetch-retries=0"))
+}
+
 impl Workspace {
     /// The config folders in which a start with our plugin would wait. `scope` is about to get one.
     pub fn folders_that_wait(&self, scope: &Scope) -> Vec<PathBuf> {
@@ -46,11 +51,20 @@ impl Workspace {
         let loaded = installs::scopes(env, view).into_iter();
         let loaded = loaded.filter(|other| other == scope || other.config_folder().is_dir());
         let folders = loaded.map(|other| other.config_folder());
-        folders.filter(|folder| has_no_packages(folder) && !npmrc_in(folder).exists()).collect()
+        folders.filter(|folder| has_no_packages(folder) && !has_no_retries(folder)).collect()
     }
 }
 
 pub fn end_wait(plan: &mut Plan, folders: Vec<PathBuf>, env: &Env) {
+    let (with_users_npmrc, folders): (Vec<PathBuf>, Vec<PathBuf>) =
+        folders.into_iter().partition(|folder| npmrc_in(folder).exists());
+    for folder in with_users_npmrc {
+        plan.notes.push(format!(
+            "OpenCode 1 could not reach npm, and will wait for that at each start. To end the wait, \
+             add fetch-retries=0 to {}, and make an empty node_modules beside it.",
+            env.show(&npmrc_in(&folder))
+        ));
+    }
     if folders.is_empty() {
         return;
     }

@@ -11,7 +11,6 @@ use crate::base::error::Result;
 use crate::base::fs;
 use crate::base::maps::HashMap;
 use crate::base::watch::Watch;
-use crate::install::from_npm::NpmPlugin;
 use crate::install::{
     self, FileFacts, Files, Inputs, Install, Lock, Plan, Removal, Request, Setup, Sharing, Standing,
 };
@@ -99,7 +98,7 @@ impl Workspace {
             shared: lock_after(scope.lock_file(), before.map(|locks| &locks.shared))?,
             personal: lock_after(scope.personal_lock_file(), before.map(|locks| &locks.personal))?,
         };
-        let mut after = Install::read(&plan.sources, scope.clone(), locks, NpmPlugin::default())?;
+        let mut after = Install::read(&plan.sources, scope.clone(), locks, Default::default())?;
         after.has_plugin = plan.has_plugin;
         let others = self.installs.iter().filter(|install| install.scope != *scope);
         let installs: Vec<&Install> = others.chain([&after]).collect();

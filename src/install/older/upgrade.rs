@@ -36,6 +36,8 @@ pub struct Upgrade {
     pub denied: Vec<(String, String)>,
     /// The servers that OpenCode does not start, and that the proxy of `serve` runs.
     pub switched_off: HashSet<String>,
+    /// Those of them whose entries are no longer where it switched them off.
+    pub lost_switches: IndexSet<String>,
     /// Each subagent with a built-in tool whose deny the user took out of it.
     pub given_tools: IndexSet<(String, String)>,
     pub doubts: Vec<Doubt>,
@@ -159,7 +161,6 @@ fn config_record(record: &FileRecord) -> ConfigRecord {
         origin: record.origin,
         empty_maps: record.gaps.clone().into_iter().collect(),
         timeout,
-        ..ConfigRecord::default()
     }
 }
 
@@ -211,6 +212,9 @@ impl Upgrade {
         for leaf in &record.leaves {
             let (subject, agent) = (&leaf.intent().subject, &leaf.intent().agent);
             if !leaf.is_intact(root) {
+                if leaf.purpose() == Purpose::SwitchOff && root.at(&leaf.label.entry).is_none() {
+                    self.lost_switches.insert(subject.clone());
+                }
                 if let (Purpose::Confine, Some(subagent), [_, tool]) =
                     (leaf.purpose(), agent, leaf.keys())
                     && root.at(&leaf.path).is_none()
