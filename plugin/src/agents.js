@@ -55,7 +55,9 @@ const subagentOf = (rules) => {
   const lastMarker = rules.findLastIndex(isMarker);
   const isClosing = (/** @type {Rule} */ each, /** @type {number} */ position) =>
     position < lastMarker && each.permission === "*" && each.action === "deny";
-  const written = rules.filter((each, position) => position >= start && !isNote(each) && !isAutomatic(each) && !isClosing(each, position));
+  const written = rules
+    .filter((each, position) => position >= start && !isClosing(each, position))
+    .filter((each) => !isNote(each) && !isAutomatic(each));
   const implied = hasDenyList ? REMOVABLE_DENIES.map((name) => rule(name, "allow")) : [];
   const isLeftOut = (/** @type {Rule} */ allow) => !written.some((each) => each.permission === allow.permission);
   return {

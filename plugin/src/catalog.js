@@ -31,11 +31,14 @@ export const namespacesIn = (text) => new Map([...text.matchAll(NAMESPACE)].map(
  */
 export const instructionsIn = (text) => [...text.matchAll(INSTRUCTIONS)].map(([, name, lines]) => [name, lines.trim()]);
 
+/** @type {(update: string) => boolean} */
+export const hasNoNews = (update) => ["", "The Code Mode tool catalog has changed."].includes(update.trim());
+
 /** @type {(text: string, filter: Filter) => string} */
 export const withoutInstructions = (text, filter) => {
   if (!text.includes("<server name=")) return text;
   const rest = text.replace(INSTRUCTIONS, (block, name) => (filter.showsServer(stemOf(name)) ? block : ""));
-  return rest.replace(/<mcp_instructions>\n<\/mcp_instructions>\n*/, "");
+  return rest.replace(/<mcp_instructions>\n<\/mcp_instructions>\n*/, "").replace(EMPTY_LIST, "");
 };
 
 /** @type {(text: string, filter: Filter) => string} */

@@ -23,7 +23,7 @@ import { messageOf, quietly, remember } from "./support.js";
  * @property {() => Promise<Agent[]>} agents
  * @property {() => Promise<Record<string, string>>} statuses Each server's, by name.
  * @property {(id: string) => Promise<Session>} session
- * @property {(child: Session) => Promise<{ session: Session, agent?: string }>} callerOf
+ * @property {(child: Session) => Promise<{ session: Session, agent?: string } | undefined>} callerOf
  * @property {(id: string, rules: Rule[]) => Promise<unknown>} writeRules
  */
 
@@ -89,7 +89,7 @@ export class Project {
     if (agent?.subagent) await this.#checkServers(agent.subagent.servers, session);
     try {
       if (!agent) throw new Error(`the agent ${session.agent} is unknown`);
-      const caller = agent.subagent && session.parent ? await this.#callerOf(session, agents) : undefined;
+      const caller = agent.subagent ? await this.#callerOf(session, agents) : undefined;
       const rules = await writeSessionRules(this.host, this.servers, { session, agent, caller, messageRules });
       this.look({ ...session, rules }, agents);
       return { isRuled: true, note: caller?.agent.name === "plan" ? PLAN_NOTE : undefined };
@@ -108,10 +108,11 @@ export class Project {
 
   /**
    * @param {Session} child @param {Agent[]} agents
-   * @returns {Promise<Caller>}
+   * @returns {Promise<Caller | undefined>}
    */
   async #callerOf(child, agents) {
     const found = await this.host.callerOf(child);
+    if (!found) return undefined;
     const agent = agents.find(({ name }) => name === found.agent);
     if (!agent) throw new Error("its caller is unknown");
     return { agent, session: found.session };

@@ -22,12 +22,18 @@ const WHEN_TO_DELEGATE = "Use this for a call or two, and the server's subagent 
 
 /**
  * Every word is sent with every request, so a server that has a line among the subagents is not named again.
- * @type {(sight: Sight, hiddenServers: string[]) => string}
+ * Code mode's catalog spells a pinned tool otherwise, or has no room for it, so there its name is given here.
+ * @type {(sight: Sight, hiddenServers: string[], options: { isCodeMode: boolean }) => string}
  */
-export const proxyDescription = (sight, hiddenServers) => {
+export const proxyDescription = (sight, hiddenServers, { isCodeMode }) => {
   const named = hiddenServers.filter((server) => !sight.delegated.has(server)).toSorted();
-  if (named.length === hiddenServers.length) return `Tools of ${named.join(", ")}. ${PROXY_USAGE}`;
-  return `Tools of ${["the MCP subagents", ...named].join(", ")}. ${PROXY_USAGE} ${WHEN_TO_DELEGATE}`;
+  const canDelegate = named.length < hiddenServers.length;
+  if (canDelegate) named.unshift("the MCP subagents");
+  const sentences = [`Tools of ${named.join(", ")}.`, PROXY_USAGE];
+  if (canDelegate) sentences.push(WHEN_TO_DELEGATE);
+  const pinned = isCodeMode ? sight.pinnedTools() : [];
+  if (pinned.length) sentences.push(`Often needed: ${pinned.join(", ")}.`);
+  return sentences.join(" ");
 };
 
 /** @type {(args: unknown) => object | undefined} */

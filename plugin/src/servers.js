@@ -127,6 +127,16 @@ export class Servers {
     return this.#owners.get(tool) ?? serverByPrefix(tool, this.#servers);
   }
 
+  /**
+   * Whether a tool that OpenCode shows tells us nothing new.
+   * @param {string} tool @param {string | undefined} description
+   */
+  isShownAs(tool, description) {
+    const server = this.#servers.get(this.ownerOf(tool) ?? "");
+    const known = server?.live.get(tool);
+    return server?.status === "connected" && known !== undefined && known.description === description;
+  }
+
   /** @param {string} tool */
   definitionOf(tool) {
     return this.#servers.get(this.ownerOf(tool) ?? "")?.live.get(tool);

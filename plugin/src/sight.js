@@ -96,6 +96,11 @@ export class Sight {
     });
   }
 
+  pinnedTools() {
+    if (!this.#pins.size) return [];
+    return this.callableTools().map((tool) => tool.name).filter((name) => this.#pins.has(name));
+  }
+
   hiddenTools() {
     return this.callableTools().filter((tool) => !this.shows(tool));
   }

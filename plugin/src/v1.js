@@ -27,7 +27,8 @@ import { RequestsV1 } from "./v1_request.js";
  */
 const addPart = (message, parts, text) => {
   const lastId = parts.map((part) => part.id).toSorted().at(-1);
-  if (lastId) parts.push({ id: `${lastId}z`, messageID: message.id, sessionID: message.sessionID, type: "text", text, synthetic: true });
+  if (!lastId) return;
+  parts.push({ id: `${lastId}z`, messageID: message.id, sessionID: message.sessionID, type: "text", text, synthetic: true });
 };
 
 class PluginV1 {
@@ -71,13 +72,16 @@ class PluginV1 {
     // Other plugins may have added servers since our `config` hook.
     if (!project.isGuarding) await quietly(() => prepareServers(this.#config, project));
     project.isGuarding = true;
+    const isItsSubagent = (/** @type {Agent} */ { name, subagent }) => name === message.agent && subagent !== undefined;
     let session;
     let agents;
     try {
-      [session, agents] = await Promise.all([this.#host.session(message.sessionID), this.#host.agents()]);
+      agents = await this.#host.agents();
+      const id = message.sessionID;
+      session = await (agents.some(isItsSubagent) ? this.#host.session(id) : this.#host.unguardedSession(id));
     } catch (cause) {
       project.sights.delete(message.sessionID);
-      if (configuredAgents(this.#config).some(({ name, subagent }) => subagent && name === message.agent)) throw failureToGuard(cause);
+      if (configuredAgents(this.#config).some(isItsSubagent)) throw failureToGuard(cause);
       return;
     }
     // Release 1.14 sends these with each task, and OpenCode would put them in place of the session's rules.
@@ -141,8 +145,14 @@ class PluginV1 {
     return this.#canHide ? null : "cannot-hide";
   }
 
+  /** @param {{ type: string, properties: any }} event */
+  async onEvent({ type, properties }) {
+    if (type === "session.updated") this.#host.noteUpdate(properties.info);
+    if (type === "session.idle") await this.#onIdle();
+  }
+
   /** Between turns, nobody waits for us. */
-  async onIdle() {
+  async #onIdle() {
     const project = this.#project;
     if (!this.#hasSentRequest) return;
     this.#canHide = this.#requests.hasSeenOne;
@@ -174,10 +184,11 @@ export const hooksOfV1 = ({ client, directory }, copy) => {
     config: (config) => quietly(() => start(config)),
     "chat.message": async (_, { message, parts }) => plugin?.onMessage(message, parts),
     "chat.params": (request) => quietly(() => plugin?.beforeRequest(request)),
-    "experimental.chat.system.transform": (request, output) => quietly(() => plugin?.cutInstructions(request.sessionID, output.system)),
+    "experimental.chat.system.transform": (request, output) =>
+      quietly(() => plugin?.cutInstructions(request.sessionID, output.system)),
     "tool.execute.before": async (call, output) => plugin?.beforeCall(call, output?.args),
     "tool.execute.after": (call, result) => quietly(() => plugin?.afterCall(call, result)),
-    event: (input) => quietly(() => (input.event.type === "session.idle" ? plugin?.onIdle() : undefined)),
+    event: (input) => quietly(() => plugin?.onEvent(input.event)),
     dispose: () =>
       quietly(() => {
         plugin?.stop();

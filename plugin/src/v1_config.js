@@ -46,7 +46,8 @@ export const configuredAgents = (config) =>
  * @type {(config: Config) => void}
  */
 export const undoOlderCopy = (config) => {
-  const isGetter = (/** @type {object} */ owner, /** @type {string} */ key) => Boolean(Object.getOwnPropertyDescriptor(owner, key)?.get);
+  const isGetter = (/** @type {object} */ owner, /** @type {string} */ key) =>
+    Boolean(Object.getOwnPropertyDescriptor(owner, key)?.get);
   for (const key of /** @type {const} */ (["agent", "mcp"])) {
     if (isGetter(config, key)) Object.defineProperty(config, key, { value: config[key], writable: true });
   }

@@ -2,7 +2,7 @@
 import { recognised } from "./agents.js";
 import { rule } from "./rules.js";
 import { hasOurRules } from "./session_rules.js";
-import { remember } from "./support.js";
+import { isSame, remember } from "./support.js";
 /** @import { Agent } from "./agents.js" */
 /** @import { Host, Session } from "./project.js" */
 /** @import { Rule } from "./rules.js" */
@@ -27,9 +27,11 @@ export class HostV1 {
   #config;
   /** @type {Agent[] | undefined} They change only with the config, and OpenCode then loads its plugins anew. */
   #agents;
-  /** @type {Map<string, string>} For a child session, the session that last asked to resume it. */
+  /** @type {Map<string, string>} For a session, the one that has asked to resume it. */
   #resumers = new Map();
   #seesCalls = false;
+  /** @type {Map<string, Session>} As they were last read. */
+  #sessions = new Map();
 
   /** @param {any} client OpenCode's SDK, whose types are in a package that we do not import. @param {Config} config */
   constructor(client, config) {
@@ -49,7 +51,9 @@ export class HostV1 {
     if (!this.#agents) {
       /** @type {{ name: string, mode: string, description?: string, permission: Rule[] }[]} */
       const listed = await dataOf(this.#client.app.agents());
-      this.#agents = listed.map(({ name, mode, description, permission }) => recognised({ name, mode, description, rules: tidied(permission) }));
+      this.#agents = listed.map(({ name, mode, description, permission }) =>
+        recognised({ name, mode, description, rules: tidied(permission) }),
+      );
     }
     return this.#agents;
   }
@@ -63,10 +67,29 @@ export class HostV1 {
   /** @param {string} id */
   async session(id) {
     const { parentID, agent, permission } = await dataOf(this.#client.session.get({ path: { id } }));
-    return { id, parent: parentID, agent, rules: tidied(permission) };
+    const session = { id, parent: parentID, agent, rules: tidied(permission) };
+    remember(this.#sessions, id, session);
+    return session;
   }
 
-  /** A fork can resume the child of another session. @param {string} session @param {string} tool @param {any} args */
+  /**
+   * Saves a message the few milliseconds of a request to OpenCode. It may be a moment old, so it is never used to guard.
+   * @param {string} id
+   */
+  async unguardedSession(id) {
+    const known = this.#sessions.get(id);
+    return known && !hasOurRules(known) ? known : this.session(id);
+  }
+
+  /** @param {{ id: string, permission?: Rule[] }} info From the event of a session's change. */
+  noteUpdate({ id, permission }) {
+    if (!isSame(this.#sessions.get(id)?.rules, tidied(permission))) this.#sessions.delete(id);
+  }
+
+  /**
+   * A task can resume any session: a fork's can be the child of another, or one that has no parent at all.
+   * @param {string} session @param {string} tool @param {any} args
+   */
   noteCall(session, tool, args) {
     this.#seesCalls = true;
     if (tool === this.delegationTool && typeof args?.task_id === "string") remember(this.#resumers, args.task_id, session);
@@ -74,8 +97,10 @@ export class HostV1 {
 
   /** @param {Session} child */
   async callerOf(child) {
+    const id = this.#resumers.get(child.id) ?? child.parent;
+    this.#resumers.delete(child.id);
+    if (id === undefined) return undefined;
     if (hasOurRules(child) && !this.#seesCalls) throw new Error("this OpenCode does not tell who resumes it");
-    const id = this.#resumers.get(child.id) ?? child.parent ?? "";
     const [session, messages] = await Promise.all([
       this.session(id),
       dataOf(this.#client.session.messages({ path: { id }, query: { limit: 20 } })),
@@ -90,6 +115,7 @@ export class HostV1 {
 
   /** @param {string} id @param {Rule[]} rules */
   writeRules(id, rules) {
+    this.#sessions.delete(id);
     return dataOf(this.#client.session.update({ path: { id }, body: { permission: rules } }));
   }
 }

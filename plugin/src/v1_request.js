@@ -45,7 +45,8 @@ export class RequestsV1 {
   }
 
   stop() {
-    sdkGlobals.AI_SDK_TELEMETRY_INTEGRATIONS = sdkGlobals.AI_SDK_TELEMETRY_INTEGRATIONS?.filter((each) => each !== this.#integration);
+    const others = sdkGlobals.AI_SDK_TELEMETRY_INTEGRATIONS?.filter((each) => each !== this.#integration);
+    sdkGlobals.AI_SDK_TELEMETRY_INTEGRATIONS = others;
   }
 
   /**
@@ -57,12 +58,22 @@ export class RequestsV1 {
   }
 
   /** @param {Record<string, SdkTool>} tools */
-  #learn(tools) {
-    const { servers } = this.#project;
+  async #learn(tools) {
+    const project = this.#project;
+    const { servers } = project;
+    const names = Object.keys(tools);
+    const isMcp = (/** @type {string} */ name) => tools[name].type === "dynamic";
+    const isAsKnown = (/** @type {string} */ name) => {
+      if (!isMcp(name)) return this.#otherTools.has(name);
+      return servers.isShownAs(name, tools[name].description);
+    };
+    if (names.every(isAsKnown)) return;
+    // Another plugin, or a client, can add a server at any time.
+    if (names.some((name) => isMcp(name) && !servers.ownerOf(name))) await quietly(() => project.refreshStatuses());
     /** @type {Map<string, Map<string, Definition>>} */
     const byServer = new Map();
-    for (const [name, { type, description, inputSchema }] of Object.entries(tools)) {
-      if (type === "dynamic") this.#otherTools.delete(name);
+    for (const [name, { description, inputSchema }] of Object.entries(tools)) {
+      if (isMcp(name)) this.#otherTools.delete(name);
       else this.#otherTools.add(name);
       const { server } = this.toolNamed(name);
       if (server === undefined) continue;
@@ -80,10 +91,7 @@ export class RequestsV1 {
     if (!sight || !Array.isArray(activeTools)) return;
     this.hasSeenOne = true;
     if (!activeTools.length) return;
-    // Another plugin, or a client, can add a server at any time.
-    const isOfUnknownServer = (/** @type {string} */ name) => tools[name].type === "dynamic" && !project.servers.ownerOf(name);
-    if (activeTools.some(isOfUnknownServer)) await quietly(() => project.refreshStatuses());
-    this.#learn(tools);
+    await this.#learn(tools);
 
     const hiddenServers = new Set();
     const shown = activeTools.filter((name) => {
@@ -100,7 +108,8 @@ export class RequestsV1 {
     }
     if (sight.hasProxy && hiddenServers.size) {
       const offer = { project, sight, tools, scripted, scriptCalls: this.scriptCalls };
-      tools[PROXY_TOOL] = proxyToolOfV1(offer, proxyDescription(sight, [...hiddenServers]));
+      const description = proxyDescription(sight, [...hiddenServers], { isCodeMode: scripted.size > 0 });
+      tools[PROXY_TOOL] = proxyToolOfV1(offer, description);
       if (!shown.includes(PROXY_TOOL)) shown.push(PROXY_TOOL);
     }
     activeTools.splice(0, activeTools.length, ...shown);

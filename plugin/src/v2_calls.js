@@ -17,7 +17,7 @@ import { quietly, remember } from "./support.js";
  * @property {any} input
  * @property {"completed" | "error"} [status]
  * @property {{ content?: Content[] | string, metadata?: { error?: boolean } }} [result]
- * @property {{ message: string }} [error]
+ * @property {{ message: string, error?: unknown }} [error] Its own `error` is set for a refusal.
  */
 /** @typedef {{ proxied?: Call, inner?: NativeCall }} Script `inner` is its last call of an MCP tool. */
 
@@ -113,8 +113,8 @@ export class CallsV2 {
       return script && this.#afterScript(native, script);
     }
     const tool = this.#tools.toolNamed(native.tool);
-    if (tool.server === undefined || native.status !== "completed") return undefined;
-    this.#project.countCall(native.sessionID, tool);
+    if (tool.server === undefined) return undefined;
+    if (native.status === "completed") this.#project.countCall(native.sessionID, tool);
     // The event is kept, not its result, since another plugin's hook may still change that.
     if (script) script.inner = native;
     else this.#giveContent(native, contentOf(native));
@@ -125,7 +125,10 @@ export class CallsV2 {
   #afterScript(native, { proxied, inner }) {
     if (proxied && native.result?.metadata?.error) {
       const texts = contentOf(native).map((part) => part.text);
-      return new Error([...texts, proxied.expected].filter(Boolean).join("\n"));
+      // After a refusal by the user or a rule, the parameters would only invite another try.
+      const isFromServer = inner?.error !== undefined && inner.error.error === undefined;
+      if (isFromServer && proxied.expected) texts.push(proxied.expected);
+      return new Error(texts.join("\n"));
     }
     // A script parses the result and prints it anew, which rounds long numbers.
     if (proxied && contentOf(inner).length) this.#giveContent(native, contentOf(inner));
@@ -135,6 +138,7 @@ export class CallsV2 {
 
   /** @param {NativeCall} native @param {Content[]} content */
   #giveContent(native, content) {
-    if (native.result && content.length) native.result = { ...native.result, content: withShortLines(content, DEFAULT_OUTPUT_BYTES) };
+    if (!native.result || !content.length) return;
+    native.result = { ...native.result, content: withShortLines(content, DEFAULT_OUTPUT_BYTES) };
   }
 }

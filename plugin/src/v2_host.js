@@ -76,9 +76,13 @@ export class HostV2 {
     return this.#delegations.size > 0;
   }
 
-  /** The user may have picked another agent since the call was made. A command delegates with no call. @param {Session} child */
+  /**
+   * The user may have picked another agent since the call was made. A command delegates with no call.
+   * @param {Session} child
+   */
   async callerOf(child) {
-    const session = await this.session(child.parent ?? "");
+    if (!child.parent) return undefined;
+    const session = await this.session(child.parent);
     const call = [...this.#delegations.values()].findLast(({ sessionID }) => sessionID === session.id);
     return { session, agent: call?.agent ?? session.agent ?? (await this.agents())[0].name };
   }

@@ -20,7 +20,8 @@ export const liftedRules = (agents, settings) => {
   const disables = new Disables(settings, agents);
   const changed = new Map();
   for (const agent of agents) {
-    const mayBeOurs = (/** @type {Rule} */ each) => disables.hasTopLevel(each) || disables.hasInAgent(agent.name, each.permission);
+    const mayBeOurs = (/** @type {Rule} */ each) =>
+      disables.hasTopLevel(each) || disables.hasInAgent(agent.name, each.permission);
     let { rules } = agent;
     if (rules.some(mayBeOurs)) {
       const isTopLevel = whichAreTopLevel(agent, agents);

@@ -1,5 +1,5 @@
 // Hides tools from a request of OpenCode 2, and puts each saved hint beside its message.
-import { instructionsIn, namespacesIn, withoutInstructions, withoutSignatures } from "./catalog.js";
+import { hasNoNews, instructionsIn, namespacesIn, withoutInstructions, withoutSignatures } from "./catalog.js";
 import { PROXY_TOOL } from "./names.js";
 import { proxyDescription } from "./proxy.js";
 /** @import { Filter } from "./catalog.js" */
@@ -10,7 +10,14 @@ import { proxyDescription } from "./proxy.js";
 /**
  * @typedef {{ type: string, text: string }} Text
  * @typedef {{ role: string, content: Text[], metadata?: Record<string, unknown> }} NativeMessage
- * @typedef {{ sessionID: string, agent: string, system: Text[], messages: NativeMessage[], tools: Record<string, object> }} NativeRequest
+ */
+/**
+ * @typedef {object} NativeRequest
+ * @property {string} sessionID
+ * @property {string} agent
+ * @property {Text[]} system
+ * @property {NativeMessage[]} messages
+ * @property {Record<string, object>} tools
  */
 
 /** A hint is saved in its message's metadata, so it outlasts a restart and a fork. */
@@ -43,7 +50,7 @@ export const editRequest = (request, project, sight, tools) => {
   const hiddenServers = [...new Set(sight.hiddenTools().map((tool) => tool.server))];
   const proxy = request.tools[PROXY_TOOL];
   if (proxy && sight.hasProxy && hiddenServers.length) {
-    request.tools[PROXY_TOOL] = { ...proxy, description: proxyDescription(sight, hiddenServers) };
+    request.tools[PROXY_TOOL] = { ...proxy, description: proxyDescription(sight, hiddenServers, { isCodeMode: true }) };
   } else {
     delete request.tools[PROXY_TOOL];
   }
@@ -63,8 +70,10 @@ export const editRequest = (request, project, sight, tools) => {
     return { ...part, text: withoutSignatures(withoutInstructions(part.text, filter), filter) };
   };
   request.system = request.system.map(cut);
-  request.messages = request.messages.map((message) =>
-    message.role === "system" ? { ...message, content: message.content.map(cut) } : withHint(message),
-  );
+  request.messages = request.messages.flatMap((message) => {
+    if (message.role !== "system") return withHint(message);
+    const content = message.content.map(cut);
+    return content.every((part) => part.type === "text" && hasNoNews(part.text)) ? [] : { ...message, content };
+  });
   return hasFoundCatalog || !sight.hasProxy || !hiddenServers.length;
 };

@@ -10,8 +10,16 @@ import { isDirect } from "./settings.js";
 /**
  * @typedef {{ namespace?: string, codemode?: boolean, pinned?: boolean, permission?: string }} ToolOptions
  * @typedef {{ id: string, name: string, description: string, input: object, options?: ToolOptions }} NativeTool
- * @typedef {{ list: () => NativeTool[], add: (tool: object) => void, update: (id: string, change: (tool: NativeTool) => void) => void }} ToolEditor
- * @typedef {{ list: () => [string, ServerEntry][], update: (name: string, change: (entry: ServerEntry) => void) => void }} ServerEditor
+ */
+/**
+ * @typedef {object} ToolEditor
+ * @property {() => NativeTool[]} list
+ * @property {(id: string, change: (tool: NativeTool) => void) => void} update
+ */
+/**
+ * @typedef {object} ServerEditor
+ * @property {() => [string, ServerEntry][]} list
+ * @property {(name: string, change: (entry: ServerEntry) => void) => void} update
  */
 
 const MOST_WAIT_MS = 4000;
@@ -40,8 +48,8 @@ export class ToolsV2 {
   /** @param {NativeTool} tool */
   #serverOf({ id, options }) {
     const namespace = options?.namespace;
-    const isMcp = namespace !== undefined && this.#project.servers.has(namespace) && !options?.permission && !MANAGING_TOOL.test(id);
-    return isMcp ? namespace : undefined;
+    if (namespace === undefined || options?.permission || MANAGING_TOOL.test(id)) return undefined;
+    return this.#project.servers.has(namespace) ? namespace : undefined;
   }
 
   /**
@@ -113,7 +121,8 @@ export class ToolsV2 {
       const server = this.#serverOf(tool);
       if (server === undefined) continue;
       const definitions = byServer.get(server) ?? new Map();
-      byServer.set(server, definitions.set(tool.id, { name: tool.name, description: tool.description, inputSchema: tool.input }));
+      definitions.set(tool.id, { name: tool.name, description: tool.description, inputSchema: tool.input });
+      byServer.set(server, definitions);
       this.#owners.set(tool.id, server);
     }
     for (const [server, definitions] of byServer) servers.noteTools(server, definitions, { isComplete: true });

@@ -10,7 +10,7 @@ const WORKING = { settings: settingsFor({ "my.db": "lazy" }) };
 const TOOLS = [{ name: "gh_read", server: "gh" }];
 
 const start = (t, kind) => {
-  const { folder, asked } = installBinary(t, kind);
+  const { folder, asked } = installBinary(kind);
   const servers = new Servers();
   servers.noteTools("gh", new Map([["gh_read", { name: "read", inputSchema: {} }]]), { isComplete: true });
   const helper = new Helper(new Binary(folder, "1.19.5"), servers);

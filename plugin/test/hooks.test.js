@@ -21,7 +21,7 @@ const mcpTools = (request) => request.shown.filter((name) => /^(gh|db)_(read|del
 
 for (const { version, OpenCode, shell, task, onMessage, beforeCall } of VERSIONS) {
   const start = async (t, config = {}, { settings = DEFAULT_SETTINGS, renamed } = {}) => {
-    const binary = installBinary(t, { settings });
+    const binary = installBinary({ settings });
     return Object.assign(await OpenCode.start(t, binary.folder, enabledConfig(config), renamed), { binary });
   };
 
@@ -245,7 +245,7 @@ for (const { version, OpenCode, shell, task, onMessage, beforeCall } of VERSIONS
 
   describe(`without the binary on version ${version}`, () => {
     const startAlone = async (t, config, lock) => {
-      const { folder } = installBinary(t, {});
+      const { folder } = installBinary({});
       if (lock) writeFileSync(join(folder, "mcp-triage.json"), JSON.stringify(lock));
       return OpenCode.start(t, folder, enabledConfig(config));
     };

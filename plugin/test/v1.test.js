@@ -10,7 +10,7 @@ const SETTINGS = settingsFor({ gh: "subagent", db: "subagent" });
 const STRICT_PLAN = { agent: { plan: { mode: "primary", permission: { gh_delete: "deny" } } } };
 
 const start = async (t, config = enabledConfig(), { settings = SETTINGS, renamed } = {}) => {
-  const binary = installBinary(t, { settings });
+  const binary = installBinary({ settings });
   return Object.assign(await OpenCodeV1.start(t, binary.folder, config, renamed), { binary });
 };
 
@@ -47,10 +47,25 @@ test("a subagent that a fork resumes has the rights of the agent there", async (
   await assert.rejects(resumed.call("gh_delete"));
 });
 
+test("a task that resumes a session without a parent has its caller's rights too", async (t) => {
+  const opencode = await start(t, enabledConfig(STRICT_PLAN));
+  const resumed = await (await opencode.send("plan")).delegate("gh", opencode.session());
+  await assert.rejects(resumed.call("gh_delete"));
+});
+
 test("without the hook before calls, no subagent is resumed", async (t) => {
   const opencode = await start(t, enabledConfig(STRICT_PLAN), { renamed: ["tool.execute.before"] });
   const child = await (await opencode.send("build")).delegate("gh");
   await assert.rejects((await opencode.send("plan")).delegate("gh", child.session), /who resumes it/);
+});
+
+test("a rule that a client gives the session counts from the next message", async (t) => {
+  const opencode = await start(t);
+  const { session } = await opencode.send("build");
+  const permission = [{ permission: PROXY, pattern: "*", action: "deny" }];
+  Object.assign(opencode.sessions.get(session), { permission });
+  await opencode.fire("event", { event: { type: "session.updated", properties: { info: { id: session, permission } } } });
+  assert.ok(!(await opencode.send("build", { session })).shown.includes(PROXY));
 });
 
 test("the same rules are not appended twice", async (t) => {

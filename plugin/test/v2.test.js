@@ -9,7 +9,7 @@ import { OpenCodeV2 } from "./support/v2.js";
 const SETTINGS = settingsFor({ gh: "subagent", db: "subagent" });
 
 const start = async (t, config = enabledConfig(), { settings = SETTINGS, renamed } = {}) => {
-  const binary = installBinary(t, { settings });
+  const binary = installBinary({ settings });
   return Object.assign(await OpenCodeV2.start(t, binary.folder, config, renamed), { binary });
 };
 
@@ -36,6 +36,24 @@ test("a subagent's prompt asks for a report", async (t) => {
 test("a proxied result is the server's own text, not the script's", async (t) => {
   const opencode = Object.assign(await start(t), { resultText: '{"id":12345678901234567891}' });
   assert.equal(await (await opencode.send("build")).call(PROXY, { tool: "gh_read" }), opencode.resultText);
+});
+
+test("a call that the user rejects is not followed by its parameters", async (t) => {
+  const request = await (await start(t)).send("build");
+  await assert.rejects(request.call(PROXY, { tool: "gh_read", args: '{"isRejected": true}' }), { message: "rejected" });
+});
+
+test("an update that was only about hidden tools is left out", async (t) => {
+  const opencode = await start(t);
+  const { session } = await opencode.send("build");
+  const text = "The Code Mode tool catalog has changed.\n\nNew tools are available:\n  - tools.gh.list({})";
+  opencode.sessions.get(session).messages.push({ role: "system", content: [{ type: "text", text }] });
+  assert.equal((await opencode.request(session)).said, "hi");
+});
+
+test("the proxy tool gives a pinned tool's full name", async (t) => {
+  const opencode = await start(t, enabledConfig(), { settings: { ...SETTINGS, pins: ["gh_read"] } });
+  assert.match((await opencode.send("build")).proxy.description, /: gh_read\.$/);
 });
 
 test("a server outside code mode is hidden like the rest", async (t) => {

@@ -6,6 +6,10 @@ import { fileURLToPath } from "node:url";
 
 const WORKING = fileURLToPath(new URL("working_binary.js", import.meta.url));
 
+// Removed only at the end, since a binary may still be writing down a count when its test is over.
+const SCRATCH = mkdtempSync(join(tmpdir(), "plugin-"));
+process.on("exit", () => rmSync(SCRATCH, { recursive: true, force: true, maxRetries: 3 }));
+
 export const settingsFor = (modes, more = {}) => ({
   servers: Object.fromEntries(Object.entries(modes).map(([name, mode]) => [name, { mode, wrap: null }])),
   defaultMode: "subagent",
@@ -17,15 +21,14 @@ export const settingsFor = (modes, more = {}) => ({
 });
 
 /** With `settings`, the binary works and answers with them. With `script`, it is that shell script. Else it is missing. */
-export const installBinary = (test, { settings, script }) => {
-  const folder = mkdtempSync(join(tmpdir(), "plugin-"));
+export const installBinary = ({ settings, script }) => {
+  const folder = mkdtempSync(join(SCRATCH, "test-"));
   const [settingsFile, log] = [join(folder, "settings.json"), join(folder, "questions.jsonl")];
   Object.assign(process.env, { PATH: folder, XDG_DATA_HOME: folder });
   const setSettings = (next) => writeFileSync(settingsFile, JSON.stringify({ ...next, watch: [settingsFile] }));
   if (settings) setSettings(settings);
   const body = settings ? `exec "${process.execPath}" "${WORKING}" "${settingsFile}" "${log}"` : script;
   if (body) writeFileSync(join(folder, "mcp-triage"), `#!/bin/sh\n${body}\n`, { mode: 0o755 });
-  test.after(() => rmSync(folder, { recursive: true }));
   /** The parameters of each question with this method so far. */
   const asked = (method) => {
     const lines = existsSync(log) ? readFileSync(log, "utf8").trim().split("\n") : [];

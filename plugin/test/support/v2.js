@@ -118,6 +118,7 @@ export class OpenCodeV2 {
     const action = actionOf(this.rulesIn(sessionID), tool, "*");
     if (action === "deny") throw new Error("denied");
     if (action === "ask") this.asked.push(tool);
+    if (input.isRejected) throw Object.assign(new Error("rejected"), { error: {} });
     if (input.fails) throw new Error("the server says no");
     this.ran.push(tool);
     return { content: [{ type: "text", text: this.resultText }] };
@@ -125,7 +126,12 @@ export class OpenCodeV2 {
 
   async #call(asked) {
     const event = await this.#fire("execute.before", asked);
-    const { result } = await this.#fire("execute.after", { ...event, status: "completed", result: await this.#run(event) });
+    const outcome = await this.#run(event).then(
+      (result) => ({ status: "completed", result }),
+      (error) => ({ status: "error", error }),
+    );
+    const { result, error } = await this.#fire("execute.after", { ...event, ...outcome });
+    if (error) throw error;
     return typeof result.content === "string" ? result.content : result.content[0].text;
   }
 

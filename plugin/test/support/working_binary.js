@@ -1,5 +1,5 @@
 // Speaks the protocol of `mcp-triage plugin`, with the simplest answers. `tests/cli/plugin.rs` tests the real ones.
-import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 const [settingsFile, log] = process.argv.slice(2);
@@ -30,7 +30,6 @@ const answers = {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line);
-  if (!existsSync(settingsFile)) break;
   if (id === undefined) continue;
   appendFileSync(log, `${line}\n`);
   console.log(JSON.stringify({ id, result: answers[method](params) }));
