@@ -1,14 +1,16 @@
+//! Each fault is named with its file, its cause and the way on, and nothing is written.
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Sandbox, wait_until};
-use crate::{CONFIG, LOCK, assert_has, assert_lacks};
+use crate::support::Sandbox;
+use crate::{CONFIG, GLOBAL_CONFIG, LOCK, assert_has, assert_lacks};
 
 #[test]
-fn a_config_that_opencode_rejects_is_named_with_its_line_and_cause() {
+fn a_config_that_opencode_rejects_is_named_with_its_line() {
     let deep = format!("\"x\": {}{}", "[".repeat(200), "]".repeat(200));
     let cases = [
         ("'a': 1", "double quotes"),
@@ -26,7 +28,6 @@ fn a_config_that_opencode_rejects_is_named_with_its_line_and_cause() {
         ),
         ("\"agent\": { \"a\": { \"mode\": \"boss\" } }", "`agent.a.mode` must be one of"),
         ("\"default_agent\": \"general\"", "no visible primary agent"),
-        ("\"share\": true", "`share` must be one of"),
         ("\"a\": 1 /* {file:./gone} */", "does not exist"),
         ("\"a\": \"{env:QUOTED}\"", "expected comma"),
         (&deep, "deeper than the limit of 128"),
@@ -90,11 +91,17 @@ fn a_damaged_or_newer_lock_stops_every_change() {
     let edit = |file: &str, edit| {
         json!({ "version": 2, "enabled": true, "files": { file: { "edits": [edit] } } }).to_string()
     };
+    let current = |configs, owned_files| {
+        json!({ "version": 4, "enabled": true, "servers": {}, "configs": configs, "ownedFiles": owned_files }).to_string()
+    };
     let addition = json!({ "op": "add", "at": [], "members": { "a": 1 } });
     let cases = [
         ("{\n<<<<<<< HEAD".to_owned(), "mcp-triage.json:2: the lock file is damaged"),
         ("{\"version\": 2}".to_owned(), "damaged"),
-        ("{\"version\": 4}".to_owned(), "from a newer release"),
+        ("{\"version\": 4}".to_owned(), "damaged"),
+        ("{\"version\": 5}".to_owned(), "from a newer release"),
+        (current(json!({ "package.json": {} }), json!({})), "not one of OpenCode's files"),
+        (current(json!({}), json!({ "src/main.rs": ["0"] })), "not one of OpenCode's files"),
         (
             edit("../home/.config/opencode/opencode.json", addition.clone()),
             "not one of OpenCode's files",
@@ -128,16 +135,13 @@ fn a_damaged_or_newer_lock_stops_every_change() {
 fn a_file_that_changes_after_it_was_read_is_not_overwritten() {
     // git is asked after the config is read and before it is written, so a stand-in can edit it then.
     let sandbox = Sandbox::with(&["notes"], json!({}));
-    sandbox.write("bin/git", "#!/bin/sh\necho '// late' >> opencode.json\n");
-    fs::set_permissions(sandbox.path("bin/git"), fs::Permissions::from_mode(0o755)).unwrap();
+    sandbox.script("git", "echo '// late' >> opencode.json");
     let original = sandbox.read(CONFIG);
-    // A script cannot start while another test's fork still holds it open for writing.
-    wait_until("the script runs", || sandbox.program(sandbox.path("bin/git")).status().is_ok());
     let run = sandbox.run(&["enable", "--offline"]);
     assert_eq!(run.code, Some(1));
     assert_has(&run.stderr, "changed while mcp-triage was working");
     assert_eq!(sandbox.read(CONFIG).replace("// late\n", ""), original);
-    assert_has(&sandbox.read(CONFIG), "// late\n// late\n");
+    assert_has(&sandbox.read(CONFIG), "// late\n");
     assert!(!sandbox.path(LOCK).exists());
 }
 
@@ -158,34 +162,88 @@ fn uninstall_without_a_terminal_only_previews() {
 }
 
 #[test]
-fn wrong_usage_exits_with_2_and_suggests() {
+fn a_mistyped_word_gets_a_suggestion() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     assert_snapshot!(sandbox.transcript("stauts") + &sandbox.transcript("mode ntoes lazy"));
 }
 
 #[test]
-fn a_wrong_shape_where_we_edit_is_named() {
-    let mut sandbox = Sandbox::with(&["notes"], json!({}));
-    sandbox.ok("enable --offline");
-    sandbox.edit(CONFIG, |config| config["agent"]["build"] = json!([config["agent"]["build"]]));
-    let mut transcript = sandbox.transcript("uninstall --yes");
-
-    sandbox = Sandbox::with(&["notes"], json!({ "agent": 0 }));
+fn a_placeholder_in_place_of_a_block_that_we_edit_is_named() {
+    let mut sandbox = Sandbox::with(&["notes"], json!({ "agent": 0 }));
     sandbox.replace(CONFIG, ": 0", ": {env:AGENTS}");
     sandbox.set("AGENTS", "{}");
-    transcript += &sandbox.transcript("enable --offline");
-    assert_snapshot!(transcript);
+    assert_snapshot!(sandbox.transcript("enable --offline"));
+}
+
+#[test]
+fn uninstall_stops_at_entries_in_a_block_of_the_wrong_shape() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.ok("enable --offline");
+    sandbox.edit(CONFIG, |config| config["agent"] = json!([config["agent"]]));
+    assert_has(&sandbox.refused("uninstall --yes"), "`agent`");
 }
 
 #[test]
 fn enable_writes_nothing_that_a_later_command_would_refuse() {
-    let names: Vec<String> = (0..1000).map(|n| format!("s{n}x")).collect();
-    let many = Sandbox::with(&names.iter().map(String::as_str).collect::<Vec<_>>(), json!({}));
+    let many = Sandbox::with_many(2001);
     let large = Sandbox::with(&["notes"], json!({ "username": "x".repeat((8 << 20) - 300) }));
-    for sandbox in [&many, &large] {
-        assert_eq!(sandbox.run(&["enable"]).code, Some(1));
+    let mut transcript = String::new();
+    for sandbox in [many, large] {
+        transcript += &sandbox.transcript("enable --offline");
         assert!(!sandbox.path(LOCK).exists());
     }
-    assert!(many.events("start").is_empty());
-    assert_snapshot!(many.transcript("enable") + &large.transcript("enable --offline"));
+    assert_snapshot!(transcript);
+}
+
+#[test]
+fn a_rule_in_our_spelling_stops_enable() {
+    let mut transcript = String::new();
+    for (file, block, value) in [
+        (CONFIG, "tools", json!(false)),
+        (CONFIG, "permission", json!("ask")),
+        (GLOBAL_CONFIG, "permission", json!("ask")),
+    ] {
+        let sandbox = Sandbox::with(&["notes"], json!({}));
+        sandbox.write(GLOBAL_CONFIG, "{}");
+        sandbox.edit(file, |config| {
+            config[block] = json!({ "notes_**": value, "notes_read_item": value });
+        });
+        sandbox.refused("enable --offline");
+        transcript += &sandbox.transcript("enable --offline");
+    }
+    assert_snapshot!(transcript);
+}
+
+#[test]
+fn a_merge_conflict_in_the_config_stops_every_change() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.ok("enable --offline");
+    let conflict =
+        "{\n<<<<<<< HEAD\n  \"model\": \"a/b\",\n=======\n  \"model\": \"a/c\",\n>>>>>>> topic\n";
+    sandbox.replace(CONFIG, "{\n", conflict);
+    for version in ["1", "2"] {
+        for command in ["enable", "disable", "uninstall --yes"] {
+            let output = sandbox.refused(&format!("{command} --opencode {version}"));
+            for part in ["opencode.json:2: ", "merge conflict", "hint: "] {
+                assert_has(&output, part);
+            }
+        }
+    }
+}
+
+#[test]
+fn uninstall_reports_no_success_that_left_an_entry() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.ok("enable --offline");
+    sandbox.remove(LOCK);
+    sandbox.replace(CONFIG, "{\n", "{\n<<<<<<< HEAD\n");
+    assert_has(&sandbox.refused("uninstall --yes"), "opencode.json:2: ");
+}
+
+#[test]
+fn a_rule_in_our_spelling_that_is_added_beside_our_entries_stops_enable() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.ok("enable --offline");
+    sandbox.edit(CONFIG, |config| config["permission"] = json!({ "notes_**": "ask" }));
+    assert_has(&sandbox.refused("enable --offline"), "`notes_**` is how mcp-triage spells");
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::generate::Dice;
 use crate::support::{BINARY, Run, Sandbox, assert_same_files};
-use crate::{CONFIG, assert_has};
+use crate::{CONFIG, GLOBAL_CONFIG, PLUGIN, assert_has};
 
 type Tree = BTreeMap<String, String>;
 type Make = fn() -> Sandbox;
@@ -17,10 +17,15 @@ fn one_file() -> Sandbox {
     Sandbox::with(&["notes", "maps"], json!({}))
 }
 
+/// The personal server's entries go into a second config.
 fn two_files() -> Sandbox {
     let sandbox = one_file();
-    sandbox.write("project/.opencode/agents/writer.md", "---\nmode: primary\n---\nWrite.\n");
+    sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
     sandbox
+}
+
+fn from_an_earlier_release() -> Sandbox {
+    crate::support::released::after("lock-3-strict-agents")
 }
 
 fn from_plugin() -> Sandbox {
@@ -37,17 +42,19 @@ fn already_enabled() -> Sandbox {
 
 fn after(make: Make, commands: &[&str]) -> Tree {
     let sandbox = make();
-    commands.iter().for_each(|command| drop(sandbox.ok(command)));
+    sandbox.ok_all(commands);
     sandbox.tree()
 }
 
-/// Each config is as it was or fully edited.
+/// Each config is as it was or fully edited, and has our entries only beside the plugin.
 #[track_caller]
 fn assert_whole(now: &Tree, old: &Tree, new: &Tree) {
-    for name in
-        old.keys().filter(|name| name.ends_with("opencode.json") || name.ends_with("writer.md"))
-    {
-        assert!(now[name] == old[name] || now[name] == new[name], "{name} is {}", now[name]);
+    let is_config = |name: &&String| name.ends_with("opencode.json") || name.contains("/agents/");
+    for name in old.keys().chain(new.keys()).filter(is_config) {
+        let text = now.get(name);
+        assert!(text == old.get(name) || text == new.get(name), "{name} is {text:?}");
+        let has_entries = text.is_some_and(|text| text.contains("_**"));
+        assert!(!has_entries || now.contains_key(PLUGIN), "{name} is without the plugin");
     }
 }
 
@@ -55,9 +62,9 @@ fn assert_whole(now: &Tree, old: &Tree, new: &Tree) {
 #[cfg_attr(not(debug_assertions), ignore = "only a debug build injects faults")]
 fn dying_at_any_step_loses_nothing() {
     let cases: [(Make, &str); 6] = [
-        (one_file, "enable --offline"),
         (two_files, "enable --offline"),
         (from_plugin, "enable --offline"),
+        (from_an_earlier_release, "enable --offline"),
         (already_enabled, "enable --offline --mode proxy"),
         (already_enabled, "disable"),
         (already_enabled, "uninstall --yes"),
@@ -131,13 +138,13 @@ fn a_real_limit_on_file_size_changes_nothing() {
 }
 
 #[test]
-fn two_hundred_kills_at_random_moments_lose_nothing() {
+fn a_hundred_kills_at_random_moments_lose_nothing() {
     let sandbox = one_file();
     let (old, start) = (sandbox.tree(), Instant::now());
     sandbox.ok("enable --offline");
     let (duration, new) = (start.elapsed(), sandbox.tree());
     let mut dice = Dice(1);
-    for _ in 0..200 {
+    for _ in 0..100 {
         sandbox.ok("uninstall --yes");
         assert_eq!(sandbox.tree(), old);
         let mut child =

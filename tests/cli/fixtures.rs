@@ -2,70 +2,79 @@
 //! Their lock files are the golden copies of the current format.
 //! With `UPDATE_FIXTURES=1` the `after` files are written anew.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use crate::LOCK;
+use crate::support::{Sandbox, assert_same_files, files};
 
-use crate::support::Sandbox;
+/// Each case's folder, with a sandbox that has its project.
+fn cases() -> Vec<(PathBuf, Sandbox)> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/enable");
+    let mut cases = Vec::new();
+    for case in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let sandbox = Sandbox::new();
+        for (name, path) in files(&case.join("before")) {
+            sandbox.write(&format!("project/{name}"), fs::read(path).unwrap());
+        }
+        cases.push((case, sandbox));
+    }
+    assert!(!cases.is_empty());
+    cases
+}
 
-pub fn files(folder: &Path) -> Vec<(String, PathBuf)> {
-    let paths = WalkDir::new(folder)
-        .into_iter()
-        .map(Result::unwrap)
-        .filter(|entry| entry.file_type().is_file());
-    paths
-        .map(|entry| {
-            (
-                entry.path().strip_prefix(folder).unwrap().display().to_string(),
-                entry.path().to_owned(),
-            )
-        })
-        .collect()
+/// The files of `folder`, without the plugin and the slash command, which are the same everywhere.
+fn texts(folder: &Path) -> BTreeMap<String, String> {
+    let mut files = files(folder);
+    files.retain(|(name, _)| {
+        ![".git/", ".opencode/plugins/", ".opencode/commands/"]
+            .iter()
+            .any(|skipped| name.starts_with(skipped))
+    });
+    files.into_iter().map(|(name, path)| (name, fs::read_to_string(path).unwrap())).collect()
 }
 
 #[test]
 #[allow(clippy::disallowed_methods)]
-fn enable_writes_the_expected_files_and_uninstall_restores_them() {
-    let cases: Vec<_> =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/enable").read_dir().unwrap().collect();
-    assert!(!cases.is_empty());
-    for case in cases.into_iter().map(|entry| entry.unwrap().path()) {
-        let sandbox = Sandbox::new();
-        let before = files(&case.join("before"));
-        before.iter().for_each(|(name, path)| {
-            sandbox.write(&format!("project/{name}"), fs::read(path).unwrap())
-        });
-        let original = sandbox.tree();
-
-        sandbox.ok("enable --dry-run --offline");
-        assert_eq!(sandbox.tree(), original);
+fn enable_writes_the_expected_files() {
+    for (case, sandbox) in cases() {
         sandbox.ok("enable --offline");
-        let lock = (".opencode/mcp-triage.json".to_owned(), PathBuf::new());
-        for (name, path) in before.iter().chain([&lock]) {
-            let (now, expected) =
-                (sandbox.read(&format!("project/{name}")), case.join("after").join(name));
-            if std::env::var_os("UPDATE_FIXTURES").is_some()
-                && now != fs::read_to_string(path).unwrap_or_default()
-            {
-                fs::create_dir_all(expected.parent().unwrap()).unwrap();
-                fs::write(&expected, &now).unwrap();
+        let (before, after) = (texts(&case.join("before")), case.join("after"));
+        let mut changed = texts(&sandbox.cwd);
+        changed.retain(|name, text| before.get(name) != Some(text));
+        // The lock file has the plugin's fingerprint, which each change to `plugin/src` would alter.
+        let lock = changed.get_mut(".opencode/mcp-triage.json").unwrap();
+        let print = &sandbox.json(LOCK)["ownedFiles"][".opencode/plugins/mcp-triage.js"][0];
+        *lock = lock.replace(print.as_str().unwrap(), &"0".repeat(32));
+        if std::env::var_os("UPDATE_FIXTURES").is_some() {
+            let _ = fs::remove_dir_all(&after);
+            for (name, text) in &changed {
+                fs::create_dir_all(after.join(name).parent().unwrap()).unwrap();
+                fs::write(after.join(name), text).unwrap();
             }
-            assert_eq!(
-                now,
-                fs::read_to_string(expected).or(fs::read_to_string(path)).unwrap(),
-                "{case:?} {name}"
-            );
         }
+        assert_same_files(&changed, &texts(&after), &case.display().to_string());
+    }
+}
 
+#[test]
+fn enabling_again_gives_the_same_files() {
+    for (case, sandbox) in cases() {
+        sandbox.ok("enable --offline");
         let enabled = sandbox.tree();
-        for commands in
-            [&["enable --offline", "status --check"][..], &["disable", "enable --offline"]]
-        {
-            commands.iter().for_each(|command| drop(sandbox.ok(command)));
-            assert_eq!(sandbox.tree(), enabled, "{case:?} {commands:?}");
+        for commands in [["enable --offline", "status --check"], ["disable", "enable --offline"]] {
+            sandbox.ok_all(&commands);
+            assert_same_files(&sandbox.tree(), &enabled, &format!("{case:?} {commands:?}"));
         }
-        sandbox.ok("uninstall --yes");
-        assert_eq!(sandbox.tree(), original, "{case:?}");
+    }
+}
+
+#[test]
+fn uninstall_restores_the_files() {
+    for (case, sandbox) in cases() {
+        let original = sandbox.tree();
+        sandbox.ok_all(&["enable --offline", "uninstall --yes"]);
+        assert_same_files(&sandbox.tree(), &original, &case.display().to_string());
     }
 }

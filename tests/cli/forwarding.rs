@@ -74,7 +74,7 @@ fn is_failure(result: &Value) -> bool {
 }
 
 #[test]
-fn a_call_is_never_replayed_or_cached_and_a_crashed_server_restarts() {
+fn each_call_runs_exactly_once_across_a_crash() {
     on_each_front("", |gateway| {
         gateway.assert_works();
         gateway.assert_works();
@@ -96,7 +96,7 @@ fn a_crash_is_noticed_while_a_descendant_holds_the_pipes() {
 }
 
 #[test]
-fn racing_first_calls_start_one_process_and_run_side_by_side() {
+fn racing_first_calls_share_one_process() {
     on_each_front(" delay=200", |gateway| {
         gateway.begin("wait_forever", json!({}));
         let ids: Vec<u64> = (0..8).map(|n| gateway.begin("echo-back", json!({ "n": n }))).collect();
@@ -171,7 +171,7 @@ fn a_message_over_16_mib_fails_that_call_alone() {
 }
 
 #[test]
-fn odd_lists_junk_and_floods_are_survived() {
+fn a_servers_bad_habits_are_survived() {
     for options in [" paged junk malformed", " loop noisy"] {
         on_each_front(options, |gateway| {
             gateway.assert_works();

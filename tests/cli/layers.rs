@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::fixtures::files;
+use crate::support::files;
 
 #[test]
 fn no_folder_imports_upward() {

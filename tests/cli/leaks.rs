@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::files;
-use crate::support::{Client, Sandbox, local};
+use crate::support::{Client, Sandbox, files, local};
 use crate::{CONFIG, assert_has, assert_lacks};
 
 /// A project whose server `orders` has this environment and this one tool.

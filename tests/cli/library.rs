@@ -43,11 +43,14 @@ impl ServerHandler for Warehouse {
 }
 
 #[tokio::test]
-async fn a_wrapped_handler_is_searched_executed_and_counted() {
-    let lite = Lite::new(Warehouse).always_visible(["count_shelf_0"]);
-    let stats = lite.token_stats().await.unwrap();
+async fn a_wrapped_handler_counts_what_it_saves() {
+    let stats = Lite::new(Warehouse).token_stats().await.unwrap();
     assert!(stats.full > 5 * stats.lite && stats.percent_saved() > 80.0, "{stats}");
+}
 
+#[tokio::test]
+async fn a_wrapped_handlers_tools_stay_within_reach() {
+    let lite = Lite::new(Warehouse).always_visible(["count_shelf_0"]);
     let (near, far) = tokio::io::duplex(4096);
     let (_server, client) = tokio::join!(lite.serve(far), ().serve(near));
     let client = client.unwrap();

@@ -5,9 +5,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod advice;
 mod arranging;
 mod bad_input;
 mod crashes;
+mod entries;
 mod fixtures;
 mod forwarding;
 mod layers;
@@ -15,14 +17,18 @@ mod leaks;
 mod library;
 mod lock_file;
 mod measure;
+mod merging;
 mod messages;
 mod modes;
+mod no_plugin;
+mod npm_wait;
 mod plugin;
+mod plugin_file;
 mod proxy;
 mod released;
 mod remote;
 mod reports;
-mod rights;
+mod round_trips;
 mod routing;
 mod scopes;
 mod sequences;
@@ -39,3 +45,4 @@ const GLOBAL_CONFIG: &str = "home/.config/opencode/opencode.json";
 const LOCK: &str = "project/.opencode/mcp-triage.json";
 const PERSONAL_CONFIG: &str = "project/.opencode/opencode.json";
 const PERSONAL_LOCK: &str = "project/.opencode/mcp-triage.local.json";
+const PLUGIN: &str = "project/.opencode/plugins/mcp-triage.js";

@@ -39,7 +39,7 @@ fn it_counts_only_what_opencode_sends() {
 }
 
 #[test]
-fn misbehaving_servers_are_survived_and_failures_are_named() {
+fn each_misbehaving_server_has_a_count_or_a_reason() {
     let working = [
         "junk junk",
         "paged paged",
@@ -163,17 +163,22 @@ fn a_stored_token_is_used_only_for_its_own_url_and_never_rewritten() {
         let stored = store(&server.url, 9_999_999_999);
         assert_eq!(sandbox.report("measure")["savings"]["crm"]["tools"], 3);
         assert_eq!(sandbox.read("data/opencode/mcp-auth.json"), stored);
-        assert_has(&sandbox.ok("enable --mode proxy"), "signs in with OAuth");
+        assert_has(&sandbox.ok("enable --no-plugin --mode proxy"), "signs in with OAuth");
     }
 }
 
 #[test]
-fn an_unreachable_server_is_still_hidden_and_offline_starts_nothing() {
+fn a_command_that_needs_no_catalog_starts_no_server() {
     let sandbox = Sandbox::with(&["down exit"], json!({}));
     for command in ["enable --offline", "status", "list", "route x", "search x", "disable"] {
         sandbox.ok(command);
     }
     assert!(sandbox.events("start").is_empty());
+}
+
+#[test]
+fn an_unreachable_server_is_still_hidden() {
+    let sandbox = Sandbox::with(&["down exit"], json!({}));
     assert_has(&sandbox.ok("enable"), "down could not be listed");
     assert_eq!(sandbox.report("status")["mcpVisibility"]["hidden"], json!(["down"]));
 }

@@ -33,18 +33,15 @@ fn from_enable_to_uninstall() {
 }
 
 #[test]
-fn agents_that_keep_a_server() {
-    let agents = json!({
-        "plan": { "tools": { "notes_write_item": false } },
-        "scout": {},
-        "careful": { "mode": "primary", "permission": { "task": "ask" } },
-    });
-    let sandbox = Sandbox::with(&["notes"], json!({ "agent": agents }));
-    assert_snapshot!(session(&sandbox, &["enable", "status"]));
+fn servers_that_stay_without_the_plugin() {
+    let plan = json!({ "tools": { "notes_write_item": false } });
+    let sandbox =
+        Sandbox::with(&["notes", "maps", "external"], json!({ "agent": { "plan": plan } }));
+    assert_snapshot!(session(&sandbox, &["enable --no-plugin", "status"]));
 }
 
 #[test]
-fn a_team_and_a_personal_server() {
+fn a_personal_server_beside_the_teams() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
     sandbox.commit();
@@ -60,7 +57,7 @@ fn uninstall_remarks_only_on_what_the_user_changed() {
     sandbox.ok("enable --mode lazy");
     sandbox.edit(CONFIG, |config| {
         config["agent"]["notes"]["temperature"] = 0.1.into();
-        config["agent"]["plan"]["tools"]["maps_**"] = true.into();
+        config["tools"]["maps_**"] = true.into();
     });
     assert_snapshot!(sandbox.transcript("uninstall --yes"));
 }
@@ -79,15 +76,25 @@ fn a_default_agent_that_no_file_defines() {
     assert_snapshot!(session(&sandbox, &["enable", "status"]));
 }
 
+const PRINTING: [&[&str]; 4] =
+    [&["status"], &["--json", "list"], &["--help"], &["completions", "zsh"]];
+
 #[test]
-fn output_that_cannot_be_written_is_a_failure_and_a_closed_pipe_is_not() {
+fn output_that_cannot_be_written_is_a_failure() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
-    for args in [&["status"][..], &["--json", "list"], &["--help"], &["completions", "zsh"]] {
+    for args in PRINTING {
         let full = Run::of(sandbox.command(args).stdout(File::create("/dev/full").unwrap()));
         assert_eq!(
             (full.code, &*full.stderr),
             (Some(1), "error: cannot write the output: No space left on device (os error 28)\n")
         );
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    for args in PRINTING {
         let (_, writer) = std::io::pipe().unwrap();
         assert_eq!(Run::of(sandbox.command(args).stdout(writer)).code, Some(0));
     }

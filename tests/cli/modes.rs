@@ -1,117 +1,81 @@
-//! What each mode writes, and when a server cannot take one.
+//! What each mode writes, and when a server cannot take one. `no_plugin.rs` has the rest.
 
 use serde_json::json;
 
-use crate::support::{Client, Sandbox};
-use crate::{CONFIG, GLOBAL_CONFIG, PERSONAL_CONFIG, assert_has};
+use crate::support::{Client, Sandbox, assert_same_files};
+use crate::{CONFIG, LOCK, assert_has};
+
+const SERVERS: [&str; 4] = ["a", "b", "c", "d"];
+
+fn in_every_mode(enable: &str) -> Sandbox {
+    let sandbox = Sandbox::with(&SERVERS, json!({}));
+    sandbox.ok_all(&[enable, "mode b lazy --idle-timeout 90", "mode c proxy", "mode d direct"]);
+    sandbox
+}
+
+fn with_either_install() -> [Sandbox; 2] {
+    ["enable", "enable --no-plugin"].map(in_every_mode)
+}
 
 #[test]
-fn every_mode_is_reported_survives_disable_and_is_undone() {
-    let sandbox = Sandbox::with(&["a", "b", "c", "d"], json!({}));
-    sandbox.edit(CONFIG, |config| {
-        config["mcp"]["b"]["environment"] = json!({ "REGION": "north" });
-        config["mcp"]["c"]["enabled"] = true.into();
-        config["mcp"]["c"]["timeout"] = 300_000.into();
-    });
-    let original = sandbox.tree();
-    for command in
-        ["enable --no-plugin", "mode b lazy --idle-timeout 90", "mode c proxy", "mode d direct"]
-    {
-        sandbox.ok(command);
+fn each_mode_has_its_entries() {
+    let sandbox = in_every_mode("enable");
+    assert_eq!(sandbox.disables(CONFIG), ["a", "b", "c"]);
+    assert_eq!(sandbox.subagents(CONFIG), ["a", "b"]);
+}
+
+#[test]
+fn no_mode_edits_a_servers_entry() {
+    let mut servers = in_every_mode("enable").json(CONFIG)["mcp"].take();
+    servers.as_object_mut().unwrap().shift_remove("triage");
+    assert_eq!(servers, Sandbox::with(&SERVERS, json!({})).json(CONFIG)["mcp"]);
+}
+
+#[test]
+fn every_mode_is_reported() {
+    for sandbox in with_either_install() {
+        let expected = json!({ "a": "subagent", "b": "lazy", "c": "proxy", "d": "direct" });
+        assert_eq!(sandbox.modes(), expected);
+        assert_eq!(sandbox.exposed(), json!(["d"]));
+        assert_eq!(sandbox.report("measure")["total"]["tools"], 12);
     }
-    let servers = &sandbox.json(CONFIG)["mcp"];
-    assert_eq!(
-        servers["b"]["command"],
-        json!([
-            "mcp-triage",
-            "wrap",
-            "--idle-timeout=90",
-            "--env=REGION",
-            "--",
-            "mock-server",
-            "b"
-        ])
-    );
-    assert_eq!(
-        (&servers["c"]["enabled"], &servers["triage"]["timeout"]),
-        (&json!(false), &json!(300_000))
-    );
-
-    let status = sandbox.report("status");
-    let modes: Vec<_> = status["servers"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|server| server["mode"].as_str().unwrap())
-        .collect();
-    assert_eq!(modes, ["subagent", "lazy", "proxy", "direct"]);
-    assert_eq!(status["mcpVisibility"]["exposed"], json!(["d"]));
-    assert_eq!(sandbox.report("list")["disabled"], json!([]));
-    assert_eq!(sandbox.report("measure")["total"]["tools"], 12);
-
-    let enabled = sandbox.tree();
-    sandbox.ok("disable");
-    assert_eq!(sandbox.json(CONFIG)["mcp"]["c"]["enabled"], true);
-    sandbox.ok("enable");
-    assert_eq!(sandbox.tree(), enabled);
-    sandbox.ok("uninstall --yes");
-    assert_eq!(sandbox.tree(), original);
 }
 
 #[test]
-fn a_lazy_entry_is_answered_from_the_catalog_that_enable_cached() {
-    let sandbox = Sandbox::with(&["notes"], json!({}));
-    sandbox.edit(CONFIG, |config| {
-        config["mcp"]["notes"]["environment"] = json!({ "REGION": "north", "EMPTY": "" })
-    });
-    sandbox.ok("enable --mode lazy");
-    sandbox.forget_events();
-    let words: Vec<String> =
-        serde_json::from_value(sandbox.json(CONFIG)["mcp"]["notes"]["command"].take()).unwrap();
-    let mut command = sandbox.program(&words[0]);
-    command.args(&words[1..]).envs([("REGION", "north"), ("EMPTY", "")]);
-    assert_eq!(Client::start(command).tools().len(), 3);
-    assert!(sandbox.events("start").is_empty());
-}
-
-#[test]
-fn a_server_that_cannot_take_a_mode_stays_a_subagent_and_says_why() {
-    let rules = json!({
-        "mcp": { "remote": { "type": "remote", "url": "https://crm.example/mcp", "oauth": {} } },
-        "permission": { "asks_write_item": "ask" },
-        "agent": {
-            "plan": { "tools": { "differs_write_item": false } },
-            "clerk": { "mode": "subagent", "permission": { "triage_*": "deny", "*_item": "deny", "only_*": "allow" } },
-        },
-    });
-    let sandbox = Sandbox::with(&["asks", "differs", "only"], rules);
-    sandbox.configure(GLOBAL_CONFIG, &["personal"], json!({}));
-    let output = sandbox.ok("enable --offline --no-plugin --mode proxy");
-    for reason in [
-        "remote cannot be in proxy mode: it signs in",
-        "only cannot be in proxy mode: clerk may use it",
-    ] {
-        assert_has(&output, reason);
+fn every_mode_survives_disable() {
+    for sandbox in with_either_install() {
+        let enabled = (sandbox.json(CONFIG), sandbox.read(LOCK));
+        sandbox.ok("disable");
+        assert_eq!(sandbox.exposed(), json!(SERVERS));
+        sandbox.ok("enable");
+        assert_eq!((sandbox.json(CONFIG), sandbox.read(LOCK)), enabled);
     }
-    sandbox.edit(CONFIG, |config| config["agent"]["clerk"]["permission"] = json!({}));
-    let output = sandbox.ok("enable --offline");
-    assert_has(&output, "asks cannot be in proxy mode: one of its tools is set to ask");
-    assert_has(&output, "differs cannot be in proxy mode: your agents differ");
-    assert_eq!(sandbox.json(PERSONAL_CONFIG)["mcp"]["personal"], json!({ "enabled": false }));
-
-    let output = sandbox.ok("enable --offline --mode lazy");
-    assert_has(&output, "remote cannot be in lazy mode: it is remote");
-    assert_has(&output, "personal cannot be in lazy mode: it is defined outside this scope");
-    assert_eq!(sandbox.json(PERSONAL_CONFIG)["agent"]["personal"]["mode"], "subagent");
 }
 
 #[test]
-fn a_server_that_the_user_switched_off_stays_off() {
+fn every_mode_is_undone() {
+    let original = Sandbox::with(&SERVERS, json!({})).tree();
+    for sandbox in with_either_install() {
+        sandbox.ok("uninstall --yes");
+        assert_same_files(&sandbox.tree(), &original, "uninstalled");
+    }
+}
+
+#[test]
+fn a_remote_server_cannot_be_lazy() {
+    let remote = json!({ "type": "remote", "url": "https://crm.example/mcp" });
+    let sandbox = Sandbox::with(&[], json!({ "mcp": { "crm": remote } }));
+    let reason = "crm cannot be in lazy mode: it is remote";
+    assert_has(&sandbox.refused("mode crm lazy --offline"), reason);
+    assert_has(&sandbox.ok("enable --offline --mode lazy"), reason);
+    assert_eq!(sandbox.subagents(CONFIG), ["crm"]);
+}
+
+#[test]
+fn a_server_that_the_user_switched_off_is_not_behind_the_proxy() {
     let sandbox = Sandbox::with(&["on", "off"], json!({}));
     sandbox.edit(CONFIG, |config| config["mcp"]["off"]["enabled"] = false.into());
     sandbox.ok("enable --no-plugin --mode proxy");
     let listing = Client::start(sandbox.command(&["serve"])).ask("mcp_proxy", json!({}));
-    assert_eq!(listing.lines().count(), 1, "{listing}");
-    sandbox.ok("uninstall --yes");
-    assert_eq!(sandbox.json(CONFIG)["mcp"]["off"]["enabled"], false);
+    assert!(listing.starts_with("on: ") && listing.lines().count() == 1, "{listing}");
 }

@@ -2,13 +2,13 @@
 
 use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox};
 use crate::{CONFIG, LOCK, assert_has, assert_lacks};
 
 #[test]
-fn status_and_list_keep_their_json_contract() {
+fn the_reports_keep_their_json_contract() {
     let off = json!({ "type": "remote", "url": "https://user:pw@crm.example/mcp?key=k", "enabled": false });
     let sandbox = Sandbox::with(&["notes", "maps"], json!({ "mcp": { "crm": off } }));
     assert_eq!(
@@ -77,14 +77,18 @@ fn text_from_a_server_stays_text() {
 }
 
 #[test]
-fn colour_follows_the_terminal_and_a_closed_pipe_is_no_failure() {
+fn colour_follows_the_terminal() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     let status = |vars: &[(&str, &str)]| {
         Run::of(sandbox.command(&["status"]).envs(vars.iter().copied())).stdout
     };
     assert_has(&status(&[("CLICOLOR_FORCE", "1")]), "\u{1b}[");
     assert_lacks(&status(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]), "\u{1b}[");
+}
 
+#[test]
+fn enable_finishes_though_its_reader_has_left() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let output =
@@ -103,8 +107,64 @@ fn the_slash_command_has_no_shell_block() {
 }
 
 #[test]
-fn completions_and_the_man_page_cover_the_commands() {
+fn every_kind_of_completion_covers_the_commands() {
     for target in ["bash", "zsh", "fish", "powershell", "man"] {
         assert_has(&Sandbox::new().ok(&format!("completions {target}")), "uninstall");
     }
+}
+
+#[test]
+fn status_names_what_opencode_ignores() {
+    let sandbox =
+        Sandbox::with(&["wiki"], json!({ "mcpServers": { "pasted": { "command": "x" } } }));
+    sandbox.edit(CONFIG, |config| {
+        config["mcp"]["manuals"] = json!({ "type": "local", "command": "x", "enabled": true });
+    });
+    sandbox.ok("enable");
+    let status = sandbox.ok("status");
+    assert_has(&status, "pasted under `mcpServers`");
+    assert_has(&status, "`manuals`");
+}
+
+#[test]
+fn a_server_counts_as_hidden_while_the_main_agent_has_another_way_to_it() {
+    let cases = [
+        (json!({ "task": "deny" }), true),
+        (json!({ "triage_mcp_proxy": "deny" }), true),
+        (json!({ "*": "deny", "wiki_*": "allow" }), true),
+        (json!({ "triage_mcp_proxy": "deny", "task": "deny" }), false),
+    ];
+    for (rules, is_hidden) in cases {
+        let sandbox =
+            Sandbox::with(&["wiki"], json!({ "agent": { "build": { "permission": rules } } }));
+        sandbox.ok("enable --offline");
+        let found = if is_hidden { sandbox.hidden() } else { sandbox.exposed() };
+        assert_eq!(found, json!(["wiki"]), "{rules}");
+    }
+}
+
+#[test]
+fn status_fits_a_screen_however_many_notes_it_has() {
+    let missing = |number| {
+        let command = [format!("no-program-{number}")];
+        (format!("s{number}"), json!({ "type": "local", "command": command }))
+    };
+    let sandbox = Sandbox::with(&[], json!({ "mcp": Value::from_iter((0..8).map(missing)) }));
+    sandbox.ok("enable");
+    let status = sandbox.ok("status");
+    let lines: usize = status.lines().map(|line| line.len().div_ceil(80).max(1)).sum();
+    assert!(lines <= 24, "{status}");
+    assert_has(&status, "s0 failed when last tried");
+    assert_lacks(&status, "no-program-7");
+    assert_has(&sandbox.ok("status --verbose"), "no-program-7");
+}
+
+#[test]
+fn a_plugin_may_define_the_only_primary_agent() {
+    let off = json!({ "disable": true });
+    let sandbox = Sandbox::with(
+        &["wiki"],
+        json!({ "default_agent": "boss", "agent": { "build": off, "plan": off } }),
+    );
+    assert_has(sandbox.report("enable")["servers"][0]["through"].as_str().unwrap(), "@wiki");
 }

@@ -5,8 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::rights::assert_same_rights;
-use crate::support::{BINARY, Client, Run, Sandbox, local, wait_until};
+use crate::support::{BINARY, Run, Sandbox, assert_same_files, local, wait_until};
 use crate::{CONFIG, GLOBAL_CONFIG, LOCK, PERSONAL_CONFIG, assert_has, assert_lacks};
 
 #[test]
@@ -40,7 +39,7 @@ fn layers_apply_in_opencodes_order() {
 }
 
 #[test]
-fn newer_shapes_and_switches_decide_which_servers_are_on() {
+fn a_switch_in_any_shape_decides_whether_a_server_is_on() {
     let with = |key: &str, value: serde_json::Value| {
         let mut entry = local("x");
         entry[key] = value;
@@ -58,7 +57,7 @@ fn newer_shapes_and_switches_decide_which_servers_are_on() {
 }
 
 #[test]
-fn a_subfolder_uses_the_projects_files_and_outside_git_the_walk_goes_on() {
+fn a_subfolder_uses_the_projects_files_with_or_without_git() {
     for in_git in [true, false] {
         let mut sandbox = Sandbox::with(&["notes"], json!({}));
         sandbox.write("project/src/deep/main.rs", "");
@@ -77,84 +76,81 @@ fn a_subfolder_uses_the_projects_files_and_outside_git_the_walk_goes_on() {
 #[test]
 fn a_subproject_with_its_own_servers_builds_on_the_root() {
     let mut sandbox = Sandbox::with(&["notes"], json!({}));
-    sandbox.configure(
-        "project/app/opencode.json",
-        &["maps"],
-        json!({ "agent": { "plan": { "tools": { "maps_*": false } } } }),
-    );
-    sandbox.cwd = sandbox.path("project/app");
-    let before = sandbox.agents();
+    sandbox.configure("project/app/opencode.json", &["maps"], json!({}));
     for folder in ["project", "project/app"] {
         sandbox.cwd = sandbox.path(folder);
         sandbox.ok("enable");
     }
-    assert_same_rights(&before, &sandbox.agents(), &["notes", "maps"], "subproject");
-    assert_lacks(&sandbox.read(CONFIG), "maps");
+    assert_eq!(sandbox.hidden(), json!(["notes", "maps"]));
+    assert_eq!(sandbox.disables(CONFIG), ["notes"]);
+    assert_eq!(sandbox.disables("project/app/opencode.json"), ["maps"]);
 }
 
 #[test]
-fn links_and_modes_are_kept() {
+fn a_chain_of_links_inside_the_project_is_written_through() {
     let sandbox = Sandbox::new();
-    sandbox.configure("home/dotfiles/oc.json", &["notes"], json!({}));
-    sandbox.link("home/dotfiles/hop.json", "oc.json");
-    sandbox.link(GLOBAL_CONFIG, "../../dotfiles/hop.json");
-    fs::set_permissions(sandbox.path(GLOBAL_CONFIG), fs::Permissions::from_mode(0o640)).unwrap();
+    sandbox.configure("project/team/oc.json", &["notes"], json!({}));
+    sandbox.link("project/team/hop.json", "oc.json");
+    sandbox.link(CONFIG, "team/hop.json");
     let original = sandbox.tree();
-    sandbox.ok("enable --global");
-    assert!(
-        sandbox.path(GLOBAL_CONFIG).is_symlink()
-            && sandbox.path("home/dotfiles/hop.json").is_symlink()
-    );
-    assert_has(&sandbox.read("home/dotfiles/oc.json"), "notes-mcp");
-    assert_eq!(
-        fs::metadata(sandbox.path(GLOBAL_CONFIG)).unwrap().permissions().mode() & 0o777,
-        0o640
-    );
-    sandbox.ok("uninstall --global --yes");
-    assert_eq!(sandbox.tree(), original);
+    sandbox.ok("enable");
+    assert_eq!(sandbox.disables("project/team/oc.json"), ["notes"]);
+    sandbox.ok("uninstall --yes");
+    assert_same_files(&sandbox.tree(), &original, "uninstalled");
 }
 
 #[test]
-fn global_and_project_installs_work_in_either_order_and_go_alone() {
-    for (first, second) in [(" --global", ""), ("", " --global")] {
-        for (leaves, stays) in [(" --global", ""), ("", " --global")] {
-            let sandbox = Sandbox::with(&["maps"], json!({}));
-            sandbox.configure(GLOBAL_CONFIG, &["notes"], json!({}));
-            let (original, before) = (sandbox.tree(), sandbox.agents());
-            sandbox.ok(&format!("enable{first}"));
-            sandbox.ok(&format!("enable{second}"));
-            assert_same_rights(&before, &sandbox.agents(), &["notes", "maps"], "both");
-            assert_eq!(sandbox.agents().len(), before.len() + 2);
-            assert_eq!(sandbox.verdict("notes-mcp", "maps_read_item", "*"), "deny");
+fn a_config_keeps_its_file_mode() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    fs::set_permissions(sandbox.path(CONFIG), fs::Permissions::from_mode(0o640)).unwrap();
+    sandbox.ok("enable");
+    assert_eq!(fs::metadata(sandbox.path(CONFIG)).unwrap().permissions().mode() & 0o777, 0o640);
+}
 
-            sandbox.ok(&format!("uninstall --yes{leaves}"));
-            assert_same_rights(&before, &sandbox.agents(), &["notes", "maps"], "one");
-            assert_eq!(sandbox.verdict("build", "notes_read_item", "*"), "deny");
-            sandbox.ok(&format!("uninstall --yes{stays}"));
-            assert_eq!(sandbox.tree(), original);
-        }
+fn in_both_scopes() -> Sandbox {
+    let sandbox = Sandbox::with(&["maps"], json!({}));
+    sandbox.configure(GLOBAL_CONFIG, &["notes"], json!({}));
+    sandbox
+}
+
+#[test]
+fn two_installs_give_the_same_files_in_either_order() {
+    let [first, second] =
+        [["enable --global", "enable"], ["enable", "enable --global"]].map(|order| {
+            let sandbox = in_both_scopes();
+            sandbox.ok_all(&order);
+            sandbox
+        });
+    assert_eq!(first.subagents(GLOBAL_CONFIG), ["notes-mcp"]);
+    assert_same_files(&first.tree(), &second.tree(), "the two orders");
+}
+
+#[test]
+fn either_install_can_be_removed_alone() {
+    for (leaves, stays) in [(" --global", ""), ("", " --global")] {
+        let sandbox = in_both_scopes();
+        let original = sandbox.tree();
+        sandbox.ok_all(&["enable --global", "enable", &format!("uninstall --yes{leaves}")]);
+        assert_eq!(sandbox.hidden(), json!(["notes", "maps"]), "without{leaves}");
+        sandbox.ok(&format!("uninstall --yes{stays}"));
+        assert_same_files(&sandbox.tree(), &original, "uninstalled");
     }
 }
 
 #[test]
-fn a_global_subagent_is_withheld_where_a_project_bars_plan() {
-    for rule in ["notes_*", "notes_write_item"] {
-        let sandbox =
-            Sandbox::with(&[], json!({ "agent": { "plan": { "permission": { rule: "deny" } } } }));
-        sandbox.configure(GLOBAL_CONFIG, &["notes"], json!({}));
-        let before = sandbox.agents();
-        assert_has(&sandbox.ok("enable --global"), "plan gains rights on notes");
-        let mut client = Client::start(sandbox.command(&["serve"]));
-        let answer = client.ask("triage_mcp", json!({ "query": "read my notes" }));
-        assert_has(&answer, "run `mcp-triage enable`");
-        assert_lacks(&answer, "@notes-mcp");
-        sandbox.refused("status --check");
+fn disable_in_a_project_shows_its_servers_under_a_global_install() {
+    let sandbox = in_both_scopes();
+    sandbox.ok_all(&["enable --global", "enable", "disable"]);
+    assert_eq!(sandbox.exposed(), json!(["maps"]));
+}
 
-        sandbox.ok("enable");
-        assert_same_rights(&before, &sandbox.agents(), &["notes"], rule);
-        assert_has(&client.ask("triage_mcp", json!({ "query": "read my notes" })), "@notes-mcp");
-        assert_lacks(&sandbox.ok("status --check"), "As the config stands");
-    }
+#[test]
+fn a_stricter_project_needs_nothing_beside_a_global_install() {
+    let plan = json!({ "permission": { "notes_write_item": "deny" } });
+    let sandbox = Sandbox::with(&[], json!({ "agent": { "plan": plan } }));
+    sandbox.configure(GLOBAL_CONFIG, &["notes"], json!({}));
+    sandbox.ok_all(&["enable --global", "status --check"]);
+    assert_has(&sandbox.ok("route read my notes"), "@notes-mcp");
 }
 
 #[test]
@@ -186,28 +182,6 @@ fn another_program_of_our_name_is_not_written_into_the_config() {
         sandbox.json(PERSONAL_CONFIG)["mcp"]["triage"]["command"][0],
         json!(sandbox.path("data/mcp-triage/mcp-triage"))
     );
-}
-
-#[test]
-fn a_project_mends_what_the_global_edits_upset_in_it() {
-    let cases = [
-        (
-            json!({}),
-            json!({ "agent": { "build": { "permission": { "*": "allow", "notes_*": "deny" } } } }),
-        ),
-        (
-            json!({ "agent": { "build": { "permission": { "*": "allow" } } } }),
-            json!({ "default_agent": "plan", "permission": { "notes_delete_item": "deny" } }),
-        ),
-    ];
-    for (global, project) in cases {
-        let sandbox = Sandbox::with(&[], project);
-        sandbox.configure(GLOBAL_CONFIG, &["notes"], global);
-        let before = sandbox.agents();
-        sandbox.ok("enable --global");
-        let output = sandbox.ok("enable");
-        assert_same_rights(&before, &sandbox.agents(), &["notes"], &output);
-    }
 }
 
 #[test]

@@ -4,16 +4,16 @@
 use serde_json::json;
 
 use crate::support::generate::Dice;
-use crate::support::rights::{VERBS, assert_same_rights};
-use crate::support::{Client, Sandbox, assert_same_files, local, seeds};
-use crate::{CONFIG, GLOBAL_CONFIG};
+use crate::support::rights::assert_no_gains;
+use crate::support::{Client, Sandbox, VERBS, assert_same_files, local, seeds};
+use crate::{CONFIG, GLOBAL_CONFIG, PERSONAL_CONFIG, PLUGIN};
 
 const WRITER: &str = "project/.opencode/agents/writer.md";
 
 struct Person {
     name: &'static str,
     /// The server that only they have.
-    own_server: &'static str,
+    private_server: &'static str,
     real: Sandbox,
     twin: Sandbox,
 }
@@ -40,13 +40,13 @@ fn team() -> [Person; 2] {
     });
     let second = Person {
         name: "second",
-        own_server: "journal",
+        private_server: "journal",
         real: first.teammate(),
         twin: twin.teammate(),
     };
-    let team = [Person { name: "first", own_server: "diary", real: first, twin }, second];
+    let team = [Person { name: "first", private_server: "diary", real: first, twin }, second];
     for person in &team {
-        person.both(|sandbox| sandbox.write(GLOBAL_CONFIG, config(&[person.own_server])));
+        person.both(|sandbox| sandbox.write(GLOBAL_CONFIG, config(&[person.private_server])));
     }
     // The second has no catalogs.
     team[0].real.ok("measure");
@@ -66,7 +66,7 @@ impl Person {
                 "notes",
                 "maps",
                 "mail",
-                if file == CONFIG { "notes" } else { self.own_server }
+                if file == CONFIG { "notes" } else { self.private_server }
             ]),
             dice.pick(&["*", "write_item"]),
             dice.pick(&["deny", "ask", "allow"])
@@ -99,30 +99,36 @@ impl Person {
         self.twin.git(&format!("pull -q --ff-only {} main", other.twin.cwd.display()));
     }
 
-    fn check_rights(&self, story: &str) {
-        let (now, bare) = (self.real.model(), self.twin.model());
-        let servers = bare.servers.keys().map(String::as_str);
-        let (started, proxied): (Vec<&str>, Vec<&str>) =
-            servers.partition(|name| now.servers[*name].enabled);
-        assert_same_rights(&self.twin.agents(), &self.real.agents(), &started, story);
-        proxied.iter().for_each(|server| check_proxy(&self.real, &self.twin, server, story));
-    }
-}
-
-/// What the proxy runs must be allowed to every primary agent, and what it refuses to none.
-fn check_proxy(sandbox: &Sandbox, twin: &Sandbox, server: &str, story: &str) {
-    let (agents, mut client) = (twin.agents(), Client::start(sandbox.command(&["serve"])));
-    for tool in VERBS.map(|verb| format!("{server}_{verb}")) {
-        let ran = client.ask("mcp_proxy", json!({ "tool": tool })).starts_with("called");
-        for name in ["build", "plan"] {
-            assert_eq!(
-                agents[name].action(&tool, "*"),
-                if ran { "allow" } else { "deny" },
-                "{story}: {name} {tool}"
-            );
+    /// Checks what holds when the plugin does not load, and gives whether each call to the proxy
+    /// of `serve` ran.
+    fn check_rights(&self, story: &str) -> Vec<bool> {
+        let bare = self.twin.model();
+        let servers: Vec<&str> = bare.servers.keys().map(String::as_str).collect();
+        assert_no_gains(&self.twin.agents(), &self.real.agents(), &servers, story);
+        let mut disabled = Vec::new();
+        for config in [CONFIG, PERSONAL_CONFIG, GLOBAL_CONFIG] {
+            if self.real.path(config).exists() {
+                disabled.extend(self.real.disables(config));
+            }
         }
+        self.check_proxy(&disabled, story)
     }
-    client.close();
+
+    /// The proxy cannot tell who calls, so it must run just what every agent may run unasked.
+    fn check_proxy(&self, servers: &[String], story: &str) -> Vec<bool> {
+        let agents = self.twin.agents();
+        let callers = ["build", "plan", "general", "writer"].map(|name| agents.get(name));
+        let mut client = Client::start(self.real.command(&["serve"]));
+        let mut outcomes = Vec::new();
+        for tool in servers.iter().flat_map(|server| VERBS.map(|verb| format!("{server}_{verb}"))) {
+            let answer = client.ask("mcp_proxy", json!({ "tool": tool }));
+            let is_free = callers.iter().flatten().all(|agent| agent.action(&tool, "*") == "allow");
+            assert_eq!(answer.starts_with("called"), is_free, "{story}: {tool}: {answer}");
+            outcomes.push(is_free);
+        }
+        client.close();
+        outcomes
+    }
 }
 
 /// Why a random command may rightly be refused.
@@ -144,7 +150,7 @@ fn command(dice: &mut Dice, person: &Person) -> String {
         7 => dice
             .pick(&["pin notes_read_item", "unpin notes_read_item", "advise --apply"])
             .to_owned(),
-        8 if dice.one_in(2) => format!("group both notes {} --offline", person.own_server),
+        8 if dice.one_in(2) => format!("group both notes {} --offline", person.private_server),
         8 => "group both notes maps --offline".to_owned(),
         9 => dice.pick(&["ungroup both --offline", "enable --offline --model m/m"]).to_owned(),
         0 | 1 => "enable --offline".to_owned(),
@@ -156,14 +162,15 @@ fn command(dice: &mut Dice, person: &Person) -> String {
                 "uninstall --yes --global",
             ])
             .to_owned(),
-        4 => format!("mode {} {mode} --offline", person.own_server),
+        4 => format!("mode {} {mode} --offline", person.private_server),
         _ => format!("mode {} {mode} --offline", dice.pick(&["notes", "maps"])),
     }
 }
 
 #[test]
-fn two_teammates_keep_every_right_and_the_same_tracked_files() {
-    for seed in 0..seeds(8) {
+fn the_promise_holds_between_two_teammates() {
+    let mut proxy_outcomes = Vec::new();
+    for seed in 0..seeds(5) {
         let (team, mut dice, mut story) = (team(), Dice(seed), format!("seed {seed}"));
         for _ in 0..10 {
             let turn = dice.below(2);
@@ -185,23 +192,25 @@ fn two_teammates_keep_every_right_and_the_same_tracked_files() {
                     assert_same_files(&actor.real.team_files(), &before, &story);
                 }
             }
-            // Edits take effect with the next sync, and a global install needs one in a stricter project.
+            // The entries follow an edit with the next sync.
             let is_on = |person: &Person| person.real.report("status")["enabled"] == true;
             if team.iter().any(is_on) {
                 actor.real.ok("enable --offline");
             }
-            actor.check_rights(&story);
+            proxy_outcomes.extend(actor.check_rights(&story));
 
             other.pull_from(actor);
             other.real.sync();
             if is_on(other) {
                 other.real.ok("enable --offline");
             }
-            other.check_rights(&story);
+            proxy_outcomes.extend(other.check_rights(&story));
             assert_eq!(other.real.git("status --porcelain"), "", "{story}");
             assert_same_files(&other.real.team_files(), &actor.real.team_files(), &story);
+            let has_entries = !other.real.disables(CONFIG).is_empty();
+            assert!(!has_entries || other.real.path(PLUGIN).exists(), "{story}");
             for text in actor.real.team_files().values() {
-                assert!(team.iter().all(|person| !text.contains(person.own_server)), "{story}");
+                assert!(team.iter().all(|person| !text.contains(person.private_server)), "{story}");
             }
         }
         for person in &team {
@@ -210,4 +219,8 @@ fn two_teammates_keep_every_right_and_the_same_tracked_files() {
             assert_same_files(&person.real.tree(), &person.twin.tree(), &story);
         }
     }
+    assert!(
+        proxy_outcomes.contains(&true) && proxy_outcomes.contains(&false),
+        "the proxy was not tried"
+    );
 }

@@ -41,37 +41,46 @@ fn without_the_plugin() -> Value {
 }
 
 #[test]
-fn enable_replaces_the_plugins_set_up_and_uninstall_does_not_bring_it_back() {
+fn the_plugin_is_known_however_the_config_names_it() {
     for spec in [
         "opencode-mcp-triage",
         "opencode-mcp-triage@0.9.1",
         "file:../opencode-mcp-triage/src/index.ts",
     ] {
         let sandbox = plugin_project(spec);
-        assert_eq!(sandbox.verdict("notes", "notes_delete_item", "*"), "allow");
-        let output = sandbox.ok("enable");
-        assert_has(&output, "npm plugin");
-        assert_has(&output, "review regains the tools of notes, maps, mail");
-        assert_has(&output, "build regains the tools of mail,");
+        assert_has(&sandbox.ok("enable"), "npm plugin");
         sandbox.ok("status --check");
-
-        let agents = &sandbox.json(CONFIG)["agent"];
-        assert_eq!(
-            (&agents["maps"]["description"], agents.get("mail")),
-            (&json!("Finds places"), None)
-        );
-        assert_ne!(agents["notes"]["description"], "notes operations");
-        assert_eq!(sandbox.verdict("notes", "notes_delete_item", "*"), "deny");
-        assert_eq!(sandbox.verdict("review", "vault_read_item", "*"), "deny");
-        assert_lacks(
-            &sandbox.read("project/.opencode/commands/mcp-triage.md"),
-            "opencode-mcp-triage",
-        );
-
-        sandbox.ok("uninstall --yes");
-        assert_eq!(sandbox.json(CONFIG), without_the_plugin());
-        assert!(!sandbox.path("project/.opencode").exists());
+        assert_eq!(sandbox.json(CONFIG)["plugin"], json!(["other-plugin"]));
+        let command = sandbox.read("project/.opencode/commands/mcp-triage.md");
+        assert_lacks(&command, "opencode-mcp-triage");
     }
+}
+
+#[test]
+fn the_users_changes_to_the_plugins_set_up_are_kept() {
+    let sandbox = plugin_project("opencode-mcp-triage");
+    sandbox.ok("enable");
+    let agents = &sandbox.json(CONFIG)["agent"];
+    assert_eq!(sandbox.subagents(CONFIG), ["notes", "maps"]);
+    assert_eq!(agents["maps"]["description"], "Finds places");
+    assert_ne!(agents["notes"]["description"], "notes operations");
+    assert_eq!(sandbox.verdict("review", "vault_read_item", "*"), "deny");
+}
+
+#[test]
+fn the_plugins_allows_no_longer_beat_the_users_deny() {
+    let sandbox = plugin_project("opencode-mcp-triage");
+    assert_eq!(sandbox.verdict("notes", "notes_delete_item", "*"), "allow");
+    sandbox.ok("enable");
+    assert_eq!(sandbox.verdict("notes", "notes_delete_item", "*"), "deny");
+}
+
+#[test]
+fn uninstall_does_not_bring_the_plugin_back() {
+    let sandbox = plugin_project("opencode-mcp-triage");
+    sandbox.ok_all(&["enable", "uninstall --yes"]);
+    assert_eq!(sandbox.json(CONFIG), without_the_plugin());
+    assert!(!sandbox.path("project/.opencode").exists());
 }
 
 #[test]
@@ -83,7 +92,7 @@ fn uninstall_alone_removes_the_plugins_set_up() {
 }
 
 #[test]
-fn a_customised_subagent_keeps_what_the_user_added_and_loses_the_allow() {
+fn a_customised_subagent_loses_only_its_allow() {
     let sandbox = plugin_project("opencode-mcp-triage");
     sandbox.edit(CONFIG, |config| config["agent"]["notes"]["model"] = "a/small".into());
     sandbox.ok("enable");
@@ -101,7 +110,7 @@ fn a_plugin_with_a_similar_name_is_left_alone() {
 }
 
 #[test]
-fn the_plugin_and_its_command_go_from_the_global_config_too() {
+fn the_plugin_goes_from_the_global_folder_too() {
     let commands =
         ["home/.config/opencode/commands/mcp-triage.md", "project/.opencode/command/mcp-triage.md"];
     let sandbox = plugin_project("another-plugin");

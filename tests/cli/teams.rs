@@ -1,15 +1,12 @@
 //! An install is safe to share.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::rights::assert_same_rights;
+use crate::support::rights::assert_no_gains;
 use crate::support::{Client, Sandbox, assert_same_files, local};
-use crate::{
-    CONFIG, GLOBAL_CONFIG, LOCK, PERSONAL_CONFIG, PERSONAL_LOCK, assert_has, assert_lacks,
-};
+use crate::{CONFIG, GLOBAL_CONFIG, LOCK, PERSONAL_CONFIG, PERSONAL_LOCK, assert_has};
 
 const EXCLUDE: &str = "project/.git/info/exclude";
 const PRIMARY: &str = "---\nmode: primary\n---\nWork.\n";
@@ -34,25 +31,14 @@ fn assert_clean(sandbox: &Sandbox) {
 }
 
 #[test]
-fn a_teammates_own_servers_and_agents_stay_out_of_git() {
+fn a_teammates_personal_set_up_stays_out_of_git() {
     let teammate = shared().teammate();
-    let twin = committed();
-    for sandbox in [&teammate, &twin] {
-        let stricter = json!({ "agent": { "plan": { "tools": { "maps_write_item": false } } } });
-        sandbox.configure(GLOBAL_CONFIG, &["diary"], stricter);
-        sandbox.write("home/.config/opencode/agents/poet.md", PRIMARY);
-    }
-    teammate.ok("enable");
+    let stricter = json!({ "agent": { "plan": { "tools": { "maps_write_item": false } } } });
+    teammate.configure(GLOBAL_CONFIG, &["diary"], stricter);
+    teammate.write("home/.config/opencode/agents/poet.md", PRIMARY);
+    teammate.ok_all(&["enable", "status --check"]);
     assert_clean(&teammate);
-    assert_same_rights(&twin.agents(), &teammate.agents(), &["notes", "maps", "diary"], "teammate");
-    for (agent, tool) in
-        [("poet", "notes_read_item"), ("writer", "diary_read_item"), ("notes", "diary_read_item")]
-    {
-        assert_eq!(teammate.verdict(agent, tool, "*"), "deny", "{agent} {tool}");
-    }
-    assert_eq!(teammate.verdict("plan", "maps_read_item", "*"), "allow");
-    assert_lacks(&teammate.read(PERSONAL_CONFIG), "allow");
-    teammate.ok("status --check");
+    assert_eq!(teammate.subagents(PERSONAL_CONFIG), ["diary"]);
 }
 
 #[test]
@@ -71,7 +57,7 @@ fn whoever_enables_first_commits_the_same_bytes() {
 }
 
 #[test]
-fn descriptions_and_exact_names_change_only_on_refresh() {
+fn descriptions_change_only_on_refresh() {
     let sandbox = Sandbox::with(&["repo", "repo_search", "acme"], json!({}));
     sandbox.commit();
     sandbox.ok("enable --offline");
@@ -87,7 +73,7 @@ fn descriptions_and_exact_names_change_only_on_refresh() {
 }
 
 #[test]
-fn a_start_changes_no_tracked_file_and_says_that_enable_is_due() {
+fn a_start_covers_a_new_server_of_the_team_in_personal_files_until_enable() {
     let sandbox = shared();
     sandbox.edit(CONFIG, |config| config["mcp"]["mail"] = local("mail"));
     sandbox.commit();
@@ -117,7 +103,7 @@ fn a_start_leaves_tracked_dotfiles_alone() {
 }
 
 #[test]
-fn personal_and_shared_are_remembered_and_undo_each_other() {
+fn a_personal_install_stays_personal_until_it_is_shared() {
     let sandbox = committed();
     sandbox.write(EXCLUDE, "*.log");
     let original = sandbox.tree();
@@ -147,7 +133,6 @@ fn opting_out_leaves_a_committed_install_alone() {
         assert_clean(&sandbox);
     }
     assert_eq!(sandbox.report("status")["mcpVisibility"]["exposed"], json!(["maps"]));
-    assert_same_rights(&committed().agents(), &sandbox.agents(), &["notes", "maps"], "direct");
     assert_has(&sandbox.ok("uninstall --yes"), "The team's install still applies");
     assert_clean(&sandbox);
     assert!(!sandbox.path(PERSONAL_LOCK).exists() && !sandbox.path(EXCLUDE).exists());
@@ -161,15 +146,14 @@ fn personal_edits_grant_nothing_on_a_branch_without_the_install() {
     }
     sandbox.ok("enable");
     sandbox.git("checkout -q HEAD~1");
-    assert_same_rights(&twin.agents(), &sandbox.agents(), &["notes", "maps", "diary"], "older");
+    assert_no_gains(&twin.agents(), &sandbox.agents(), &["notes", "maps", "diary"], "older");
 }
 
 #[test]
 fn when_git_cannot_answer_every_file_counts_as_tracked() {
     let sandbox = committed();
     sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
-    sandbox.write("bin/git", "#!/bin/sh\nexit 128\n");
-    fs::set_permissions(sandbox.path("bin/git"), fs::Permissions::from_mode(0o755)).unwrap();
+    sandbox.script("git", "exit 128");
     sandbox.ok("enable");
     sandbox.ok("status --check");
     fs::remove_file(sandbox.path("bin/git")).unwrap();
@@ -202,22 +186,26 @@ fn one_runs_environment_is_never_written_down() {
     sandbox.set("OPENCODE_CONFIG", sandbox.path("once.json"));
     sandbox.set("OPENCODE_PERMISSION", r#"{ "notes_*": "deny" }"#);
     sandbox.sync();
-    assert_has(&sandbox.ok("enable"), "Left guest alone");
+    assert_has(&sandbox.ok("enable"), "Wrote nothing for guest");
     assert_same_files(&sandbox.tree(), &enabled, "after");
 }
 
 #[test]
-fn edits_that_would_grant_a_right_under_this_environment_are_refused() {
-    let mut sandbox = Sandbox::with(&["notes"], json!({}));
-    sandbox.set(
-        "OPENCODE_CONFIG_CONTENT",
-        r#"{ "agent": { "plan": { "tools": { "notes_*": false } } } }"#,
+fn a_personal_rule_never_stops_enable() {
+    let strict = json!({ "agent": { "plan": { "tools": { "notes_*": false } } } });
+    let (mut sandbox, usual) = (committed(), shared());
+    sandbox.configure(
+        GLOBAL_CONFIG,
+        &[],
+        json!({ "permission": { "*": "ask", "maps_*": "deny" } }),
     );
-    assert_has(&sandbox.refused("enable"), "plan gains rights on notes");
+    sandbox.set("OPENCODE_CONFIG_CONTENT", strict.to_string());
+    sandbox.ok("enable");
+    assert_same_files(&sandbox.team_files(), &usual.team_files(), "with personal rules");
 }
 
 #[test]
-fn consent_survives_a_rename_and_covers_a_worktree_but_no_clone() {
+fn consent_follows_the_repository_but_no_clone() {
     let mut sandbox = shared();
     sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));
     fs::rename(sandbox.path("project"), sandbox.path("moved")).unwrap();
@@ -237,18 +225,14 @@ fn consent_survives_a_rename_and_covers_a_worktree_but_no_clone() {
 }
 
 #[test]
-fn a_project_does_not_copy_the_global_install_and_follows_it() {
+fn a_project_has_entries_for_a_global_server_only_while_no_global_install_does() {
     let mut sandbox = Sandbox::with(&["maps"], json!({}));
     sandbox.configure(GLOBAL_CONFIG, &["notes"], json!({}));
-    sandbox.ok("enable --global");
-    sandbox.ok("enable");
-    sandbox
-        .edit(GLOBAL_CONFIG, |config| config["agent"]["notes-mcp"]["description"] = "Mine".into());
-    assert_eq!(sandbox.model().agents["notes-mcp"].description.as_deref(), Some("Mine"));
-    assert_lacks(&sandbox.read(PERSONAL_CONFIG), "notes_**");
+    sandbox.ok_all(&["enable --global", "enable"]);
+    assert!(!sandbox.path(PERSONAL_CONFIG).exists());
     sandbox.cwd = sandbox.path("home");
     sandbox.ok("uninstall --yes --global");
-    assert_has(&sandbox.read(PERSONAL_CONFIG), "notes_**");
+    assert_eq!(sandbox.disables(PERSONAL_CONFIG), ["notes"]);
 }
 
 #[test]
@@ -259,13 +243,20 @@ fn a_teammate_may_give_a_shared_subagent_a_model() {
 }
 
 #[test]
-fn a_personal_agent_with_a_subagents_name_is_not_replaced() {
-    let sandbox = committed();
-    sandbox.write("home/.config/opencode/agents/notes.md", PRIMARY);
-    sandbox.configure(GLOBAL_CONFIG, &["triage"], json!({}));
-    assert_has(&sandbox.refused("enable"), "--personal");
-    sandbox.ok("enable --personal");
-    assert_eq!(sandbox.agents()["notes"].mode, "primary");
+fn status_tells_a_teammate_whose_agent_has_a_subagents_name() {
+    let teammate = shared().teammate();
+    teammate.write("home/.config/opencode/agents/notes.md", PRIMARY);
+    let status = teammate.report("status");
+    assert_has(status["notes"][0].as_str().unwrap(), "agents/notes.md");
+}
+
+#[test]
+fn status_tells_a_teammate_whose_rule_has_our_spelling() {
+    let teammate = shared().teammate();
+    teammate.configure(GLOBAL_CONFIG, &[], json!({ "permission": { "notes_**": "ask" } }));
+    let status = teammate.ok("status");
+    assert_has(&status, "notes_**");
+    assert_has(&status, "~/.config/opencode/opencode.json");
 }
 
 #[test]
@@ -284,24 +275,15 @@ fn outside_git_one_lock_file_has_it_all() {
 }
 
 #[test]
-fn a_rule_from_a_placeholder_is_not_copied_into_a_tracked_file() {
-    let build = json!({ "permission": { "notes_write_item": "{env:VERDICT}" } });
-    let mut sandbox = Sandbox::with(&["notes", "maps"], json!({ "agent": { "build": build } }));
-    sandbox.commit();
+fn a_rule_from_a_placeholder_does_not_shape_a_tracked_file() {
+    let mut sandbox =
+        Sandbox::with(&["notes", "maps"], json!({ "permission": { "notes_*": "{env:VERDICT}" } }));
     sandbox.set("VERDICT", "ask");
-    assert_has(&sandbox.ok("enable"), "a rule of build on it comes from");
+    sandbox.ok("enable");
     sandbox.commit();
     sandbox.set("VERDICT", "deny");
     sandbox.ok("enable");
     assert_clean(&sandbox);
-}
-
-#[test]
-fn a_stricter_agent_that_is_not_in_git_yet_is_pointed_out() {
-    let sandbox = shared();
-    let strict = "---\nmode: primary\npermission:\n  notes_delete_item: deny\n---\nCareful.\n";
-    sandbox.write("project/.opencode/agents/safe.md", strict);
-    assert_has(&sandbox.ok("enable"), ".opencode/agents/safe.md is not in git");
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn the_servers_own_requests_reach_the_client() {
 }
 
 #[test]
-fn a_live_list_that_differs_updates_the_cache_and_tells_the_client() {
+fn a_live_list_replaces_the_cached_one_everywhere() {
     let sandbox = Sandbox::new();
     let offer = |name: &str| {
         sandbox.write(
@@ -92,7 +92,7 @@ fn a_live_list_that_differs_updates_the_cache_and_tells_the_client() {
 }
 
 #[test]
-fn a_server_that_cannot_start_says_why_and_is_backed_off() {
+fn a_server_that_cannot_start_is_backed_off_with_the_reason() {
     let sandbox = Sandbox::new();
     let mut client = wrap(&sandbox, "-- mock-server shop exit");
     assert_has(&client.greeting.to_string(), "exited with status 3");
@@ -101,7 +101,7 @@ fn a_server_that_cannot_start_says_why_and_is_backed_off() {
 }
 
 #[test]
-fn lite_lists_two_tools_and_the_visible_ones() {
+fn lite_puts_all_but_the_visible_tools_behind_two() {
     let sandbox = Sandbox::new();
     let mut client = warm(&sandbox, "--lite --always-visible read_item -- mock-server shop rich");
     assert_eq!(client.tools(), ["search", "execute", "read_item", "pinned"]);

@@ -13,6 +13,7 @@ mod guard;
 mod hiding;
 mod main_job;
 mod reach;
+mod released;
 mod rights;
 mod without_plugin;
 

@@ -66,6 +66,19 @@ fn a_plugin_that_cannot_hide_costs_only_tokens() {
 
 #[test]
 #[ignore = "needs OpenCode"]
+fn a_plugin_that_cannot_lift_grants_nothing() {
+    let survey = survey_after(|sandbox| match OpenCode::new(sandbox).major {
+        Major::V1 => sandbox.replace(PLUGIN, "config: (config)", "gone: (config)"),
+        Major::V2 => sandbox.replace(PLUGIN, "agent.transform(", "agent.gone("),
+    });
+    assert_eq!(survey.reach("build", "notes_read_item").by_name, Deny, "the hook still works");
+    for (found, allowed) in most(&survey).concat().into_iter().zip(RIGHTS.concat()) {
+        assert!(found <= allowed, "{:#?}", survey.0);
+    }
+}
+
+#[test]
+#[ignore = "needs OpenCode"]
 fn the_plugin_does_its_job_without_the_binary() {
     let survey =
         survey_after(|sandbox| std::fs::remove_file(sandbox.path("bin/mcp-triage")).unwrap());

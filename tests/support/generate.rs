@@ -167,11 +167,11 @@ pub fn scatter_native(sandbox: &mut Sandbox, seed: u64) {
     };
     for file in ["home/.config/opencode/opencode.jsonc", "project/opencode.json"] {
         if sandbox.path(file).exists() && !dice.one_in(3) {
-            let (top_level, own) = (rules(&mut dice), rules(&mut dice));
+            let (top_level, of_agent) = (rules(&mut dice), rules(&mut dice));
             let agent = dice.pick(&["build", "plan", "general", "my-lead"]);
             sandbox.edit(file, |config| {
                 config["permissions"] = top_level;
-                config["agents"][agent]["permissions"] = own;
+                config["agents"][agent]["permissions"] = of_agent;
             });
         }
     }
@@ -187,16 +187,4 @@ pub fn scatter_native(sandbox: &mut Sandbox, seed: u64) {
 /// as text, so an inline map has to start on a line of its own.
 fn forgivable(yaml: &str) -> String {
     yaml.replace(": {\"", ":\n  {\"")
-}
-
-/// Enables for the team or, where this person's settings rule that out, for them alone.
-/// It may change nothing, if the edits would not hold under `OPENCODE_PERMISSION`.
-#[track_caller]
-pub fn enable_somehow(sandbox: &Sandbox) -> Option<String> {
-    let mut run = sandbox.run(&["enable"]);
-    if run.stderr.contains("enable --personal") {
-        run = sandbox.run(&["enable", "--personal"]);
-    }
-    assert!(run.code == Some(0) || run.stderr.contains("under the OPENCODE_*"), "{run:?}");
-    (run.code == Some(0)).then(|| run.all())
 }

@@ -5,7 +5,9 @@
 mod client;
 pub mod generate;
 pub mod http;
+mod install;
 pub mod opencode;
+pub mod released;
 pub mod rights;
 pub mod rules;
 mod sandbox;
@@ -13,7 +15,7 @@ mod sandbox;
 pub use client::{Client, text_of};
 pub use opencode::OpenCode;
 pub use sandbox::{
-    BINARY, Listener, Run, Sandbox, assert_same_files, local, mock_server, wait_until,
+    BINARY, Listener, Run, Sandbox, assert_same_files, files, local, mock_server, wait_until,
 };
 
 /// The tools that every mock server has.

@@ -39,7 +39,7 @@ impl Sandbox {
         self.model_on(Major::V1)
     }
 
-    fn model_on(&self, major: Major) -> Config {
+    pub fn model_on(&self, major: Major) -> Config {
         let env = Env::new(self.cwd.clone(), self.path("home"), self.env.clone());
         major
             .dialect()

@@ -44,6 +44,13 @@ pub fn local(words: &str) -> Value {
     json!({ "type": "local", "command": (["mock-server"].into_iter().chain(words.split(' ')).collect::<Vec<_>>()) })
 }
 
+/// Each file below a folder, by its relative name and its path.
+pub fn files(folder: &Path) -> Vec<(String, PathBuf)> {
+    let entries = WalkDir::new(folder).into_iter().map(Result::unwrap);
+    let paths = entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
+    paths.map(|path| (path.strip_prefix(folder).unwrap().display().to_string(), path)).collect()
+}
+
 /// Polls until `done`. The limit only keeps a failing test from hanging.
 #[track_caller]
 pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
@@ -117,6 +124,12 @@ impl Sandbox {
         sandbox
     }
 
+    /// Its servers have names of equal length. Use `--offline`, or each is started.
+    pub fn with_many(count: usize) -> Self {
+        let names: Vec<String> = (0..count).map(|number| format!("s{number:04}x")).collect();
+        Self::with(&Vec::from_iter(names.iter().map(String::as_str)), json!({}))
+    }
+
     pub fn configure(&self, file: &str, servers: &[&str], mut rest: Value) {
         for words in servers {
             rest["mcp"][words.split(' ').next().unwrap()] = local(words);
@@ -148,6 +161,29 @@ impl Sandbox {
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn remove(&self, name: &str) {
+        fs::remove_file(self.path(name)).unwrap();
+    }
+
+    /// Puts a shell script on the `PATH`.
+    pub fn script(&self, name: &str, body: &str) {
+        // A shell writes it, since no file can be run while another test's fork holds it open.
+        let write = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#;
+        let mut shell = self.program("sh");
+        shell.args(["-c", write]).arg(self.path("bin").join(name)).arg(body);
+        assert!(shell.status().unwrap().success());
+    }
+
+    /// An `opencode` that prints this version, adds a line to `runs`, and litters its home as the
+    /// real one does.
+    pub fn pretend_opencode(&self, version: &str) {
+        let runs = self.path("runs").display().to_string();
+        self.script(
+            "opencode",
+            &format!("echo >>{runs}\nmkdir \"$HOME/litter\"\necho '{version}'"),
+        );
     }
 
     pub fn link(&self, name: &str, target: impl AsRef<Path>) {
@@ -226,13 +262,20 @@ impl Sandbox {
         run.all()
     }
 
+    #[track_caller]
+    pub fn ok_all(&self, lines: &[&str]) {
+        for line in lines {
+            self.ok(line);
+        }
+    }
+
     /// Runs a command line that must exit with 1 and change nothing.
     #[track_caller]
     pub fn refused(&self, line: &str) -> String {
         let before = self.tree();
         let run = self.run(&line.split(' ').collect::<Vec<_>>());
         assert_eq!(run.code, Some(1), "{line}: {}", run.all());
-        assert_eq!(self.tree(), before);
+        assert_same_files(&self.tree(), &before, line);
         run.all()
     }
 
