@@ -115,7 +115,7 @@ export class HostV1 {
 
   /** @param {string} id @param {Rule[]} rules */
   writeRules(id, rules) {
-    this.#sessions.delete(id);
-    return dataOf(this.#client.session.update({ path: { id }, body: { permission: rules } }));
+    const update = dataOf(this.#client.session.update({ path: { id }, body: { permission: rules } }));
+    return update.finally(() => this.#sessions.delete(id));
   }
 }
