@@ -5,8 +5,8 @@ mod common;
 mod support;
 
 use common::{median, median_of, milliseconds};
-use serde_json::json;
-use support::{OpenCode, Run, Sandbox};
+use serde_json::{Value, json};
+use support::{OpenCode, Run, Sandbox, local};
 
 fn project(servers: &[String]) -> Sandbox {
     Sandbox::with(&servers.iter().map(String::as_str).collect::<Vec<_>>(), json!({}))
@@ -49,13 +49,18 @@ fn cpu_seconds(sandbox: &Sandbox, line: &str) -> f64 {
     run.stderr.lines().last().unwrap().split(' ').map(|time| time.parse::<f64>().unwrap()).sum()
 }
 
-/// The servers are copies of the real ones, whose catalogs are cached if `is_listed`.
+/// The servers are copies of the real ones. A copy has its original's command, and so its cached
+/// catalog if `is_listed`, which spares us from starting a thousand processes.
 fn time_large_config(replays: &[String], count: usize, is_listed: bool) {
-    let copies = replays.iter().cycle().take(count).enumerate();
-    let sandbox = project(&Vec::from_iter(copies.map(|(n, words)| format!("s{n}-{words}"))));
+    let sandbox = project(replays);
     if is_listed {
         sandbox.ok("measure");
     }
+    let copies = replays.iter().cycle().take(count).enumerate();
+    let servers: Value = copies.map(|(n, words)| (format!("s{n}x"), local(words))).collect();
+    sandbox.configure("project/opencode.json", &[], json!({ "mcp": servers }));
+    let listed = sandbox.report("list")["servers"][0]["tools"].take();
+    assert_eq!(!listed.is_null(), is_listed, "the copies have catalogs of their own");
     let original = sandbox.tree();
     let commands = ["enable --offline", "status --check", "uninstall --yes"];
     let rounds: Vec<[f64; 3]> =

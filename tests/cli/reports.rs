@@ -149,14 +149,17 @@ fn status_fits_a_screen_however_many_notes_it_has() {
         let command = [format!("no-program-{number}")];
         (format!("s{number}"), json!({ "type": "local", "command": command }))
     };
-    let sandbox = Sandbox::with(&[], json!({ "mcp": Value::from_iter((0..8).map(missing)) }));
+    let servers: Value = (0..8).map(missing).collect();
+    let sandbox = Sandbox::with(&[], json!({ "mcp": servers, "mcpServers": { "pasted": {} } }));
     sandbox.ok("enable");
     let status = sandbox.ok("status");
     let lines: usize = status.lines().map(|line| line.len().div_ceil(80).max(1)).sum();
     assert!(lines <= 24, "{status}");
     assert_has(&status, "s0 failed when last tried");
-    assert_lacks(&status, "no-program-7");
-    assert_has(&sandbox.ok("status --verbose"), "no-program-7");
+    assert_has(&status, "status --verbose");
+    let verbose = sandbox.ok("status --verbose");
+    assert_has(&verbose, "no-program-7");
+    assert_has(&verbose, "pasted");
 }
 
 #[test]

@@ -134,11 +134,11 @@ fn a_subagent_is_told_of_plan_mode() {
 
 #[test]
 #[ignore = "needs OpenCode"]
-fn a_subagent_that_uninstall_keeps_runs_nothing() {
-    let sandbox = after("enable", &["notes"], json!({}));
-    sandbox.edit(CONFIG, |config| config["agent"]["notes"]["temperature"] = 0.1.into());
-    sandbox.ok("uninstall --yes");
-    let turn = OpenCode::new(&sandbox).start().turn([Step::delegate("notes", delete_then_read())]);
-    assert!(turn.subagent_request().is_some());
-    assert_eq!(turn.ran, [""; 0]);
+fn an_allow_in_a_subagent_that_uninstall_keeps_grants_nothing() {
+    let rest = json!({ "permission": { "notes_delete_item": "deny" } });
+    let sandbox = after("enable", &["notes"], rest);
+    sandbox.edit(CONFIG, |config| config["agent"]["notes"]["tools"]["notes_*"] = true.into());
+    assert_has(&sandbox.ok("uninstall --yes"), "Kept the subagent notes");
+    let steps = [vec![Step::delegate("notes", delete_then_read())], delete_then_read()].concat();
+    assert_eq!(OpenCode::new(&sandbox).start().turn(steps).ran, ["notes_read_item"]);
 }

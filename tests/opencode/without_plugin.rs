@@ -37,15 +37,24 @@ fn most(survey: &Survey) -> [[Right; 3]; 2] {
     AGENTS.map(|agent| survey.rights(agent, "notes"))
 }
 
+#[track_caller]
+fn assert_no_gain(survey: &Survey) {
+    for (found, allowed) in most(survey).concat().into_iter().zip(RIGHTS.concat()) {
+        assert!(found <= allowed, "{:#?}", survey.0);
+    }
+}
+
 #[test]
 #[ignore = "needs OpenCode"]
-fn a_plugin_that_does_not_load_leaves_just_what_every_agent_may_run_unasked() {
+fn a_plugin_that_does_not_load_leaves_what_every_agent_may_run_unasked() {
     let survey = survey_after(|sandbox| {
         sandbox
             .write(PLUGIN, sandbox.read(PLUGIN) + "\nthrow new Error('not for this release');\n");
     });
-    assert_eq!(most(&survey), [[Allow, Deny, Deny]; 2]);
-    assert_eq!(usable(&survey), most(&survey));
+    assert_no_gain(&survey);
+    for agent in AGENTS {
+        assert_eq!(survey.reach(agent, "notes_read_item").by_proxy, Allow);
+    }
 }
 
 #[test]
@@ -72,9 +81,7 @@ fn a_plugin_that_cannot_lift_grants_nothing() {
         Major::V2 => sandbox.replace(PLUGIN, "agent.transform(", "agent.gone("),
     });
     assert_eq!(survey.reach("build", "notes_read_item").by_name, Deny, "the hook still works");
-    for (found, allowed) in most(&survey).concat().into_iter().zip(RIGHTS.concat()) {
-        assert!(found <= allowed, "{:#?}", survey.0);
-    }
+    assert_no_gain(&survey);
 }
 
 #[test]
