@@ -14,6 +14,8 @@ mod serve;
 
 pub mod lite;
 
+mod offer;
+
 mod report;
 
 mod workspace;

@@ -11,6 +11,8 @@ const NAMESPACE = /^- (\S+) \((\d+) tools?[^)\n]*\).*(?:\n[ }].*)*\n?/gm;
 const SIGNATURE = /^ {2}- tools[.["]+([\w-]+)[\]."[]+([\w-]+).*(?:\n(?! {2}- tools)[ }].*)*\n?/gm;
 const PATH = /^tools[.["]+([\w-]+)[\]."[]+([\w-]+)/;
 const INSTRUCTIONS = /^ {2}<server name="(.*)">\n((?:(?: {4}.*)?\n)*?) {2}<\/server>\n?/gm;
+/** Version 2 puts this before a server's own words. */
+const POINTER_TO_EXECUTE = /^ *Use tools from this server through `execute`.*/;
 
 /** The parts of version 2's update to a running session. */
 const REMOVED_TOOLS = /^(The following tools are no longer available[^:\n]*: )(.*)\.$/gm;
@@ -29,7 +31,8 @@ export const namespacesIn = (text) => new Map([...text.matchAll(NAMESPACE)].map(
  * Each server's instructions, by its name.
  * @type {(text: string) => [string, string][]}
  */
-export const instructionsIn = (text) => [...text.matchAll(INSTRUCTIONS)].map(([, name, lines]) => [name, lines.trim()]);
+export const instructionsIn = (text) =>
+  [...text.matchAll(INSTRUCTIONS)].map(([, name, lines]) => [name, lines.replace(POINTER_TO_EXECUTE, "").trim()]);
 
 /** @type {(update: string) => boolean} */
 export const hasNoNews = (update) => ["", "The Code Mode tool catalog has changed."].includes(update.trim());
@@ -64,4 +67,15 @@ export const withoutSignatures = (text, filter) => {
     .replace(REMOVED_TOOLS, cutRemoved);
   if (rest === text || PARTIAL_NAMESPACE.test(rest)) return rest;
   return rest.replace(EMPTY_LIST, "").replace(ON_SEARCHING, "").replace(" below, and `search`, ", " below ");
+};
+
+/**
+ * A catalog as it would be without triage, which puts `routers` into it, and `moved` on version 2.
+ * In a catalog that is full they only take the place of others.
+ * @type {(text: string, added: { routers: Set<string>, moved: Set<string> }) => string}
+ */
+export const withoutOurAdditions = (text, { routers, moved }) => {
+  const isFull = !moved.size && PARTIAL_NAMESPACE.test(text);
+  const showsServer = (/** @type {string} */ server) => !moved.has(server) && !routers.has(server);
+  return isFull ? text : withoutSignatures(text, { showsServer, shows: (tool) => showsServer(tool.server) });
 };

@@ -8,6 +8,7 @@ import { quietly } from "./support.js";
 /**
  * @typedef {{ name: string, args: object, expected?: string }} Call `expected` tells its parameters, should it fail.
  * @typedef {{ text?: string, refusal?: string, call?: Call }} Step What the arguments of the proxy tool come to.
+ * @typedef {"systemPrompt" | "instructions" | "message" | "task" | "taskInCodeMode"} TextKind
  * @typedef {"cannot-hide" | "cannot-lift" | null} Trouble
  */
 
@@ -52,36 +53,41 @@ export class Helper {
   }
 
   /**
-   * @param {ToolName[]} tools @param {string} message
+   * @param {{ session: string, tools: ToolName[], kind: TextKind, text: string }} question
    * @returns {Promise<string | undefined>}
    */
-  async hint(tools, message) {
+  async hint(question) {
     await this.report();
-    return (await this.#ask("hint", { tools: namesOf(tools), message }))?.hint ?? undefined;
+    return (await this.#ask("hint", { ...question, tools: namesOf(question.tools) }))?.hint ?? undefined;
+  }
+
+  /** @param {string} session */
+  forget(session) {
+    return this.#ask("forget", { session });
   }
 
   /**
-   * @param {ToolName[]} tools Those that the agent may call. @param {object} input
+   * @param {string} session @param {ToolName[]} tools Those that the agent may call. @param {object} input
    * @returns {Promise<Step | undefined>}
    */
-  async step(tools, input) {
+  async step(session, tools, input) {
     const attempt = async () => {
       await this.report();
-      return this.#ask("step", { tools: namesOf(tools), arguments: input });
+      return this.#ask("step", { session, tools: namesOf(tools), arguments: input });
     };
     // A step runs no tool, so one that a dying process lost can go to the next.
     return (await attempt()) ?? attempt();
   }
 
-  /** @param {string} session @param {string} [tool] */
-  count(session, tool) {
-    return this.#ask("count", { session, tool });
+  /** @param {{ session: string } | { request: object } | { call: object } | { trouble: Trouble }} event */
+  record(event) {
+    return this.#ask("record", event);
   }
 
   /** @param {Trouble} trouble */
   async noteTrouble(trouble) {
     if (trouble === this.#trouble) return;
     this.#trouble = trouble;
-    await this.#ask("trouble", { trouble });
+    await this.record({ trouble });
   }
 }

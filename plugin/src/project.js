@@ -1,9 +1,11 @@
 // What the plugin does in one project, in terms that both versions of OpenCode share.
 import { belongsIn } from "./agents.js";
 import { Helper } from "./helper.js";
+import { Hints } from "./hints.js";
+import { UsageRecord } from "./record.js";
 import { Servers } from "./servers.js";
 import { hasOurRules, writeSessionRules } from "./session_rules.js";
-import { isDirect, settingsFromFiles } from "./settings.js";
+import { settingsFromFiles } from "./settings.js";
 import { Sight } from "./sight.js";
 import { messageOf, quietly, remember } from "./support.js";
 /** @import { Agent } from "./agents.js" */
@@ -40,10 +42,8 @@ export class Project {
   isGuarding = false;
   /** @type {Map<string, Sight>} By session. */
   sights = new Map();
-  /** @type {Map<string, string>} The session that the user started, for each session. */
-  #roots = new Map();
-  /** @type {Map<string, string>} */
-  #lastHints = new Map();
+  hints = new Hints(this);
+  record = new UsageRecord(this);
 
   /** @param {Host} host @param {Binary} binary */
   constructor(host, binary) {
@@ -80,7 +80,7 @@ export class Project {
    * @returns {Promise<{ isRuled: boolean, note?: string }>} `note` goes with the task.
    */
   async admit(session, agents, messageRules) {
-    this.#noteSession(session);
+    this.record.noteSession(session);
     const agent = agents.find(({ name }) => name === session.agent);
     if (!agent?.subagent && !hasOurRules(session)) {
       await quietly(() => this.look({ ...session, rules: [...session.rules, ...messageRules] }, agents));
@@ -118,34 +118,10 @@ export class Project {
     return { agent, session: found.session };
   }
 
-  /** @param {Session} session */
-  #noteSession({ id, parent }) {
-    if (this.#roots.has(id)) return;
-    remember(this.#roots, id, parent ? (this.#roots.get(parent) ?? parent) : id);
-    if (!parent) void this.helper.count(id);
-  }
-
-  /**
-   * The signatures of hidden tools that a message plainly needs, unless they came with the last one.
-   * @param {string} session @param {string} message
-   */
-  async hint(session, message) {
-    const sight = this.sights.get(session);
-    if (!sight?.hasProxy) return undefined;
-    await this.helper.report();
-    const hidden = sight.hiddenTools();
-    const hint = hidden.length ? await this.helper.hint(hidden, message) : undefined;
-    if (hint === undefined || hint === this.#lastHints.get(session)) return undefined;
-    remember(this.#lastHints, session, hint);
-    return hint;
-  }
-
-  /** Has the binary build its index now, so that no message waits for that. Most agents are hidden the same tools. */
-  async prepareHints() {
-    await this.helper.report();
-    const { pins } = this.settings;
-    const hidden = this.servers.tools().filter(({ name, server }) => !isDirect(this.settings, server) && !pins.includes(name));
-    if (hidden.length) await this.helper.hint(hidden, "Look up an item");
+  /** @param {string} session */
+  noteCompaction(session) {
+    this.record.noteCompaction(session);
+    return this.hints.forget(session);
   }
 
   /**
@@ -157,11 +133,5 @@ export class Project {
     if (agent?.subagent && !belongsIn(agent.subagent, tool)) {
       throw new Error(`${tool.name} is not a tool of the ${agent.name} subagent. Tell your caller what is left to do.`);
     }
-  }
-
-  /** @param {string} session @param {ToolName} tool */
-  countCall(session, { name, server }) {
-    if (server === undefined || this.servers.routers.has(server)) return;
-    void this.helper.count(this.#roots.get(session) ?? session, name);
   }
 }

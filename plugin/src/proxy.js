@@ -18,7 +18,7 @@ export const PROXY_SCHEMA = {
 };
 
 const PROXY_USAGE = "Give search to find one, then tool and args to call it.";
-const WHEN_TO_DELEGATE = "Use this for a call or two, and the server's subagent for a long job or a large result.";
+const WHEN_TO_DELEGATE = "Use this for a call or two. Delegate a long job or a large result; a subagent cannot write files.";
 
 /**
  * Every word is sent with every request, so a server that has a line among the subagents is not named again.
@@ -77,12 +77,13 @@ const stepWithoutBinary = ({ servers }, tools, input) => {
 
 /**
  * `tools` are those that the agent may call.
- * @type {(project: Project, tools: ToolName[], given: unknown) => Promise<Step>}
+ * @type {(project: Project, session: string, tools: ToolName[], given: unknown) => Promise<Step>}
  */
-export const proxyStep = async (project, tools, given) => {
+export const proxyStep = async (project, session, tools, given) => {
   const { helper, servers } = project;
   const input = /** @type {Record<string, unknown>} */ (parsedArguments(given) ?? {});
-  const step = (await helper.step(tools, input)) ?? stepWithoutBinary(project, tools, input);
+  const step = (await helper.step(session, tools, input)) ?? stepWithoutBinary(project, tools, input);
+  if (step.text) project.record.noteAddition(session, step.text);
   if (step.refusal === undefined) return step;
   const meant = servers.ownerOf(input.server ? `${input.server}_` : String(input.tool));
   if (meant === undefined) return step;

@@ -3,6 +3,7 @@ import { belongsIn, whichAreTopLevel } from "./agents.js";
 import { PROXY_TOOL } from "./names.js";
 import { actionOf, isWithheld, mayMatchPrefix, opensServer } from "./rules.js";
 import { isDirect } from "./settings.js";
+import { sizeOnTheWire } from "./support.js";
 /** @import { Agent } from "./agents.js" */
 /** @import { ToolName } from "./names.js" */
 /** @import { Project, Session } from "./project.js" */
@@ -34,6 +35,16 @@ const delegatedServers = ({ host }, rules, agents) => {
   return servers;
 };
 
+/**
+ * What our subagents add to the list from which this agent picks one.
+ * @type {(project: Project, rules: Rule[], agents: Agent[]) => number}
+ */
+const sizeOfSubagentLines = ({ host }, rules, agents) => {
+  if (isWithheld(rules, host.delegationTool)) return 0;
+  const listed = agents.filter(({ name, subagent }) => subagent && actionOf(rules, host.delegationTool, name) !== "deny");
+  return sizeOnTheWire(listed.map(({ name, description }) => `\n- ${name}: ${description}`).join(""));
+};
+
 export class Sight {
   #project;
   #pins;
@@ -54,6 +65,7 @@ export class Sight {
     const canDelegate = !session.parent && project.isGuarding && project.host.allowsDelegation();
     /** @type {Set<string>} */
     this.delegated = canDelegate ? delegatedServers(project, this.#rules, agents) : new Set();
+    this.sizeOfSubagentLines = sizeOfSubagentLines(project, this.#rules, agents);
     if (session.parent && agent.mode !== "primary") {
       const isTopLevel = whichAreTopLevel(agent, agents);
       this.#entryRules = agent.rules.filter((_, position) => !isTopLevel[position]);
@@ -94,6 +106,14 @@ export class Sight {
       rulesByServer.set(server, rules);
       return !isWithheld(rules, name);
     });
+  }
+
+  /** The servers among these that have a tool which the agent may call. @param {(server: string) => boolean} isAmong */
+  callableServers(isAmong) {
+    const { servers } = this.#project;
+    const wanted = new Set(servers.stems().filter((server) => !servers.routers.has(server) && isAmong(server)));
+    if (!wanted.size) return [];
+    return [...new Set(this.callableTools().map((tool) => tool.server))].filter((server) => wanted.has(server));
   }
 
   pinnedTools() {

@@ -29,3 +29,13 @@ export const isSame = (left, right) => JSON.stringify(left) === JSON.stringify(r
 
 /** @type {(cause: unknown) => string} */
 export const messageOf = (cause) => (cause instanceof Error ? cause.message : String(cause));
+
+/**
+ * How many characters a value takes in a request.
+ * @type {(value: unknown) => number}
+ */
+export const sizeOnTheWire = (value) => JSON.stringify(value).length;
+
+/** @type {(name: string, description: string | undefined, parameters: object | undefined) => number} */
+export const sizeOfTool = (name, description, parameters) =>
+  sizeOnTheWire({ type: "function", function: { name, description, parameters } }) + ",".length;

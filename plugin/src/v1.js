@@ -1,6 +1,5 @@
 // The hooks of OpenCode 1. Until the `config` hook has lifted our disables, the others do nothing.
 import { Binary } from "./binary.js";
-import { instructionsIn, withoutInstructions } from "./catalog.js";
 import { DEFAULT_OUTPUT_BYTES, withShortLines } from "./long_lines.js";
 import { Project, failureToGuard } from "./project.js";
 import { rule } from "./rules.js";
@@ -62,7 +61,7 @@ class PluginV1 {
     prepareServers(this.#config, project);
     project.noteDescriptions(agents);
     this.#requests.listen(folder);
-    void project.prepareHints();
+    void project.hints.prepare();
     return true;
   }
 
@@ -92,7 +91,7 @@ class PluginV1 {
     if (note) addPart(message, parts, note);
     if (!this.#canHide) return;
     const typed = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text);
-    const hint = await quietly(() => project.hint(message.sessionID, typed.join("\n")));
+    const hint = await quietly(() => project.hints.forMessage(message.sessionID, typed.join("\n")));
     if (hint) addPart(message, parts, hint);
   }
 
@@ -104,20 +103,15 @@ class PluginV1 {
     const isHousekeeping = agent !== message.agent;
     if (isHousekeeping) return;
     this.#hasSentRequest = true;
+    if (!this.#canHide) this.#project.record.countRequest(sessionID, { charsSaved: 0, hasHidden: false });
     if (this.#project.sights.get(sessionID)?.agent.name === agent) return;
     const [session, agents] = await Promise.all([this.#host.session(sessionID), this.#host.agents()]);
     this.#project.look({ ...session, agent }, agents);
   }
 
   /** @param {string | undefined} session @param {string[]} system */
-  cutInstructions(session, system) {
-    const { sights, servers } = this.#project;
-    const sight = sights.get(session ?? "");
-    if (!sight || !this.#canHide) return;
-    for (const [position, text] of system.entries()) {
-      for (const [name, instructions] of instructionsIn(text)) servers.noteInstructions(name, instructions);
-      system[position] = withoutInstructions(text, sight);
-    }
+  async editSystemPrompt(session, system) {
+    if (this.#canHide) await this.#requests.editSystemPrompt(session ?? "", system);
   }
 
   /** @param {CallEvent} call @param {unknown} args */
@@ -126,14 +120,20 @@ class PluginV1 {
     this.#project.checkCall(sessionID, this.#requests.toolNamed(tool));
   }
 
-  /** @param {CallEvent} call @param {{ content?: Content[] }} result An MCP tool's is not cut yet. */
-  afterCall({ tool, sessionID, callID }, result) {
-    if (!Array.isArray(result?.content)) return;
-    this.#project.countCall(sessionID, this.#requests.toolNamed(tool));
+  /** @param {CallEvent} call @param {{ content?: Content[], output?: string }} result An MCP tool's has `content`, not cut yet. */
+  async afterCall({ tool, sessionID, callID }, result) {
+    const { hints, record } = this.#project;
+    if (!Array.isArray(result?.content)) {
+      const signatures = this.#canHide && (await hints.forResult(sessionID, tool, result?.output ?? ""));
+      if (signatures) result.output += `\n${signatures}`;
+      return;
+    }
+    const limit = this.#config.tool_output?.max_bytes ?? DEFAULT_OUTPUT_BYTES;
+    record.countCall(sessionID, this.#requests.toolNamed(tool), { content: result.content, limit });
     // A call inside a script has the ID `OUTER/1`. Unless the script is ours, it may go on to parse the text.
     const script = /^(.*)\/\d+$/.exec(callID)?.[1];
     if (script !== undefined && !this.#requests.scriptCalls.has(script)) return;
-    result.content = withShortLines(result.content, this.#config.tool_output?.max_bytes ?? DEFAULT_OUTPUT_BYTES);
+    result.content = withShortLines(result.content, limit);
   }
 
   /** @returns {Promise<Trouble>} */
@@ -148,6 +148,8 @@ class PluginV1 {
   /** @param {{ type: string, properties: any }} event */
   async onEvent({ type, properties }) {
     if (type === "session.updated") this.#host.noteUpdate(properties.info);
+    if (type === "session.compacted") await this.#project.noteCompaction(properties.sessionID);
+    if (type === "message.removed") await this.#project.hints.forget(properties.sessionID);
     if (type === "session.idle") await this.#onIdle();
   }
 
@@ -158,7 +160,7 @@ class PluginV1 {
     this.#canHide = this.#requests.hasSeenOne;
     await project.helper.noteTrouble(await this.#trouble());
     await project.refreshStatuses();
-    await project.prepareHints();
+    await project.hints.prepare();
   }
 
   stop() {
@@ -185,7 +187,7 @@ export const hooksOfV1 = ({ client, directory }, copy) => {
     "chat.message": async (_, { message, parts }) => plugin?.onMessage(message, parts),
     "chat.params": (request) => quietly(() => plugin?.beforeRequest(request)),
     "experimental.chat.system.transform": (request, output) =>
-      quietly(() => plugin?.cutInstructions(request.sessionID, output.system)),
+      quietly(() => plugin?.editSystemPrompt(request.sessionID, output.system)),
     "tool.execute.before": async (call, output) => plugin?.beforeCall(call, output?.args),
     "tool.execute.after": (call, result) => quietly(() => plugin?.afterCall(call, result)),
     event: (input) => quietly(() => plugin?.onEvent(input.event)),

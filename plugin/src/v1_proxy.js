@@ -21,6 +21,7 @@ import { learnFromCodeMode } from "./v1_code_mode.js";
 /**
  * @typedef {object} Offer What one request's proxy tool works on.
  * @property {Project} project
+ * @property {string} session
  * @property {Sight} sight
  * @property {Record<string, SdkTool>} tools Each tool that the agent may call.
  * @property {Map<string, number>} scripted In code mode, how many tools each server has inside `execute`.
@@ -43,10 +44,10 @@ const runCall = async ({ tools, scripted, scriptCalls }, { name, args }, options
 
 /** @type {(offer: Offer, input: unknown, options: CallOptions) => Promise<ToolResult>} */
 const answerProxyCall = async (offer, input, options) => {
-  const { project, sight, tools, scripted } = offer;
+  const { project, session, sight, tools, scripted } = offer;
   if (scripted.size) await learnFromCodeMode(offer, options);
   const callable = sight.callableTools().filter(({ name }) => name in tools || serverByPrefix(name, scripted));
-  const { call, text = "", refusal } = await proxyStep(project, callable, input);
+  const { call, text = "", refusal } = await proxyStep(project, session, callable, input);
   if (refusal !== undefined) throw new Error(refusal);
   if (!call) return { title: "", output: text, metadata: {} };
   try {

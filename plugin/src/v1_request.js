@@ -1,9 +1,9 @@
 // Hides tools from a request of OpenCode 1, and adds the proxy tool. No hook of its own can, but the AI SDK inside it
 // shows each request to its telemetry integrations, by reference, whether or not telemetry is on.
-import { namespacesIn, withoutSignatures } from "./catalog.js";
+import { instructionsIn, namespacesIn, withoutInstructions, withoutOurAdditions, withoutSignatures } from "./catalog.js";
 import { PROXY_TOOL } from "./names.js";
 import { proxyDescription } from "./proxy.js";
-import { quietly } from "./support.js";
+import { quietly, remember, sizeOfTool, sizeOnTheWire } from "./support.js";
 import { proxyToolOfV1 } from "./v1_proxy.js";
 /** @import { ToolName } from "./names.js" */
 /** @import { Project } from "./project.js" */
@@ -30,6 +30,10 @@ export class RequestsV1 {
   /** @type {Set<string>} */
   scriptCalls = new Set();
   hasSeenOne = false;
+  /** @type {Map<string, number>} What each session's next request has lost in its system prompt. */
+  #savedInSystemPrompt = new Map();
+  /** @type {Map<string, { description?: string, size: number }>} A thousand schemas take long to measure. */
+  #toolSizes = new Map();
 
   /** @param {Project} project */
   constructor(project) {
@@ -84,34 +88,76 @@ export class RequestsV1 {
     for (const [server, definitions] of byServer) servers.noteTools(server, definitions, { isComplete: false });
   }
 
+  /** This comes just before the request. @param {string} session @param {string[]} system */
+  async editSystemPrompt(session, system) {
+    const { hints, sights, servers } = this.#project;
+    const sight = sights.get(session);
+    if (!sight || !system.length) return;
+    const sizeBefore = sizeOnTheWire(system);
+    for (const [position, text] of system.entries()) {
+      for (const [name, instructions] of instructionsIn(text)) servers.noteInstructions(name, instructions);
+      system[position] = withoutInstructions(text, sight);
+    }
+    const signatures = await hints.forSystemPrompt(session, system.join("\n"));
+    if (signatures) system[system.length - 1] += `\n${signatures}`;
+    remember(this.#savedInSystemPrompt, session, sizeBefore - sizeOnTheWire(system));
+  }
+
+  /** @param {string} name @param {SdkTool} tool */
+  #sizeOf(name, { description, inputSchema }) {
+    let known = this.#toolSizes.get(name);
+    if (!known || known.description !== description) {
+      known = { description, size: sizeOfTool(name, description, inputSchema.jsonSchema) };
+      this.#toolSizes.set(name, known);
+    }
+    return known.size;
+  }
+
   /** @param {SdkRequest} request */
   async #edit({ tools, activeTools, metadata }) {
     const project = this.#project;
-    const sight = project.sights.get(metadata?.sessionId ?? "");
+    const { routers } = project.servers;
+    const session = metadata?.sessionId ?? "";
+    const sight = project.sights.get(session);
     if (!sight || !Array.isArray(activeTools)) return;
     this.hasSeenOne = true;
     if (!activeTools.length) return;
     await this.#learn(tools);
 
+    let charsSaved = this.#savedInSystemPrompt.get(session) ?? 0;
     const hiddenServers = new Set();
-    const shown = activeTools.filter((name) => {
+    const shown = [];
+    for (const name of activeTools) {
       const tool = this.toolNamed(name);
-      if (sight.shows(tool)) return true;
-      hiddenServers.add(tool.server);
-      return false;
-    });
+      const isOurs = routers.has(tool.server ?? "");
+      if (sight.shows(tool)) {
+        shown.push(name);
+        if (isOurs) charsSaved -= this.#sizeOf(name, tools[name]);
+      } else {
+        hiddenServers.add(tool.server);
+        if (tool.server !== undefined && !isOurs) charsSaved += this.#sizeOf(name, tools[name]);
+      }
+    }
     const catalog = tools.execute?.description ?? "";
     const scripted = namespacesIn(catalog);
-    if (scripted.size) tools.execute = { ...tools.execute, description: withoutSignatures(catalog, sight) };
+    if (scripted.size) {
+      // `OPENCODE_EXPERIMENTAL` switches code mode on too, in the releases that have it.
+      project.host.callsThroughScripts = true;
+      const description = withoutSignatures(catalog, sight);
+      tools.execute = { ...tools.execute, description };
+      charsSaved += sizeOnTheWire(withoutOurAdditions(catalog, { routers, moved: new Set() })) - sizeOnTheWire(description);
+    }
     for (const server of scripted.keys()) {
       if (!sight.showsServer(server)) hiddenServers.add(server);
     }
     if (sight.hasProxy && hiddenServers.size) {
-      const offer = { project, sight, tools, scripted, scriptCalls: this.scriptCalls };
+      const offer = { project, session, sight, tools, scripted, scriptCalls: this.scriptCalls };
       const description = proxyDescription(sight, [...hiddenServers], { isCodeMode: scripted.size > 0 });
       tools[PROXY_TOOL] = proxyToolOfV1(offer, description);
       if (!shown.includes(PROXY_TOOL)) shown.push(PROXY_TOOL);
+      charsSaved -= this.#sizeOf(PROXY_TOOL, tools[PROXY_TOOL]);
     }
     activeTools.splice(0, activeTools.length, ...shown);
+    project.record.countRequest(session, { charsSaved, hasHidden: true });
   }
 }

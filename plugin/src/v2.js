@@ -5,6 +5,7 @@ import { hasOurRules } from "./session_rules.js";
 import { settingsFromFiles, stampOf } from "./settings.js";
 import { isSame, quietly } from "./support.js";
 import { CallsV2 } from "./v2_calls.js";
+import { CommandV2 } from "./v2_command.js";
 import { HostV2 } from "./v2_host.js";
 import { liftInEditor, liftedRules } from "./v2_lift.js";
 import { HINT_KEY, editRequest } from "./v2_request.js";
@@ -18,6 +19,7 @@ import { ToolsV2 } from "./v2_tools.js";
 /** @typedef {{ sessionID: string, prompt: { text: string }, metadata?: Record<string, unknown> }} Prompt */
 
 const REQUEST_MS = 2000;
+const COMMANDS_LOAD_MS = 1000;
 
 /** @type {(settings: Settings) => unknown[]} */
 const wrappersIn = ({ servers }) => Object.entries(servers).flatMap(([name, { wrap }]) => (wrap ? [name, wrap] : []));
@@ -29,6 +31,8 @@ class PluginV2 {
   #project;
   #tools;
   #calls;
+  #command;
+  #stopping = new AbortController();
   /** @type {Settings | undefined} What the binary last answered. */
   #answered;
   /** @type {string | undefined} The watched files as they were then. */
@@ -51,6 +55,7 @@ class PluginV2 {
     this.#project = new Project(this.#host, new Binary(context.location.directory, context.app.version));
     this.#tools = new ToolsV2(context, this.#project);
     this.#calls = new CallsV2(this.#project, this.#tools);
+    this.#command = new CommandV2(context, this.#project.helper.binary, copy);
   }
 
   #isAtWork() {
@@ -77,10 +82,22 @@ class PluginV2 {
       () => tool.hook("execute.after", (/** @type {NativeCall} */ call) => this.#afterCall(call)),
       // Without `generate`, a side question and cache warming would miss the cache.
       ...["context", "compaction", "generate"].map(
-        (name) => () => session.hook(name, (/** @type {NativeRequest} */ request) => quietly(() => this.#onRequest(request))),
+        (name) => () => session.hook(name, (/** @type {NativeRequest} */ request) => quietly(() => this.#onRequest(name, request))),
       ),
     ];
     for (const register of registrations) await quietly(register);
+    void quietly(() => this.#followEvents());
+    void quietly(() => this.#command.register());
+    // A plugin that is added while OpenCode runs misses the event for the commands that load with it.
+    setTimeout(() => quietly(() => this.#command.register()), COMMANDS_LOAD_MS).unref();
+  }
+
+  async #followEvents() {
+    const types = ["command.updated", "session.revert.staged"];
+    for await (const { type, data } of this.#context.event.subscribe({ types, signal: this.#stopping.signal })) {
+      if (type === "command.updated") await quietly(() => this.#command.register());
+      if (type === "session.revert.staged") await this.#project.hints.forget(data.sessionID);
+    }
   }
 
   /** @param {Agent[]} agents */
@@ -152,7 +169,7 @@ class PluginV2 {
     const { note } = await project.admit({ ...session, agent: session.agent ?? agents[0]?.name }, agents, []);
     if (note) event.prompt.text += `\n\n${note}`;
     if (!this.#canLift) return;
-    const hint = await quietly(() => project.hint(event.sessionID, event.prompt.text));
+    const hint = await quietly(() => project.hints.forMessage(event.sessionID, event.prompt.text));
     if (hint) event.metadata = { ...event.metadata, [HINT_KEY]: hint };
     if (!this.#hasSeenRequest) this.#requestTimer ??= setTimeout(() => this.#noteMissingRequest(), REQUEST_MS).unref();
   }
@@ -162,8 +179,8 @@ class PluginV2 {
     if (this.#requestTimer && !this.#hasSeenRequest) await this.#project.helper.noteTrouble("cannot-hide");
   }
 
-  /** @param {NativeRequest} request */
-  async #onRequest(request) {
+  /** @param {string} hook @param {NativeRequest} request */
+  async #onRequest(hook, request) {
     if (!this.#isAtWork()) return;
     const project = this.#project;
     this.#hasSeenRequest = true;
@@ -178,8 +195,10 @@ class PluginV2 {
     }
     if (!sight || !this.#canLift) return;
     await this.#tools.refresh();
-    const hasHidden = editRequest(request, project, sight, this.#tools);
-    void project.helper.noteTrouble(hasHidden ? null : "cannot-hide");
+    const outcome = await editRequest(request, project, sight, this.#tools);
+    void project.helper.noteTrouble(outcome.hasHidden ? null : "cannot-hide");
+    project.record.countRequest(request.sessionID, outcome);
+    if (hook === "compaction") await project.noteCompaction(request.sessionID);
   }
 
   /** @param {NativeCall} call */
@@ -203,6 +222,7 @@ class PluginV2 {
 
   async stop() {
     clearTimeout(this.#requestTimer);
+    this.#stopping.abort();
     await this.#noteMissingRequest();
     await this.#project.helper.binary.stop();
   }

@@ -61,7 +61,7 @@ export class CallsV2 {
     if (!sight?.hasProxy) return { refusal: `${PROXY_TOOL} is not available to this agent.` };
     await this.#tools.refresh();
     const callable = sight.callableTools().filter(({ name }) => this.#tools.toolNamed(name).server !== undefined);
-    return proxyStep(this.#project, callable, input);
+    return proxyStep(this.#project, sessionID, callable, input);
   }
 
   /** @param {Call} call */
@@ -106,19 +106,31 @@ export class CallsV2 {
    * Returns the error, if a proxied call is to show as failed.
    * @param {NativeCall} native
    */
-  after(native) {
+  async after(native) {
     const script = this.#scripts.get(keyOfCall(native));
     if (native.tool === "execute") {
       this.#scripts.delete(keyOfCall(native));
       return script && this.#afterScript(native, script);
     }
     const tool = this.#tools.toolNamed(native.tool);
-    if (tool.server === undefined) return undefined;
-    if (native.status === "completed") this.#project.countCall(native.sessionID, tool);
+    if (tool.server === undefined) {
+      await this.#addSignatures(native);
+      return undefined;
+    }
+    const result = { content: contentOf(native), limit: DEFAULT_OUTPUT_BYTES };
+    if (native.status === "completed") this.#project.record.countCall(native.sessionID, tool, result);
     // The event is kept, not its result, since another plugin's hook may still change that.
     if (script) script.inner = native;
     else this.#giveContent(native, contentOf(native));
     return undefined;
+  }
+
+  /** @param {NativeCall} native */
+  async #addSignatures(native) {
+    const content = contentOf(native);
+    const text = content.map((part) => part.text ?? "").join("\n");
+    const signatures = await this.#project.hints.forResult(native.sessionID, native.tool, text);
+    if (signatures) native.result = { ...native.result, content: [...content, { type: "text", text: signatures }] };
   }
 
   /** @param {NativeCall} native @param {Script} script */

@@ -2,6 +2,7 @@
 import { isRouter, prepareRouter, wrapIfLazy } from "./entries.js";
 import { stemOf } from "./names.js";
 import { isDirect } from "./settings.js";
+import { sizeOfTool } from "./support.js";
 /** @import { ServerEntry } from "./entries.js" */
 /** @import { ToolName } from "./names.js" */
 /** @import { Project } from "./project.js" */
@@ -38,6 +39,8 @@ export class ToolsV2 {
   /** @type {Set<string>} */
   #outsideCodeMode = new Set();
   #isStale = true;
+  /** @type {Map<string, number>} The servers that we have moved into code mode, and the size that their tools had outside it. */
+  moved = new Map();
 
   /** @param {any} context @param {Project} project */
   constructor(context, project) {
@@ -89,6 +92,7 @@ export class ToolsV2 {
   prepareTools(editor) {
     const { servers, settings } = this.#project;
     this.#isStale = true;
+    this.moved.clear();
     for (const tool of editor.list()) {
       const server = this.#serverOf(tool);
       const change = (/** @type {ToolOptions} */ options) =>
@@ -99,6 +103,7 @@ export class ToolsV2 {
       } else if (server !== undefined && tool.options?.codemode === false && !isDirect(settings, server)) {
         // Outside code mode, a tool that is left out of a request cannot be called.
         change({ codemode: true });
+        this.moved.set(server, (this.moved.get(server) ?? 0) + sizeOfTool(tool.id, tool.description, tool.input));
       }
     }
   }

@@ -1,24 +1,22 @@
 //! A server's tools as lite mode shows them. `wrap --lite` and the library share it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::base::text::listed;
 use crate::mcp::catalog::{Tool, Verbatim};
 use crate::mcp::fields::Fields;
 use crate::mcp::own_tools::{self, EXECUTE, SEARCH};
 use crate::mcp::results::{answer, refusal};
-use crate::mcp::tool_text::{self, loosely};
-use crate::route::{Index, ServerDoc};
-
-/// How many names a search that finds nothing lists instead.
-const MOST_NAMES: usize = 100;
+use crate::mcp::tool_text;
+use crate::offer::search::{self, Search};
+use crate::offer::{Conversation, Item, ToolLookup};
+use crate::report::ServerTools;
 
 pub struct LiteTools {
     pub tools: Vec<Tool>,
-    always_visible: Vec<String>,
-    index: OnceLock<Index>,
+    visible: Vec<Tool>,
+    lookup: ToolLookup,
 }
 
 /// What to do with a call.
@@ -39,126 +37,77 @@ impl LiteTools {
         always_visible: &[String],
     ) -> Arc<Self> {
         slot.take_if(|view| view.tools != tools);
-        let fresh = || {
-            Arc::new(Self {
-                tools: tools.to_vec(),
-                always_visible: always_visible.to_vec(),
-                index: OnceLock::new(),
-            })
-        };
-        Arc::clone(slot.get_or_insert_with(fresh))
+        Arc::clone(slot.get_or_insert_with(|| Arc::new(Self::new(tools, always_visible))))
     }
 
-    /// A tool named like one of our two can only be reached through `execute`.
-    fn is_visible(&self, tool: &Tool) -> bool {
-        (tool.is_always_visible() || self.always_visible.contains(&tool.name))
-            && ![SEARCH, EXECUTE].contains(&tool.name.as_str())
-    }
-
-    fn hidden(&self) -> impl Iterator<Item = &Tool> {
-        self.tools.iter().filter(|tool| !self.is_visible(tool))
+    fn new(tools: &[Tool], always_visible: &[String]) -> Self {
+        let (mut visible, mut items) = (Vec::new(), Vec::new());
+        for tool in tools {
+            let is_wanted = tool.is_always_visible() || always_visible.contains(&tool.name);
+            // A tool named like one of our two can only be reached through `execute`.
+            let is_visible = is_wanted && ![SEARCH, EXECUTE].contains(&tool.name.as_str());
+            visible.extend(is_visible.then(|| tool.clone()));
+            let mut item = Item::alone(tool.clone());
+            item.is_hidden = !is_visible;
+            items.push(item);
+        }
+        // The client has the server's instructions from its greeting.
+        let server = ServerTools { is_listed: true, ..ServerTools::default() };
+        Self { tools: tools.to_vec(), visible, lookup: ToolLookup::new(vec![server], items) }
     }
 
     pub fn listed(&self) -> Vec<Tool> {
-        let visible = self.tools.iter().filter(|tool| self.is_visible(tool)).cloned();
-        own_tools::lite(self.hidden().count()).into_iter().chain(visible).collect()
+        let hidden = self.tools.len() - self.visible.len();
+        own_tools::lite(hidden).into_iter().chain(self.visible.iter().cloned()).collect()
     }
 
     /// Whether a call is for a tool that is not here.
     pub fn lacks(&self, name: &str, fields: &Fields) -> bool {
-        let wanted = if name == EXECUTE {
-            fields.text("tool").unwrap_or_default()
-        } else {
-            Some(name.to_owned())
+        let wanted = match name {
+            SEARCH => None,
+            EXECUTE => fields.text("tool").unwrap_or_default(),
+            _ => Some(name.to_owned()),
         };
-        name != SEARCH && wanted.is_some_and(|wanted| self.find(wanted.trim()).is_none())
+        wanted.is_some_and(|wanted| self.lookup.get(&wanted, None).is_none())
     }
 
     pub fn step(&self, name: &str, fields: &Fields) -> Step<'_> {
-        let text = |key: &str| fields.text(key).unwrap_or_default().unwrap_or_default();
         match name {
-            SEARCH => {
-                Step::Answer(match (fields.text("query"), fields.strays(&["query", "limit"])) {
-                    (Err(problem), _) => refusal(problem),
-                    (Ok(None), Some(strays)) => {
-                        refusal(format!("These are not known: {strays}. Give query."))
-                    }
-                    (Ok(query), _) => {
-                        answer(self.search(&query.unwrap_or_default(), fields.limit()))
-                    }
-                })
-            }
-            EXECUTE => {
-                let wanted = text("tool");
-                let Some(tool) = self.find(&wanted) else {
-                    return Step::Answer(self.unknown(&wanted));
-                };
-                if fields.flag("describe") == Some(true) {
-                    return Step::Answer(answer(tool_text::in_full(&tool.name, tool)));
-                }
-                let unused = fields.flag("describe").map(|_| "describe");
-                match fields.call_arguments(tool, &["tool"], unused.as_slice()) {
-                    Ok(arguments) => Step::Execute(tool, arguments),
-                    Err(problem) => Step::Answer(failed(tool, &problem)),
-                }
-            }
-            _ if self.tools.iter().any(|tool| tool.name == name && self.is_visible(tool)) => {
-                Step::Direct
-            }
-            _ if self.find(name).is_some() => {
-                Step::Answer(refusal(format!("{name} is not listed. Call it through {EXECUTE}.")))
-            }
-            _ => Step::Answer(self.unknown(name)),
+            SEARCH => Step::Answer(self.search(fields).map_or_else(refusal, answer)),
+            EXECUTE => self.execute(fields),
+            _ if self.visible.iter().any(|tool| tool.name == name) => Step::Direct,
+            _ => Step::Answer(refusal(match self.lookup.find(name, None) {
+                Ok(_) => format!("{name} is not listed. Call it through {EXECUTE}."),
+                Err(error) => error.with_hint(),
+            })),
         }
     }
 
-    /// By its exact name, else by the only name that differs in hyphens and underscores.
-    fn find(&self, name: &str) -> Option<&Tool> {
-        let mut alike = self.tools.iter().filter(|tool| loosely(&tool.name) == loosely(name));
-        self.tools
-            .iter()
-            .find(|tool| tool.name == name)
-            .or_else(|| alike.next().filter(|_| alike.next().is_none()))
-    }
-
-    fn unknown(&self, name: &str) -> Value {
-        refusal(tool_text::no_such_tool(name, self.tools.iter().map(|tool| tool.name.as_str())))
-    }
-
-    fn search(&self, query: &str, limit: usize) -> String {
-        if let Some(tool) = self
-            .find(query)
-            .filter(|tool| !self.is_visible(tool) && !tool.name.chars().all(char::is_lowercase))
-        {
-            return tool_text::in_full(&tool.name, tool);
+    fn search(&self, fields: &Fields) -> Result<String, String> {
+        let query = fields.text("query")?;
+        if let (None, Some(strays)) = (&query, fields.strays(&["query", "limit"])) {
+            return Err(format!("These are not known: {strays}. Give query."));
         }
-        let index = self.index.get_or_init(|| {
-            Index::build(&[ServerDoc {
-                name: "",
-                description: None,
-                profile: None,
-                instructions: None,
-                tools: self.hidden().collect(),
-            }])
-        });
-        let hits = index.search(query, None, limit.max(MOST_NAMES));
-        let asked_for = hits.iter().filter(|hit| hit.is_exact()).count();
-        let found = hits.iter().take(limit.max(asked_for)).filter_map(|hit| self.find(&hit.name));
-        let describe = |tool: &Tool| {
-            if tool.name == query {
-                tool_text::in_full(query, tool)
-            } else {
-                tool_text::signature(&tool.name, tool)
-            }
+        let query = query.unwrap_or_default();
+        let wanted = Search { query, is_regex: false, with_schemas: true, limit: fields.limit() };
+        search::results(&self.lookup, &wanted, None, &mut Conversation::default())
+            .map_err(|error| error.with_hint())
+    }
+
+    fn execute(&self, fields: &Fields) -> Step<'_> {
+        let wanted = fields.text("tool").unwrap_or_default().unwrap_or_default();
+        let tool = match self.lookup.find(&wanted, None) {
+            Ok(item) => &item.tool,
+            Err(error) => return Step::Answer(refusal(error.with_hint())),
         };
-        let lines: Vec<String> = found.map(describe).collect();
-        if lines.is_empty() {
-            return format!(
-                "Nothing matches. Tools include: {}",
-                listed(self.hidden().take(MOST_NAMES).map(|tool| &tool.name))
-            );
+        if fields.flag("describe") == Some(true) {
+            return Step::Answer(answer(tool_text::in_full(&tool.name, tool)));
         }
-        lines.join("\n")
+        let unused = fields.flag("describe").map(|_| "describe");
+        match fields.call_arguments(tool, &["tool"], unused.as_slice()) {
+            Ok(arguments) => Step::Execute(tool, arguments),
+            Err(problem) => Step::Answer(failed(tool, &problem)),
+        }
     }
 }
 

@@ -53,8 +53,7 @@ pub fn served(prefixed: bool, with_proxy: bool) -> Vec<Tool> {
 }
 
 const PROXY_USAGE: &str = "Give search to find one, then tool and args to call it.";
-const WHEN_TO_DELEGATE: &str =
-    "Use this for a call or two, and the server's subagent for a long job or a large result.";
+const WHEN_TO_DELEGATE: &str = "Use this for a call or two. Delegate a long job or a large result; a subagent cannot write files.";
 
 /// The proxy tool as `plugin/src/proxy.js` defines it, for a forecast of its size. The hidden servers
 /// come in two lists, since those with a subagent are named there and not here.

@@ -13,7 +13,7 @@ use crate::mcp::catalog::Tool;
 const LONGEST_PIECE: usize = 16 << 10;
 
 /// Tool definitions average about this many characters to a token.
-const CHARS_PER_TOKEN: f64 = 4.5;
+pub const CHARS_PER_TOKEN: f64 = 4.5;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Size {

@@ -39,6 +39,8 @@ struct Definition<'a> {
 struct Meta {
     #[serde(rename = "alwaysVisible")]
     always_visible: Option<serde_json::Value>,
+    #[serde(rename = "anthropic/alwaysLoad")]
+    always_load: Option<serde_json::Value>,
 }
 
 impl Tool {
@@ -72,9 +74,14 @@ impl Tool {
             .get_or_init(|| self.fields().and_then(|own| own.description).unwrap_or_default())
     }
 
-    /// The server asks, in `_meta.alwaysVisible`, that the tool stays listed.
+    /// The server asks in `_meta` that the tool stays listed.
     pub fn is_always_visible(&self) -> bool {
-        self.fields().and_then(|own| own.meta?.always_visible).is_some_and(|value| value == true)
+        // This is asked of every tool, and nearly all can be told without parsing.
+        if memchr::memmem::find(self.definition().as_bytes(), b"\"_meta\"").is_none() {
+            return false;
+        }
+        let Some(meta) = self.fields().and_then(|fields| fields.meta) else { return false };
+        [meta.always_visible, meta.always_load].contains(&Some(true.into()))
     }
 
     /// The JSON Schema of the arguments, as text.

@@ -1,57 +1,110 @@
-//! Tools described for a model.
+//! Tools described for a model, in three sizes: a summary, a signature, and in full.
 
+use super::schema::Reader;
 use super::stateless::{Members, members};
-use crate::base::text::{first_sentence, listed, near_matches, one_line};
+use super::type_text::{self, Writer, parameter_list};
+use crate::base::text::{counted, first_sentence, listed, near_matches, one_line, printable};
 use crate::mcp::catalog::Tool;
-use crate::mcp::parameters::Parameter;
+
+const LONGEST_NAME: usize = 200;
+const HOW_TO_GET_THE_REST: &str = "[shortened: search its name for all]";
+
+/// OpenCode cuts a result at 50 KiB, and these two together stay below that.
+const LONGEST_DESCRIPTION: usize = 12_000;
+const LONGEST_SCHEMA: usize = 32_000;
+
+/// How many parameters are explained after a failed call.
+const MOST_EXPLAINED: usize = 40;
 
 /// `name: First sentence.`
 pub fn summary(name: &str, tool: &Tool) -> String {
+    let name = one_line(name, LONGEST_NAME);
     match one_line(first_sentence(tool.description()), 120) {
-        sentence if sentence.is_empty() => one_line(name, 200),
-        sentence => format!("{}: {sentence}", one_line(name, 200)),
+        sentence if sentence.is_empty() => name,
+        sentence => format!("{name}: {sentence}"),
     }
 }
 
 /// The summary, and enough about the parameters to call it. `?` marks an optional one.
 pub fn signature(name: &str, tool: &Tool) -> String {
-    let parameters: Vec<String> = tool.parameters().iter().map(brief).collect();
-    format!("{}\n  ({})", summary(name, tool), parameters.join(", "))
+    format!("{}\n  {}", summary(name, tool), parameters(tool))
 }
 
-fn brief(Parameter { name, kind, required, .. }: &Parameter) -> String {
-    one_line(&format!("{name}{}: {kind}", if *required { "" } else { "?" }), 240)
+fn parameters(tool: &Tool) -> String {
+    let list = parameter_list(tool.input_schema());
+    if list.is_shortened { format!("{} {HOW_TO_GET_THE_REST}", list.text) } else { list.text }
 }
 
-/// The whole description and schema. OpenCode cuts output by whole lines, so the schema has many.
+/// The whole description and schema, or as much as a result may hold.
 pub fn in_full(name: &str, tool: &Tool) -> String {
-    let mut schema: Members = serde_json::from_str(tool.input_schema()).unwrap_or_default();
-    let properties = members(schema.shift_remove("properties").as_ref());
-    schema.retain(|key, _| !matches!(key.as_str(), "type" | "$schema" | "additionalProperties"));
-    let lines = |map: &Members, indent: &str| {
-        map.iter()
-            .map(|(key, value)| format!("\n{indent}{key}: {}", value.compact()))
-            .collect::<String>()
-    };
-    format!(
-        "{name}\n{}\nParameters:{}{}{}",
-        tool.description().trim(),
-        if tool.parameters().is_empty() { " none" } else { "" },
-        lines(&properties, "  "),
-        lines(&schema, "")
-    )
+    let description = tool.description().trim();
+    let (shown, rest) = description.split_at(description.floor_char_boundary(LONGEST_DESCRIPTION));
+    let mut lines = vec![one_line(name, LONGEST_NAME), shown.to_owned()];
+    if !rest.is_empty() {
+        lines.push(format!("[Left out: {} of the description.]", counted(rest.len(), "more byte")));
+    }
+    lines.extend(schema_lines(tool));
+    printable(&lines.join("\n"))
+}
+
+/// One line for each parameter and each other keyword, since OpenCode cuts output by whole lines.
+fn schema_lines(tool: &Tool) -> Vec<String> {
+    let list = parameter_list(tool.input_schema());
+    if list.text == "()" && !list.is_shortened {
+        return vec!["Parameters: none".to_owned()];
+    }
+    let mut keywords: Members = serde_json::from_str(tool.input_schema()).unwrap_or_default();
+    let properties = members(keywords.shift_remove("properties").as_ref());
+    keywords.retain(|keyword, value| match keyword.as_str() {
+        "type" | "$schema" => false,
+        "additionalProperties" => value.text() != "false",
+        _ => true,
+    });
+
+    let mut lines = vec!["Parameters:".to_owned()];
+    let mut left_out = Vec::new();
+    let mut bytes_left = LONGEST_SCHEMA;
+    for (indent, members) in [("  ", &properties), ("", &keywords)] {
+        for (key, value) in members {
+            let line = format!("{indent}{key}: {}", value.compact());
+            if line.len() <= bytes_left {
+                bytes_left -= line.len();
+                lines.push(line);
+            } else {
+                left_out.push(key);
+            }
+        }
+    }
+    if !left_out.is_empty() {
+        let names = one_line(&listed(left_out), 500);
+        lines.push(format!("[Left out, as the schema is too long to show: {names}]"));
+        lines.push(format!("In short: {}", list.text));
+    }
+    lines
 }
 
 /// What to tell a model whose call failed.
 pub fn expected_parameters(name: &str, tool: &Tool) -> String {
-    let line = |parameter: &Parameter| match one_line(&parameter.description, 100) {
-        description if description.is_empty() => format!("\n  {}", brief(parameter)),
-        description => format!("\n  {} - {description}", brief(parameter)),
-    };
-    match tool.parameters().iter().map(line).collect::<String>() {
-        lines if lines.is_empty() => format!("{name} takes no parameters."),
-        lines => format!("Expected parameters of {name}:{lines}"),
+    let root = Reader::new(tool.input_schema()).root();
+    let is_plain_list = root.unions.is_empty() && root.other_keys.is_none() && !root.is_incomplete;
+    if !is_plain_list || root.properties.len() > MOST_EXPLAINED {
+        return format!("Expected parameters of {name}:\n  {}", parameters(tool));
     }
+    if root.properties.is_empty() {
+        return format!("{name} takes no parameters.");
+    }
+    let mut writer = Writer::new(tool.input_schema());
+    let mut text = format!("Expected parameters of {name}:");
+    for (parameter, schemas) in &root.properties {
+        text += &format!("\n  {}: {}", type_text::label(parameter, &root), writer.type_of(schemas));
+        if let Some(description) = writer.reader.shape(schemas).description {
+            text += &format!(" - {}", one_line(&description, 100));
+        }
+    }
+    if writer.is_shortened {
+        text += &format!("\n  {HOW_TO_GET_THE_REST}");
+    }
+    text
 }
 
 /// What to tell a model that asked for a tool which is not among `names`.

@@ -24,4 +24,5 @@ pub use model::server::{CALL_TIMEOUT, Endpoint, OAuthSettings, Server};
 pub use model::{glob, names};
 pub use scope::Scope;
 pub use source::{Format, Level, Source, Sources};
+pub use v2::{code_mode, script_path};
 pub use version::{Major, Release};

@@ -10,6 +10,7 @@ use crate::route::{BadPattern, Index, Profile, ServerDoc, ToolHit, search_regex}
 use crate::upstream::cache::Entry;
 
 /// One server's tools.
+#[derive(Default)]
 pub struct ServerTools {
     pub server: String,
     /// Without those that the user's rules keep from the caller.
@@ -43,7 +44,7 @@ impl ServerTools {
 pub struct OfferedTools {
     pub servers: Vec<ServerTools>,
     index: OnceLock<Index>,
-    /// The full names that more than one tool has.
+    /// The full names that could mean another tool too.
     shared_names: OnceLock<HashSet<String>>,
 }
 
@@ -89,11 +90,18 @@ impl OfferedTools {
     /// A name that calls this very tool through the proxy.
     pub fn shown_name(&self, server: &str, tool: &str) -> String {
         let shared = self.shared_names.get_or_init(|| {
-            let all = self.servers.iter().flat_map(|listing| {
-                listing.tools.iter().map(|tool| names::tool_name(&listing.server, &tool.name))
-            });
-            let mut seen = HashSet::default();
-            all.filter(|name| !seen.insert(name.clone())).collect()
+            let (mut seen, mut shared) = (HashSet::default(), HashSet::default());
+            for ServerTools { server, tools, .. } in &self.servers {
+                let bare_names: HashSet<&str> = tools.iter().map(|tool| &*tool.name).collect();
+                for tool in tools {
+                    // Given with its server, `git_status` could be git's `status` or `git_status`.
+                    let name = names::tool_name(server, &tool.name);
+                    if bare_names.contains(name.as_str()) || !seen.insert(name.clone()) {
+                        shared.insert(name);
+                    }
+                }
+            }
+            shared
         });
         let usual = names::tool_name(server, tool);
         if shared.contains(&usual) { names::exact_name(server, tool) } else { usual }

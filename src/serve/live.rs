@@ -1,6 +1,7 @@
 //! What a running `serve` knows: the config as it is now, and as it was when OpenCode read it.
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -14,11 +15,15 @@ use crate::base::text::listed;
 use crate::base::watch::{Watch, Watcher};
 use crate::install::{Lock, Request, ServerSetup};
 use crate::mcp::catalog::Verbatim;
+use crate::offer::Conversation;
 use crate::opencode::{Action, View};
 use crate::report::{OfferedTools, Routes};
 use crate::upstream::cache::Cache;
 use crate::upstream::{Gateway, LazyServer, Message, NEWEST_PROTOCOL, ServerSpec, opencode_hello};
 use crate::workspace::{self, Entries, Launcher, Workspace};
+
+/// MCP does not say when a conversation ends, so a pause this long is taken for that.
+const PAUSE_BETWEEN_CONVERSATIONS: Duration = Duration::from_secs(600);
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -39,6 +44,8 @@ pub struct Live {
     launch: OnceLock<Launch>,
     snapshot: Mutex<(Option<Arc<Snapshot>>, Watcher)>,
     pool: Mutex<HashMap<String, Arc<LazyServer>>>,
+    /// With the time at which it was last used.
+    conversation: Mutex<Option<(Instant, Conversation)>>,
 }
 
 /// Version 1 reads its config only at start, so this is what it still goes by.
@@ -138,6 +145,7 @@ impl Live {
             launch: OnceLock::new(),
             snapshot: Mutex::default(),
             pool: Mutex::default(),
+            conversation: Mutex::default(),
         })
     }
 
@@ -162,6 +170,13 @@ impl Live {
             "capabilities": { "tools": { "listChanged": true } },
             "serverInfo": { "name": name, "version": env!("CARGO_PKG_VERSION") },
         }))
+    }
+
+    pub fn in_conversation<T>(&self, work: impl FnOnce(&mut Conversation) -> T) -> T {
+        let mut slot = self.conversation.lock().unwrap_or_else(PoisonError::into_inner);
+        let recent = slot.take().filter(|(used, _)| used.elapsed() < PAUSE_BETWEEN_CONVERSATIONS);
+        let conversation = recent.map(|(_, conversation)| conversation).unwrap_or_default();
+        work(&mut slot.insert((Instant::now(), conversation)).1)
     }
 
     pub fn tell_servers(&self, notification: &Message) {

@@ -48,11 +48,24 @@ impl Namespace {
 }
 
 pub fn costs(agent: &Agent, servers: &[Listed]) -> Vec<Cost> {
-    let is_scripted = |server: &Listed| server.uses_code_mode && is_on_for(agent);
+    let built_in = OWN_TOOLS.iter().zip(OWN_LINES).filter(|(tool, _)| agent.rules.sends(tool));
+    let built_in: Vec<Line> = built_in.map(|(_, chars)| Line::of_length(chars)).collect();
+    costs_beside(&built_in, agent, servers, |server| server.uses_code_mode && is_on_for(agent))
+}
+
+/// Version 1's experimental code mode has the same catalog, with none of OpenCode's tools in it.
+pub fn costs_on_version_1(agent: &Agent, servers: &[Listed]) -> Vec<Cost> {
+    costs_beside(&[], agent, servers, |_| true)
+}
+
+fn costs_beside(
+    built_in: &[Line],
+    agent: &Agent,
+    servers: &[Listed],
+    is_scripted: impl Fn(&Listed) -> bool,
+) -> Vec<Cost> {
     let mut costs: Vec<Cost> = servers.iter().map(|server| server.in_full(agent)).collect();
-    let own_lines = OWN_TOOLS.iter().zip(OWN_LINES).filter(|(tool, _)| agent.rules.sends(tool));
-    let own_lines: Vec<Line> = own_lines.map(|(_, chars)| Line::of_length(chars)).collect();
-    let own = || Namespace::new("opencode", own_lines.clone(), OWN_COMMENT);
+    let own = || Namespace::new("opencode", built_in.to_vec(), OWN_COMMENT);
     let of_server = |server: &Listed| {
         let sent = server.sent_to(agent).filter(|_| is_scripted(server));
         Namespace::new(server.name, sent.map(|index| server.sizes.lines[index]).collect(), 0)

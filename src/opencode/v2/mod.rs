@@ -1,7 +1,7 @@
 //! The dialect of OpenCode 2.
 
 pub(super) mod built_in;
-pub(super) mod code_mode;
+pub mod code_mode;
 mod layer;
 mod merge;
 mod policies;
@@ -11,6 +11,7 @@ mod signature;
 pub(super) use layer::{Layer, read};
 use serde_json::json;
 pub(super) use signature::catalog_line;
+pub use signature::path as script_path;
 
 use super::cost::{Cost, Listed};
 use super::{Agent, Config, Dialect, Sources, names};

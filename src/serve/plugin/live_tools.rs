@@ -7,12 +7,12 @@ use serde::Deserialize;
 
 use crate::base::maps::{HashSet, IndexMap};
 use crate::mcp::catalog::{Catalog, Tool, Verbatim};
+use crate::offer::{Item, ToolLookup};
 use crate::opencode::{Endpoint, names};
 use crate::report::ServerTools;
 use crate::route::{Clues, Profile};
-use crate::serve::proxy::{Item, ToolLookup};
 use crate::upstream::secrets::Secrets;
-use crate::upstream::{Gateway, cache};
+use crate::upstream::{Gateway, ServerSpec};
 
 /// Each set of tools has an index of its own.
 const MOST_LOOKUPS: usize = 4;
@@ -69,7 +69,9 @@ impl LiveTools {
     pub fn learn(&mut self, reported: ReportedServer, gateway: &Gateway) -> (String, Vec<String>) {
         let ReportedServer { name, entry, description, instructions, tools } = reported;
         let endpoint = entry.into_endpoint(&gateway.env.cwd);
-        let cached = gateway.cache.get(&cache::key(&endpoint, &gateway.env));
+        let spec = ServerSpec::named(&name, endpoint.clone(), &gateway.env);
+        let in_code_mode = || gateway.cache.get(&spec.clone().in_code_mode(&gateway.env).key);
+        let cached = gateway.cache.get(&spec.key).or_else(in_code_mode);
         let mut catalog = cached.map(|entry| Arc::clone(&entry.catalog)).unwrap_or_default();
         if let Some(tools) = tools {
             let live = Catalog {
@@ -78,7 +80,7 @@ impl LiveTools {
                 server_info: catalog.server_info.clone(),
                 ..Catalog::default()
             };
-            catalog = Arc::new(masked(live, &Secrets::of(&endpoint, None, &gateway.env)));
+            catalog = Arc::new(masked(live, &spec.secrets));
         }
         let profile = Profile::recognise(&Clues {
             name: &name,

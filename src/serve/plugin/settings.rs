@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::maps::IndexMap;
 use crate::install::Mode;
 use crate::opencode::{OwnSubcommand, wrap_arguments};
-use crate::serve::live::Live;
+use crate::serve::live::{Live, Snapshot};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +35,7 @@ struct ServerSettings {
 }
 
 pub fn of(live: &Live) -> Result<Settings> {
-    let workspace = &live.snapshot()?.workspace;
+    let Snapshot { workspace, entries, .. } = &*live.snapshot()?;
     let setup = &workspace.setup;
     let mut servers = IndexMap::default();
     for (name, state) in &setup.servers {
@@ -51,7 +51,7 @@ pub fn of(live: &Live) -> Result<Settings> {
     Ok(Settings {
         servers,
         default_mode: setup.default_mode,
-        pins: setup.pins.iter().cloned().collect(),
+        pins: workspace.tools_in_sight(setup, entries).into_iter().collect(),
         disables: setup.disables.clone(),
         router: setup.router.name.clone(),
         watch: workspace.watch.paths().filter(|path| **path != catalogs).cloned().collect(),

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::lookup::Item;
 use crate::base::error::{Error, Result};
 use crate::mcp::catalog::Verbatim;
 use crate::mcp::results::explained;
 use crate::mcp::stateless::{Members, members};
 use crate::mcp::tool_text::expected_parameters;
+use crate::offer::Item;
 use crate::serve::live::Live;
 use crate::upstream::{Cause, Failure, Message, Progress, Request, ServerSpec, error_text};
 

@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::answers::{Step, step};
 use super::call::{call, unavailable};
-use super::lookup::{Item, ToolLookup};
 use super::request::{self, Request};
 use crate::base::error::{Error, Result};
 use crate::base::maps::HashSet;
@@ -18,6 +17,7 @@ use crate::mcp::catalog::{Tool, Verbatim};
 use crate::mcp::fields::Fields;
 use crate::mcp::results::answer;
 use crate::mcp::tool_text::loosely;
+use crate::offer::{Item, ToolLookup};
 use crate::opencode::{Action, names};
 use crate::report::ServerTools;
 use crate::serve::live::{Launch, Live, Snapshot};
@@ -102,7 +102,10 @@ pub async fn handle(live: &Live, fields: &Fields, meta: Option<Verbatim>) -> Res
         }
         _ => {}
     }
-    match step(&proxied.lookup, &request, server.as_deref(), fields)? {
+    let next = live.in_conversation(|conversation| {
+        step(&proxied.lookup, &request, server.as_deref(), fields, conversation)
+    });
+    match next? {
         Step::Answer(text) => Ok(as_result(text)),
         Step::Call { item, arguments } => {
             call(live, &proxied.specs[item.server], item, arguments, meta).await

@@ -6,10 +6,8 @@
 mod answers;
 mod call;
 mod from_files;
-mod lookup;
 mod request;
 
 pub use answers::{Step, step};
 pub use from_files::{ProxyTools, handle};
-pub use lookup::{Item, ToolLookup};
 pub use request::read as read_request;

@@ -1,6 +1,7 @@
 //! What the arguments of the proxy tool ask for. What is not understood is refused.
 
 use crate::mcp::fields::Fields;
+use crate::offer::search::Search;
 
 /// The first two name the tool to call.
 pub const OWN_FIELDS: [&str; 9] = [
@@ -28,13 +29,6 @@ pub enum Request {
     Describe(String),
     Call(String),
     Connect,
-}
-
-pub struct Search {
-    pub query: String,
-    pub is_regex: bool,
-    pub with_schemas: bool,
-    pub limit: usize,
 }
 
 /// With the server that it names.

@@ -7,6 +7,7 @@ use crate::mcp::catalog::Tool;
 use crate::mcp::tool_text::{loosely, no_such_tool};
 use crate::opencode::{Action, names};
 use crate::report::{OfferedTools, ServerTools};
+use crate::route::ToolHit;
 
 pub struct ToolLookup {
     pub offered: OfferedTools,
@@ -29,6 +30,8 @@ pub struct Item {
     pub resource: Option<String>,
     /// Only `Allow` lets it run.
     pub verdict: Action,
+    /// A search leaves out a tool that the model has in its list already.
+    pub is_hidden: bool,
 }
 
 impl Item {
@@ -41,7 +44,18 @@ impl Item {
             tool,
             resource: None,
             verdict: Action::Allow,
+            is_hidden: true,
         }
+    }
+
+    /// A tool of the only server there is, which goes by its bare name.
+    pub fn alone(tool: Tool) -> Self {
+        let name = tool.name.clone();
+        Self { full_name: name.clone(), exact_name: name, ..Self::new(0, "", tool) }
+    }
+
+    fn is_offered(&self) -> bool {
+        self.verdict == Action::Allow && self.is_hidden
     }
 
     /// How far `name` is from this tool's. With a server given, `git_status` could be either of
@@ -62,7 +76,7 @@ impl ToolLookup {
     pub fn new(mut servers: Vec<ServerTools>, items: Vec<Item>) -> Self {
         let mut by_name: HashMap<String, Vec<usize>> = HashMap::default();
         for (position, item) in items.iter().enumerate() {
-            if item.verdict == Action::Allow {
+            if item.is_offered() {
                 servers[item.server].tools.push(item.tool.clone());
             }
             let shown = one_line(&item.exact_name, 200);
@@ -80,11 +94,16 @@ impl ToolLookup {
         self.offered.servers.iter().map(|listing| listing.server.as_str())
     }
 
-    /// The position of a server.
+    pub fn position_of(&self, server: &str) -> Option<usize> {
+        let plain = |name: &str| loosely(&names::stem(name)).to_lowercase();
+        let wanted = plain(server);
+        let exact = self.server_names().position(|known| known == server);
+        exact.or_else(|| self.server_names().position(|known| plain(known) == wanted))
+    }
+
+    /// The position of a server, or what to tell the model.
     pub fn server(&self, name: &str) -> Result<usize> {
-        let is_alike = |known: &str| loosely(known).eq_ignore_ascii_case(&loosely(name));
-        let exact = self.server_names().position(|known| known == name);
-        exact.or_else(|| self.server_names().position(is_alike)).ok_or_else(|| {
+        self.position_of(name).ok_or_else(|| {
             Error::new(format!(
                 "No server named \"{}\" is behind the proxy. These are: {}.",
                 one_line(name, 100),
@@ -93,19 +112,54 @@ impl ToolLookup {
         })
     }
 
-    /// The tool that `name` means: by the exact name first, then with hyphens and underscores alike.
-    pub fn find(&self, name: &str, server: Option<usize>) -> Result<&Item> {
-        let in_scope = |item: &&Item| server.is_none_or(|server| item.server == server);
-        let may_run = |item: &&Item| item.verdict == Action::Allow;
-        let distance = |item: &Item| item.distance_from(name, server.is_some());
+    pub fn hidden_tools_of(&self, server: usize) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(move |item| item.server == server && item.is_offered())
+    }
+
+    pub fn item_of(&self, hit: &ToolHit) -> Option<&Item> {
+        self.alike(&hit.name).find(|item| {
+            item.tool.name == hit.name && self.offered.servers[item.server].server == hit.server
+        })
+    }
+
+    /// A name that calls this very tool, with or without its server.
+    pub fn shown_name(&self, item: &Item) -> String {
+        match self.offered.servers[item.server].server.as_str() {
+            "" => item.full_name.clone(),
+            server => self.offered.shown_name(server, &item.tool.name),
+        }
+    }
+
+    fn alike(&self, name: &str) -> impl Iterator<Item = &Item> + Clone + use<'_> {
         let positions = self.by_name.get(&loosely(name)).into_iter().flatten();
-        let alike = positions.map(|position| &self.items[*position]).filter(in_scope);
-        let Some(nearest) = alike.clone().map(distance).min() else {
+        positions.map(|position| &self.items[*position])
+    }
+
+    /// By the exact name first, then with hyphens and underscores alike.
+    fn nearest(&self, name: &str, server: Option<usize>) -> Vec<&Item> {
+        let distance = |item: &Item| item.distance_from(name, server.is_some());
+        let alike = self.alike(name).filter(|item| server.is_none_or(|given| item.server == given));
+        let least = alike.clone().map(distance).min();
+        alike.filter(|item| Some(distance(item)) == least).collect()
+    }
+
+    /// The tool that `name` means, if there is just one and it may run.
+    pub fn get(&self, name: &str, server: Option<usize>) -> Option<&Item> {
+        let mut matches = self.nearest(name, server);
+        matches.retain(|item| item.verdict == Action::Allow);
+        matches.pop().filter(|_| matches.is_empty())
+    }
+
+    /// The same, or what to tell the model.
+    pub fn find(&self, name: &str, server: Option<usize>) -> Result<&Item> {
+        let may_run = |item: &&Item| item.verdict == Action::Allow;
+        let matches = self.nearest(name, server);
+        if matches.is_empty() {
+            let in_scope = |item: &&Item| server.is_none_or(|server| item.server == server);
             let offered = self.items.iter().filter(in_scope).filter(may_run);
             let names = offered.map(|item| item.full_name.as_str());
             return Err(Error::new(no_such_tool(name, names)));
-        };
-        let matches: Vec<&Item> = alike.filter(|item| distance(item) == nearest).collect();
+        }
         let runnable: Vec<&Item> = matches.iter().copied().filter(may_run).collect();
         let problem = match runnable[..] {
             [item] => return Ok(item),
