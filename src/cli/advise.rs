@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::args::Advise;
-use super::output::BOLD;
+use super::output::{BOLD, as_argument};
+use super::plan_report::when_it_applies;
 use super::{App, arrange};
 use crate::base::error::Result;
 use crate::base::text::listed;
@@ -39,34 +40,39 @@ pub fn run(app: &App, args: &Advise) -> Result<ExitCode> {
     let planner = Workspace::for_scope(&app.env, &scope)?;
     let (known, launcher) = (planner.entries(&app.cache), planner.launcher(Launcher::Choose));
     // Advice for all servers may be followed by some that puts one back as it is now.
-    let is_for_all = advice.first().is_some_and(|own| own.server.is_none());
-    advice.retain(|own| {
-        let plan = planner.plan(&scope, &own.request, &known, &app.cache, &launcher);
-        plan.is_ok_and(|plan| is_for_all || !plan.is_empty())
+    let is_for_all = advice.first().is_some_and(|first| first.servers.is_empty());
+    advice.retain(|item| {
+        let plan = || planner.plan(&scope, &item.request, &known, &app.cache, &launcher);
+        item.command.is_empty() || plan().is_ok_and(|plan| is_for_all || !plan.is_empty())
     });
     let applies = args.apply && !args.edit.dry_run;
-    for own in &mut advice {
-        own.command.extend(scope.global.then(|| "--global".to_owned()));
+    for item in advice.iter_mut().filter(|item| !item.command.is_empty()) {
+        item.command.extend(scope.global.then(|| "--global".to_owned()));
         if applies {
-            workspace::enable(&app.env, &app.cache, &scope, &own.request)?;
+            workspace::enable(&app.env, &app.cache, &scope, &item.request)?;
         }
     }
-    for alike in advice.chunk_by(|one, next| one.why == next.why) {
-        for own in alike {
-            app.out.styled(BOLD, &format!("mcp-triage {}", own.command.join(" ")));
+    for item in &advice {
+        if item.command.is_empty() {
+            app.out.styled(BOLD, "For you to decide");
+        } else {
+            let words: Vec<String> = item.command.iter().map(|word| as_argument(word)).collect();
+            app.out.styled(BOLD, &format!("mcp-triage {}", words.join(" ")));
         }
-        app.out.bullets(&[alike[0].why.clone()]);
+        app.out.bullets(&item.why.lines().map(String::from).collect::<Vec<_>>());
     }
     app.out.report(&Report { advice: &advice, applied: applies });
-    app.out.say(match (advice.is_empty(), applies) {
-        (true, _) => "No mode or pin would cost less, going by the sizes and calls so far.",
-        (false, true) => "\nDone. Restart OpenCode to apply it.",
-        (false, false) => "\n`mcp-triage advise --apply` does all of this.",
-    });
-    let goes_direct =
-        |own: &&Advice| own.request.server.as_ref().is_some_and(|own| own.mode == Mode::Direct);
+    if advice.iter().all(|item| item.command.is_empty()) {
+        app.out.say("No mode or pin would cost less, going by the sizes and calls so far.");
+    } else if applies {
+        app.out.say(&format!("\nDone. {}", when_it_applies(here.running.known())));
+    } else {
+        app.out.say("\n`mcp-triage advise --apply` runs these commands.");
+    }
+    let changes = advice.iter().flat_map(|item| &item.request.servers);
+    let going_direct = changes.filter(|server| server.mode == Mode::Direct).count();
     let hidden = overview.servers.iter().filter(|server| server.hidden).count();
-    if !is_for_all && advice.iter().filter(goes_direct).count() == hidden {
+    if !is_for_all && going_direct == hidden {
         app.out
             .say("With every server in the main prompt, `mcp-triage uninstall` costs less still.");
     }

@@ -67,6 +67,9 @@ Examples:
     /// Show which servers are hidden, why, and what that saves
     #[command(after_help = "Example:\n  mcp-triage status --check || mcp-triage enable")]
     Status(Status),
+    /// Show the tokens that were saved, and what each server's results cost
+    #[command(after_help = "Example:\n  mcp-triage stats --global --days 7")]
+    Stats(Stats),
     /// List the servers and subagents, or one server's tools
     #[command(after_help = "Example:\n  mcp-triage list github")]
     List(List),
@@ -82,11 +85,11 @@ Examples:
   mcp-triage search \"take a screenshot\"
   mcp-triage search --regex '^list_' --server github")]
     Search(Search),
-    /// Choose how one server is reached
+    /// Choose how a server is reached
     #[command(after_help = "\
 Examples:
   mcp-triage mode playwright lazy --idle-timeout 600
-  mcp-triage mode context7 direct")]
+  mcp-triage mode context7 time direct")]
     Mode(SetMode),
     /// Keep single tools in the main prompt
     #[command(after_help = "Example:\n  mcp-triage pin github_get_issue")]
@@ -233,9 +236,10 @@ pub struct Advise {
 
 #[derive(Args)]
 pub struct SetMode {
-    /// The server's name in the config
-    pub server: String,
-    /// How it is to be reached
+    /// The servers' names in the config
+    #[arg(required = true, value_name = "SERVER")]
+    pub servers: Vec<String>,
+    /// How they are to be reached
     pub mode: Mode,
     /// Stop it after this long without a call (lazy and proxy; 0 means never)
     #[arg(long, value_name = "SECONDS")]
@@ -267,6 +271,16 @@ pub struct Status {
     /// Also show every note, where each server is defined, the subagents, and the calls
     #[arg(long, short)]
     pub verbose: bool,
+}
+
+#[derive(Args)]
+pub struct Stats {
+    /// Show the last so many days [default: 30 in the chart, and all results]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=3660))]
+    pub days: Option<u16>,
+    /// Add up all projects
+    #[arg(long)]
+    pub global: bool,
 }
 
 #[derive(Args)]

@@ -1,11 +1,11 @@
-//! `enable`, and `mode`, which is `enable` with one server's choice changed.
+//! `enable`, and `mode`, which is `enable` with some servers' choices changed.
 
 use std::process::ExitCode;
 
 use serde::Serialize;
 
 use super::args::{Connect, Edit, Enable, SetMode};
-use super::output::PLAIN;
+use super::output::{PLAIN, as_argument};
 use super::plan_report::PlanReport;
 use super::progress::list_all;
 use super::{App, INTERRUPTED};
@@ -39,6 +39,8 @@ struct ServerReport {
     mode: Mode,
     /// The subagent or the proxy tool, unless the server stays where it is.
     through: Option<String>,
+    /// The default agent's requests carry none of its tools.
+    hidden: bool,
     /// Every way to it, or why it has not moved.
     why: String,
 }
@@ -64,14 +66,15 @@ pub fn enable(app: &App, args: &Enable) -> Result<ExitCode> {
 pub fn mode(app: &App, args: &SetMode) -> Result<ExitCode> {
     let here =
         Workspace::load(&app.env, if args.edit.global { View::Global } else { View::Project })?;
-    let server = ServerRequest {
-        name: args.server.clone(),
-        mode: args.mode,
+    let for_server = |name: &String| ServerRequest {
         idle_timeout: args.idle_timeout,
         resources: args.resources,
+        ..ServerRequest::new(name, args.mode)
     };
-    let request = Request { server: Some(server), ..Request::default() };
-    change(app, &here, &[&args.server], (&args.edit, &args.connect), &request)
+    let request =
+        Request { servers: args.servers.iter().map(for_server).collect(), ..Request::default() };
+    let named: Vec<&str> = args.servers.iter().map(String::as_str).collect();
+    change(app, &here, &named, (&args.edit, &args.connect), &request)
 }
 
 /// Carries out a request about the `named` servers, in the scope that covers them.
@@ -169,27 +172,27 @@ fn run(
         savings,
         to_commit: plan.to_commit.iter().map(|path| app.env.show(path)).collect(),
     };
-    print(app, &report, request, plan);
+    print(app, &report, request, plan, workspace);
     Ok(ExitCode::SUCCESS)
 }
 
 impl ServerReport {
     fn of(workspace: &Workspace, setup: &Setup, plan: &Plan, server: &Server) -> Self {
-        let (through, why) = match explain(workspace, setup, server, &plan.obstacles) {
+        let explanation = explain(workspace, setup, server, &plan.obstacles);
+        let hidden = !matches!(explanation, Explanation::Stays(_));
+        let (through, why) = match explanation {
             Explanation::Through(ways) => (ways.first().cloned(), ways.join(" or ")),
             Explanation::Stays(why) => (None, format!("not moved: {why}")),
             Explanation::Denied => (None, "not moved: your rules already deny it".to_owned()),
         };
-        Self { name: server.name.clone(), mode: setup.servers[&server.name].mode, through, why }
+        Self {
+            name: server.name.clone(),
+            mode: setup.servers[&server.name].mode,
+            through,
+            hidden,
+            why,
+        }
     }
-}
-
-/// A path as one word of a command line.
-fn as_argument(path: &str) -> String {
-    if path.chars().all(|c| c.is_alphanumeric() || "._-/\\~".contains(c)) {
-        return path.to_owned();
-    }
-    format!("'{}'", path.replace('\'', r"'\''"))
 }
 
 /// What the table of servers does not show.
@@ -202,7 +205,7 @@ fn what_changed(request: &Request) -> Option<String> {
     }
 }
 
-fn print(app: &App, report: &Report, request: &Request, made: &Plan) {
+fn print(app: &App, report: &Report, request: &Request, made: &Plan, workspace: &Workspace) {
     let Report { plan, servers, failures, savings, .. } = report;
     app.out.report(report);
     for (name, reason) in failures {
@@ -226,15 +229,15 @@ fn print(app: &App, report: &Report, request: &Request, made: &Plan) {
     plan.print_notes(app);
     app.out.say("");
     what_changed(request).iter().filter(|_| plan.applied).for_each(|line| app.out.say(line));
-    let moved = servers.iter().filter(|server| server.through.is_some()).count();
+    let hidden = servers.iter().filter(|server| server.hidden).count();
     let verb = if !plan.applied {
         "would be"
-    } else if moved == 1 {
+    } else if hidden == 1 {
         "is"
     } else {
         "are"
     };
-    let lead = format!("{} {verb} out of the main prompt.", counted(moved, "server"));
+    let lead = format!("{} {verb} out of the main prompt.", counted(hidden, "server"));
     match savings.unmeasured.len() {
         0 => app.out.say(&format!("{lead} That {}.", savings.clause())),
         unmeasured if unmeasured == servers.len() => {
@@ -247,7 +250,7 @@ fn print(app: &App, report: &Report, request: &Request, made: &Plan) {
         )),
     }
     savings.caveat().iter().for_each(|caveat| app.out.say(caveat));
-    plan.print_restart(app);
+    plan.print_when_it_applies(app, workspace.running.known());
     if plan.applied && !report.to_commit.is_empty() {
         let paths: Vec<String> = report.to_commit.iter().map(|path| as_argument(path)).collect();
         app.out.say("\nThese files are for the team, and belong in one commit (`enable --personal` keeps all out of git):");

@@ -3,6 +3,7 @@
 mod advise;
 mod args;
 mod arrange;
+mod chart;
 mod completions;
 mod debug_log;
 mod enable;
@@ -16,6 +17,7 @@ mod remove;
 mod route;
 mod search;
 mod servers;
+mod stats;
 mod status;
 
 use std::process::ExitCode;
@@ -60,6 +62,7 @@ pub fn run() -> ExitCode {
 fn run_command(out: Output, opencode: Option<VersionFlag>, command: Command) -> ExitCode {
     let outcome = Env::of_process().and_then(|mut env| {
         (env.opencode_flag, env.is_dry_run) = (opencode, command.is_dry_run());
+        env.is_enabling = matches!(command, Command::Enable(_));
         env.is_plugin_helper = matches!(command, Command::Plugin);
         debug_log::start(&env);
         let app = App { cache: Arc::new(Cache::new(&env)), env: Arc::new(env), out };
@@ -83,6 +86,7 @@ fn dispatch(app: &App, command: Command) -> Result<ExitCode> {
         Command::Disable(args) => remove::disable(app, &args),
         Command::Uninstall(args) => remove::uninstall(app, &args),
         Command::Status(args) => status::run(app, &args),
+        Command::Stats(args) => stats::run(app, &args),
         Command::List(args) => list::run(app, &args),
         Command::Measure(args) => measure::run(app, &args),
         Command::Route(args) => route::run(app, &args),

@@ -60,7 +60,11 @@ impl Output {
 
     /// Prose, folded to the terminal's width.
     pub fn say(self, text: &str) {
-        text.split('\n').for_each(|line| self.styled(PLAIN, &self.fold(line, "")));
+        self.say_in(PLAIN, text);
+    }
+
+    pub fn say_in(self, style: Style, text: &str) {
+        text.split('\n').for_each(|line| self.styled(style, &self.fold(line, "")));
     }
 
     pub fn heading(self, text: &str) {
@@ -148,4 +152,12 @@ impl Output {
         self.diagnostic(BAD.bold(), "error: ", &error.message);
         error.hint.iter().for_each(|hint| self.hint(hint));
     }
+}
+
+/// A path or a name as one word of a command line.
+pub fn as_argument(path: &str) -> String {
+    if path.chars().all(|c| c.is_alphanumeric() || "._-/\\~".contains(c)) {
+        return path.to_owned();
+    }
+    format!("'{}'", path.replace('\'', r"'\''"))
 }

@@ -7,6 +7,7 @@ use super::output::{BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::base::maps::{IndexMap, IndexSet};
 use crate::base::text::{listed, one_line};
 use crate::install::Plan;
+use crate::opencode::Major;
 use crate::workspace::Changed;
 
 #[derive(Serialize)]
@@ -121,9 +122,17 @@ impl PlanReport {
         }
     }
 
-    pub fn print_restart(&self, app: &App) {
+    pub fn print_when_it_applies(&self, app: &App, opencode: Option<Major>) {
         if self.applied && !self.files.is_empty() {
-            app.out.say("Restart OpenCode to apply it.");
+            app.out.say(when_it_applies(opencode));
         }
+    }
+}
+
+pub fn when_it_applies(opencode: Option<Major>) -> &'static str {
+    match opencode {
+        Some(Major::V1) => "Restart OpenCode to apply it.",
+        Some(Major::V2) => "OpenCode follows its files, so this holds from your next message.",
+        None => "Restart OpenCode 1 to apply it. OpenCode 2 follows its files.",
     }
 }

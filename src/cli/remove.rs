@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::watch::Watch;
 use crate::install::{Plan, Removal};
 use crate::opencode::{Scope, View};
-use crate::workspace::{self, Changed, ScopeFiles};
+use crate::workspace::{self, Changed, Running, ScopeFiles};
 
 pub fn disable(app: &App, args: &Edit) -> Result<ExitCode> {
     let scope = scope_of(app, args.global);
@@ -135,6 +135,6 @@ fn finish(app: &App, changed: &Changed, applied: bool, verdict: &str) -> Result<
     if applied || plan.is_empty() {
         app.out.say(verdict);
     }
-    report.print_restart(app);
+    report.print_when_it_applies(app, Running::detect(&app.env, &plan.sources).known());
     Ok(ExitCode::SUCCESS)
 }

@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::App;
 use super::args::Status;
 use super::list::{SubagentReport, print_subagents, say_if_no_servers};
-use super::output::BOLD;
+use super::output::{BAD, BOLD};
 use crate::base::error::Result;
 use crate::base::text::{counted, thousands};
 use crate::opencode::{Major, View};
+use crate::report::observed::Observed;
 use crate::report::{NextSync, Overview, Routes, Savings, ServerStatus};
 use crate::workspace::usage::Usage;
 use crate::workspace::{Launcher, Workspace};
@@ -33,6 +34,7 @@ struct Report<'a> {
     notes: &'a [String],
     plugin: bool,
     calls: &'a Usage,
+    observed: Option<&'a Observed>,
 }
 
 #[derive(Serialize)]
@@ -47,7 +49,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     let (routes, savings) =
         (Routes::of(&workspace, &entries), Savings::now(&workspace, &entries, &app.cache));
     let sync = NextSync::of(&workspace, &entries, &app.cache, Launcher::Choose)?;
-    let overview = Overview::of(&workspace, &routes, &entries, &app.cache, savings, &sync);
+    let mut overview = Overview::of(&workspace, &routes, &entries, &app.cache, savings, &sync);
     let usage = Usage::of_project(&app.env);
     let named = |hidden: bool| {
         overview
@@ -76,7 +78,11 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
         notes: &overview.remarks,
         plugin: workspace.setup.has_plugin,
         calls: &usage,
+        observed: overview.observed.as_ref(),
     });
+    if overview.trouble.is_some() {
+        app.out.say_in(BAD, &overview.remarks.remove(0));
+    }
     app.out.styled(BOLD, &overview.state);
     app.out.say(&workspace.running.explain());
     if say_if_no_servers(app, &workspace) {
@@ -111,6 +117,7 @@ fn notes_that_fit(overview: &Overview) -> usize {
     let taken = OTHER_LINES
         + overview.servers.len().min(8)
         + height(&overview.saving())
+        + overview.trouble.as_deref().map_or(0, height)
         + usize::from(overview.outdated.is_some());
     let ends = overview.remarks.iter().scan(taken, |end, note| {
         *end += height(note);

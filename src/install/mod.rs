@@ -36,7 +36,7 @@ mod subagents;
 mod teams;
 
 pub use baseline::Baseline;
-pub use choices::{Mode, ServerChoices};
+pub use choices::Mode;
 pub use decide::Obstacle;
 pub use diff::FileChange;
 pub use enable::{Catalogs, Inputs, check_size, enable};

@@ -14,12 +14,11 @@ pub fn check(inputs: &Inputs, request: &Request, plan: &Plan, uses_plugin: bool)
         let hint = "run `mcp-triage enable --plugin` first";
         return Err(Error::new("a pin needs the plugin").hint(hint));
     }
-    if let Some(server) = &request.server
-        && let Some(obstacle) = plan
-            .obstacles
-            .iter()
-            .find(|found| found.server == server.name && found.mode == server.mode)
-    {
+    for server in &request.servers {
+        let mut obstacles = plan.obstacles.iter();
+        let found =
+            obstacles.find(|found| found.server == server.name && found.mode == server.mode);
+        let Some(obstacle) = found else { continue };
         let (name, mode) = (&server.name, server.mode.word());
         let other = if server.mode == Mode::Proxy { "subagent" } else { "proxy" };
         return Err(Error::new(format!("{name} cannot be in {mode} mode: {}", obstacle.why))

@@ -14,7 +14,7 @@ pub struct Request {
     pub model: Option<Option<String>>,
     /// The mode for every server.
     pub mode: Option<Mode>,
-    pub server: Option<ServerRequest>,
+    pub servers: Vec<ServerRequest>,
     /// `--personal` or `--shared`.
     pub personal: Option<bool>,
     /// `--plugin` or `--no-plugin`.
@@ -39,6 +39,12 @@ pub struct ServerRequest {
     pub mode: Mode,
     pub idle_timeout: Option<u64>,
     pub resources: Option<bool>,
+}
+
+impl ServerRequest {
+    pub fn new(name: &str, mode: Mode) -> Self {
+        Self { name: name.to_owned(), mode, idle_timeout: None, resources: None }
+    }
 }
 
 impl Request {
@@ -116,7 +122,7 @@ impl<'a> SplitChoices<'a> {
             self.for_server(&pin.server).pins.insert(pin.tool.clone(), pin.on);
         }
         self.apply_groups(&request.groups);
-        if let Some(server) = &request.server {
+        for server in &request.servers {
             self.apply_mode(server);
         }
         self.shared.tidy();

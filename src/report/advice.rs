@@ -1,32 +1,55 @@
-//! The modes and pins that would cost less, from the measured sizes and the call counts.
+//! The modes and pins that would cost less, from the measured sizes and the record of calls.
 
 use serde::Serialize;
 
+use super::observed::{Observed, ServerResults};
 use super::savings::cost_alone;
-use super::{Overview, ServerStatus};
-use crate::base::text::{counted, thousands};
-use crate::install::{Mode, PinRequest, Request, ServerChoices, ServerRequest};
-use crate::opencode::names;
+use super::{Overview, PLUGIN_PROXY, ServerStatus};
+use crate::base::maps::IndexMap;
+use crate::base::text::{counted, listed, thousands};
+use crate::install::{Mode, PinRequest, Request, ServerRequest, ServerSetup};
+use crate::opencode::{Endpoint, names};
 use crate::workspace::usage::Usage;
 use crate::workspace::{Entries, Workspace};
 
 /// What is in the main prompt is sent this many times in a session.
 const REQUESTS_A_SESSION: usize = 20;
-/// A delegation takes two more requests, each with OpenCode's own prompt.
-const DELEGATION_TOKENS: usize = 2 * 4000;
+/// A search for a hidden tool takes one more request, with all of OpenCode's own prompt.
+const SEARCH_TOKENS: usize = 8000;
 /// Fewer sessions than this say nothing about habits.
 const ENOUGH_SESSIONS: usize = 5;
-const HEAVY_TOKENS: usize = 2000;
+/// A pin of a larger tool is a loss in each session that does not call it.
+const LARGEST_PIN_TOKENS: usize = 2000;
+/// Results of this size in an average session outweigh OpenCode's own prompt.
+const HEAVY_RESULT_TOKENS: u64 = 8000;
 const DOZENS: usize = 24;
 
 #[derive(Serialize)]
 pub struct Advice {
-    /// `None` where it is about all of them.
+    /// `None` unless it is about exactly one.
     pub server: Option<String>,
+    pub servers: Vec<String>,
+    /// Empty where no command can follow it.
     pub command: Vec<String>,
     pub why: String,
     #[serde(skip)]
     pub request: Request,
+}
+
+/// One command may serve several servers, if they need the same.
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    Mode(Mode),
+    Pin,
+    Unpin,
+}
+
+struct Finding {
+    server: String,
+    /// The server's name for a mode, and the tool's for a pin.
+    argument: String,
+    change: Change,
+    why: String,
 }
 
 pub fn advise(
@@ -35,40 +58,79 @@ pub fn advise(
     entries: &Entries,
     usage: &Usage,
 ) -> Vec<Advice> {
-    let advisers = overview.servers.iter().filter_map(|server| {
-        let entry = entries.get(&server.name)?;
-        let names =
-            entry.catalog.tools.iter().map(|tool| names::tool_name(&server.name, &tool.name));
-        let sizes = entry.sizes.iter().flat_map(|sizes| &sizes.tools).map(|size| size.tokens);
-        Some(Adviser {
-            workspace,
-            usage,
-            server,
-            is_delegated: server.hidden
-                && matches!(server.mode, Mode::Subagent | Mode::Lazy)
-                && !overview.unassigned.contains(&server.name),
-            choices: &workspace.setup.servers[&server.name].choices,
-            tokens: cost_alone(workspace, entries, &server.name)?,
-            tools: names.zip(sizes.chain(std::iter::repeat(0))).collect(),
-        })
-    });
-    let advisers: Vec<Adviser> = advisers.collect();
-    let delegated = advisers.iter().filter(|own| own.is_delegated).count();
-    if delegated < DOZENS {
-        return advisers.iter().flat_map(Adviser::advice).collect();
+    let adviser =
+        |server| Adviser::of(workspace, entries, usage, overview.observed.as_ref(), server);
+    let advisers: Vec<Adviser> = overview.servers.iter().filter_map(adviser).collect();
+    let with_subagent = advisers.iter().filter(|adviser| adviser.has_subagent()).count();
+    if with_subagent >= DOZENS {
+        let chosen = advisers.iter().filter(|adviser| adviser.is_direct_by_choice());
+        let kept = chosen.map(|adviser| adviser.in_mode(Mode::Direct, "stays as you chose".into()));
+        return [proxy_for_all(with_subagent)]
+            .into_iter()
+            .chain(commands(kept.collect()))
+            .collect();
     }
-    let for_all = Advice {
+    let mut advice = commands(advisers.iter().flat_map(Adviser::findings).collect());
+    advice.extend(advisers.iter().filter_map(Adviser::on_heavy_results));
+    advice
+}
+
+fn proxy_for_all(servers: usize) -> Advice {
+    Advice {
         server: None,
+        servers: Vec::new(),
         command: ["enable", "--mode", "proxy"].map(String::from).into(),
         why: format!(
-            "Every request lists the subagents of {delegated} servers. The proxy is one tool, and needs no delegation."
+            "Every request lists the subagents of {servers} servers. The proxy tool alone reaches them all."
         ),
         request: Request { mode: Some(Mode::Proxy), ..Request::default() },
+    }
+}
+
+/// One command for each kind of change.
+fn commands(mut findings: Vec<Finding>) -> Vec<Advice> {
+    let mut advice = Vec::new();
+    while let Some(change) = findings.first().map(|finding| finding.change) {
+        let alike: Vec<Finding> = findings.extract_if(.., |next| next.change == change).collect();
+        advice.push(command_for(change, &alike));
+    }
+    advice
+}
+
+fn command_for(change: Change, findings: &[Finding]) -> Advice {
+    let arguments = findings.iter().map(|finding| finding.argument.as_str());
+    let mut request = Request::default();
+    let command: Vec<&str> = match change {
+        Change::Mode(mode) => {
+            request.servers =
+                arguments.clone().map(|name| ServerRequest::new(name, mode)).collect();
+            ["mode"].into_iter().chain(arguments).chain([mode.word()]).collect()
+        }
+        Change::Pin | Change::Unpin => {
+            let on = change == Change::Pin;
+            let pin = |finding: &Finding| PinRequest {
+                server: finding.server.clone(),
+                tool: finding.argument.clone(),
+                on,
+            };
+            request.pins = findings.iter().map(pin).collect();
+            [if on { "pin" } else { "unpin" }].into_iter().chain(arguments).collect()
+        }
     };
-    let chosen = advisers.iter().filter(|own| own.is_direct_by_choice());
-    let kept = chosen
-        .map(|own| own.in_mode(Mode::Direct, "This keeps the mode that you chose.".to_owned()));
-    [for_all].into_iter().chain(kept).collect()
+    let mut by_reason: IndexMap<&str, Vec<&str>> = IndexMap::default();
+    for finding in findings {
+        by_reason.entry(&finding.why).or_default().push(&finding.argument);
+    }
+    let reasons = by_reason.iter().map(|(why, names)| format!("{}: {why}.", listed(names)));
+    let mut servers: Vec<String> = findings.iter().map(|finding| finding.server.clone()).collect();
+    servers.dedup();
+    Advice {
+        server: servers.first().filter(|_| servers.len() == 1).cloned(),
+        servers,
+        command: command.into_iter().map(String::from).collect(),
+        why: reasons.collect::<Vec<_>>().join("\n"),
+        request,
+    }
 }
 
 /// What is known of one server.
@@ -76,17 +138,44 @@ struct Adviser<'a> {
     workspace: &'a Workspace,
     usage: &'a Usage,
     server: &'a ServerStatus,
-    is_delegated: bool,
-    choices: &'a ServerChoices,
+    setup: &'a ServerSetup,
+    results: Option<&'a ServerResults>,
     /// What it would add to each request in direct mode.
     tokens: usize,
     /// Each tool's full name, and the tokens of its definition.
     tools: Vec<(String, usize)>,
 }
 
-impl Adviser<'_> {
+impl<'a> Adviser<'a> {
+    /// `None` for a server that was never measured.
+    fn of(
+        workspace: &'a Workspace,
+        entries: &Entries,
+        usage: &'a Usage,
+        observed: Option<&'a Observed>,
+        server: &'a ServerStatus,
+    ) -> Option<Self> {
+        let entry = entries.get(&server.name)?;
+        let tools = entry.catalog.tools.iter();
+        let names = tools.map(|tool| names::tool_name(&server.name, &tool.name));
+        let sizes = entry.sizes.iter().flat_map(|sizes| &sizes.tools).map(|size| size.tokens);
+        Some(Self {
+            workspace,
+            usage,
+            server,
+            setup: &workspace.setup.servers[&server.name],
+            results: observed.and_then(|observed| observed.results.get(&server.name)),
+            tokens: cost_alone(workspace, entries, &server.name)?,
+            tools: names.zip(sizes.chain(std::iter::repeat(0))).collect(),
+        })
+    }
+
+    fn has_subagent(&self) -> bool {
+        self.server.hidden && self.setup.subagent.is_some()
+    }
+
     fn is_direct_by_choice(&self) -> bool {
-        self.choices.mode == Some(Mode::Direct)
+        self.setup.choices.mode == Some(Mode::Direct)
     }
 
     fn knows_habits(&self) -> bool {
@@ -94,102 +183,108 @@ impl Adviser<'_> {
     }
 
     fn sessions_of(&self, tool: &str) -> usize {
-        self.usage.tools.get(tool).map_or(0, |own| own.sessions)
+        self.usage.tools.get(tool).map_or(0, |usage| usage.sessions)
     }
 
-    /// What delegations cost in an average session. Without counts, every second one has one.
-    fn cost_of_delegating(&self, sessions: usize) -> usize {
-        if self.knows_habits() {
-            DELEGATION_TOKENS * sessions / self.usage.sessions
-        } else {
-            DELEGATION_TOKENS / 2
+    /// The tokens of its results in an average main conversation, if they are many.
+    fn heavy_results(&self) -> Option<String> {
+        let tokens = self.results?.main_tokens.checked_div(self.usage.sessions as u64)?;
+        (tokens >= HEAVY_RESULT_TOKENS).then(|| counted(tokens as usize, "token"))
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        if let Some(finding) = self.better_mode() {
+            return vec![finding];
         }
+        self.tools.iter().filter_map(|(tool, tokens)| self.on_pin(tool, *tokens)).collect()
     }
 
-    fn advice(&self) -> Vec<Advice> {
-        match self.better_mode() {
-            Some(advice) => vec![advice],
-            None => {
-                self.tools.iter().filter_map(|(tool, tokens)| self.on_pin(tool, *tokens)).collect()
-            }
-        }
-    }
-
-    fn better_mode(&self) -> Option<Advice> {
-        let (name, mode) = (&self.server.name, self.server.mode);
+    fn better_mode(&self) -> Option<Finding> {
         let busiest = self.tools.iter().map(|(tool, _)| self.sessions_of(tool)).max()?;
-        let (in_sight, delegating) =
-            (self.tokens * REQUESTS_A_SESSION, self.cost_of_delegating(busiest));
-        let sessions = format!("{} in this project", counted(self.usage.sessions, "session"));
-        let basis = if self.knows_habits() {
-            format!("going by {sessions}")
+        let in_sight = self.tokens * REQUESTS_A_SESSION;
+        // Without a record, we take it that every second session uses the server.
+        let searching = if self.knows_habits() {
+            SEARCH_TOKENS * busiest / self.usage.sessions
         } else {
-            "if every second session uses it".to_owned()
+            SEARCH_TOKENS / 2
         };
         let comparison = format!(
-            "In the main prompt, {name} costs about {} a session. Delegating to it costs about {}, {basis}.",
+            "about {} a session in the main prompt, against {} to search for its tools",
             counted(in_sight, "token"),
-            thousands(delegating)
+            thousands(searching)
         );
-        let is_heavy = self.tools.iter().map(|(_, tokens)| tokens).sum::<usize>() >= HEAVY_TOKENS;
-        Some(match () {
-            // A choice of the user's is questioned only where it is clearly the dearer one.
-            () if self.is_direct_by_choice() && in_sight > 2 * DELEGATION_TOKENS => {
-                self.in_mode(Mode::Subagent, comparison)
-            }
-            () if !self.is_delegated => return None,
-            () if in_sight < delegating && !self.is_grouped() => {
-                self.in_mode(Mode::Direct, comparison)
-            }
-            () if self.knows_habits() && busiest == 0 && is_heavy && mode == Mode::Subagent => self
-                .in_mode(
-                    Mode::Lazy,
-                    format!("{name} was not called in {sessions}, yet starts with each of them."),
-                ),
-            () => return None,
-        })
+
+        if let Some(tokens) = self.heavy_results() {
+            let why = format!(
+                "its results put {tokens} a session into the main conversation, and a subagent keeps them out"
+            );
+            return (!self.server.mode.has_subagent()).then(|| self.in_mode(Mode::Subagent, why));
+        }
+        // A choice of the user's is questioned only where it is clearly the dearer one.
+        if self.is_direct_by_choice() && in_sight > 2 * SEARCH_TOKENS {
+            return Some(self.in_mode(Mode::Subagent, comparison));
+        }
+        if !self.has_subagent() {
+            return None;
+        }
+        if in_sight < searching && self.setup.choices.group.is_none() {
+            return Some(self.in_mode(Mode::Direct, comparison));
+        }
+        let is_never_called = self.knows_habits() && busiest == 0 && self.results.is_none();
+        if is_never_called && self.server.mode == Mode::Subagent && self.is_local() {
+            let sessions = counted(self.usage.sessions, "session");
+            let why = format!("started with each of {sessions} in this project, and never called");
+            return Some(self.in_mode(Mode::Lazy, why));
+        }
+        None
     }
 
-    fn is_grouped(&self) -> bool {
-        self.choices.group.is_some()
+    fn is_local(&self) -> bool {
+        let server = &self.workspace.baseline.servers[&self.server.name];
+        matches!(server.endpoint, Endpoint::Local { .. })
     }
 
-    fn on_pin(&self, tool: &String, tokens: usize) -> Option<Advice> {
-        (self.knows_habits() && self.server.hidden && self.workspace.setup.has_plugin)
-            .then_some(())?;
+    fn on_pin(&self, tool: &String, tokens: usize) -> Option<Finding> {
+        if !self.knows_habits() || !self.server.hidden || !self.workspace.setup.has_plugin {
+            return None;
+        }
         let (sessions, all) = (self.sessions_of(tool), self.usage.sessions);
         let is_worth_it =
-            sessions * 2 > all && tokens * REQUESTS_A_SESSION < self.cost_of_delegating(sessions);
-        let chosen = self.choices.pins.get(tool);
-        let (on, effect) = match chosen {
-            None if is_worth_it && self.is_delegated => (true, "and needs no delegation"),
-            Some(true) if sessions == 0 => (false, "for nothing"),
+            sessions * 2 > all && tokens <= LARGEST_PIN_TOKENS && self.heavy_results().is_none();
+        let (change, effect) = match self.setup.choices.pins.get(tool) {
+            None if is_worth_it => (Change::Pin, "and needs no search"),
+            Some(true) if sessions == 0 => (Change::Unpin, "for nothing"),
             _ => return None,
         };
-        let server = self.server.name.clone();
-        Some(Advice {
-            server: Some(server.clone()),
-            command: vec![if on { "pin" } else { "unpin" }.to_owned(), tool.clone()],
+        let tokens = counted(tokens, "token");
+        Some(Finding {
+            server: self.server.name.clone(),
+            argument: tool.clone(),
+            change,
             why: format!(
-                "{tool} was called in {sessions} of {all} sessions in this project. Pinned, it adds {} a turn {effect}.",
-                counted(tokens, "token")
+                "called in {sessions} of {all} sessions; pinned, it adds {tokens} a turn {effect}"
             ),
-            request: Request {
-                pins: vec![PinRequest { server, tool: tool.clone(), on }],
-                ..Request::default()
-            },
         })
     }
 
-    fn in_mode(&self, mode: Mode, why: String) -> Advice {
-        let name = &self.server.name;
-        let server =
-            ServerRequest { name: name.clone(), mode, idle_timeout: None, resources: None };
-        Advice {
+    /// The subagent is there already, and only the model's habit can change.
+    fn on_heavy_results(&self) -> Option<Advice> {
+        let (name, tokens) = (&self.server.name, self.heavy_results()?);
+        let (subagent, tool) = (self.setup.subagent.as_ref()?, &self.results?.dearest_tool);
+        Some(Advice {
             server: Some(name.clone()),
-            command: ["mode", name, mode.word()].map(String::from).into(),
-            why,
-            request: Request { server: Some(server), ..Request::default() },
-        }
+            servers: vec![name.clone()],
+            command: Vec::new(),
+            why: format!(
+                "{name}: its results put {tokens} a session into the main conversation, most from {tool}. \
+                 Write in AGENTS.md that such work goes to @{subagent}, or deny {PLUGIN_PROXY} to the agent."
+            ),
+            request: Request::default(),
+        })
+    }
+
+    fn in_mode(&self, mode: Mode, why: String) -> Finding {
+        let server = self.server.name.clone();
+        Finding { argument: server.clone(), server, change: Change::Mode(mode), why }
     }
 }

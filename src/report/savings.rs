@@ -1,6 +1,7 @@
 //! What the default agent's requests no longer carry, and what we add to them.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
@@ -12,7 +13,7 @@ use crate::mcp::catalog::Catalog;
 use crate::mcp::own_tools;
 use crate::mcp::tokens::{Counter, Size, tool_on_the_wire};
 use crate::opencode::cost::{Cost, Listed, Sizes, subagent_on_the_wire};
-use crate::opencode::{Action, Agent, Rule, names};
+use crate::opencode::{Action, Agent, Rule, code_mode, names};
 use crate::upstream::cache::Cache;
 use crate::workspace::{Entries, Workspace};
 
@@ -33,7 +34,11 @@ pub fn cost_alone(workspace: &Workspace, entries: &Entries, server: &str) -> Opt
 }
 
 fn costs_of<'a>(workspace: &Workspace, agent: &Agent, servers: &[Listed<'a>]) -> Costs<'a> {
-    let costs = workspace.dialect().costs(agent, servers);
+    let costs = if workspace.uses_code_mode_of_version_1() {
+        code_mode::costs_on_version_1(agent, servers)
+    } else {
+        workspace.dialect().costs(agent, servers)
+    };
     servers.iter().map(|server| server.name).zip(costs).collect()
 }
 
@@ -81,8 +86,10 @@ impl Savings {
         let mut main = workspace.baseline.main_agent().clone();
         let mut servers = listed(workspace, entries);
         let before = total(&main, &servers);
+        let mut pins = workspace.tools_in_sight(setup, entries);
+        pins.retain(|_| setup.has_plugin);
         servers
-            .retain(|server| !sights[server.name].is_hidden || keep_pins(&mut main, setup, server));
+            .retain(|server| !sights[server.name].is_hidden || keep_pins(&mut main, &pins, server));
         let remaining = total(&main, &servers);
 
         let count = |text: &str| counted(text, cache, counter);
@@ -168,9 +175,9 @@ fn counted(text: &str, cache: &Cache, counter: &Counter) -> Size {
 }
 
 /// Leaves `agent` only the pinned tools of a hidden server. Returns whether it has any.
-fn keep_pins(agent: &mut Agent, setup: &Setup, server: &Listed) -> bool {
+fn keep_pins(agent: &mut Agent, pins: &BTreeSet<String>, server: &Listed) -> bool {
     let prefix = names::prefix(server.name);
-    let pins = setup.pins.iter().filter(|tool| setup.has_plugin && tool.starts_with(&prefix));
+    let pins = pins.iter().filter(|tool| tool.starts_with(&prefix));
     let rule = |permission: &str, action| Rule {
         permission: permission.into(),
         pattern: "*".into(),

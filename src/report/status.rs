@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::notes::{clash_notes, danger_notes, failure_notes, obstacle_notes, pin_notes};
+use super::observed::{self, Observed};
 use super::sight::{PLUGIN_PROXY, Proxy, Sight};
 use super::{Routes, Savings, Way, costs};
 use crate::base::error::Result;
@@ -11,7 +12,8 @@ use crate::install::{Install, Mode, Obstacle, Plan, Request, Setup};
 use crate::opencode::{Scope, Server};
 use crate::route::is_placeholder_description;
 use crate::upstream::cache::Cache;
-use crate::workspace::{Entries, Launcher, Workspace, usage};
+use crate::workspace::usage::Current;
+use crate::workspace::{Entries, Launcher, Workspace};
 
 const PLUGIN_IS_MISSING: &str = "The plugin is missing or has not loaded. Until it does, the subagents have no tools, \
     and the proxy runs only what every agent may run unasked.";
@@ -39,7 +41,11 @@ pub struct Overview {
     pub servers: Vec<ServerStatus>,
     /// The servers that the default agent reaches through neither a subagent nor the proxy.
     pub unassigned: Vec<String>,
+    /// A forecast from the files.
     pub savings: Savings,
+    pub observed: Option<Observed>,
+    /// What went wrong in the last session. It is the first of `remarks` too.
+    pub trouble: Option<String>,
     /// Whatever needs attention, the most urgent first.
     pub remarks: Vec<String>,
     /// The `enable` command that would change something, if one would.
@@ -105,7 +111,10 @@ impl Overview {
         let is_assigned =
             |server: &&Server| routes.ways_to(&server.name).any(|to| to.way != Way::Direct);
 
-        let mut remarks = clash_notes(workspace, setup);
+        let current = Current::of_project(&workspace.env);
+        let trouble = observed::trouble(workspace, &current);
+        let mut remarks = Vec::from_iter(trouble.clone());
+        remarks.extend(clash_notes(workspace, setup));
         remarks.extend(danger_notes(workspace, setup));
         let alone_in_git =
             plan.as_ref().ok().and_then(|plan| workspace.committed_without_plugin(plan));
@@ -119,9 +128,6 @@ impl Overview {
         }
         if setup.needs_plugin && !setup.has_plugin {
             remarks.push(PLUGIN_IS_MISSING.to_owned());
-        }
-        if setup.has_plugin {
-            remarks.extend(usage::plugin_trouble(&workspace.env));
         }
         remarks.extend(failure_notes(workspace, workspace.servers(), cache));
         remarks.extend(workspace.skipped());
@@ -150,6 +156,8 @@ impl Overview {
             servers: workspace.servers().map(status).collect(),
             unassigned: unassigned.map(|server| server.name.clone()).collect(),
             savings,
+            observed: Observed::of(workspace, &current),
+            trouble,
             remarks,
             outdated,
             lacks_plugin_in_git: alone_in_git.is_some(),
@@ -158,18 +166,29 @@ impl Overview {
 
     pub fn coverage(&self) -> String {
         let hidden = self.servers.iter().filter(|server| server.hidden).count();
-        format!("{hidden} of {} out of the main prompt", counted(self.servers.len(), "server"))
+        let claim = if self.trouble.is_some() { " should be" } else { "" };
+        format!(
+            "{hidden} of {}{claim} out of the main prompt",
+            counted(self.servers.len(), "server")
+        )
     }
 
-    /// The saving as a sentence, or what it takes to know it.
+    /// What was seen to be saved, if anything was seen, and then the forecast.
     pub fn saving(&self) -> String {
+        match self.observed.as_ref().and_then(|observed| observed.saved.sentence()) {
+            Some(seen) => format!("{seen}\n{}", self.forecast()),
+            None => self.forecast(),
+        }
+    }
+
+    fn forecast(&self) -> String {
         let Savings { unmeasured, before, .. } = &self.savings;
         if unmeasured.len() == self.servers.len() {
             return "Not measured yet; run `mcp-triage measure`.".to_owned();
         }
         let figure = if self.enabled {
             let caveat = self.savings.caveat().map(|text| format!("\n{text}"));
-            format!("Triage {}.{}", self.savings.clause(), caveat.unwrap_or_default())
+            format!("Forecast: triage {}.{}", self.savings.clause(), caveat.unwrap_or_default())
         } else {
             format!("The servers add {} a turn.", counted(before.tokens, "token"))
         };

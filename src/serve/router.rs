@@ -7,9 +7,9 @@ use super::live::Live;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
 use crate::mcp::fields::Fields;
-use crate::report::{NextSync, Overview, Savings, Way, Wording};
+use crate::report::{NextSync, Overview, Savings, Way, Wording, observed};
 use crate::upstream::{List, Message, ServerSpec};
-use crate::workspace::usage::Usage;
+use crate::workspace::usage::{Current, Usage};
 use crate::workspace::{self, Launcher};
 
 /// A reload must finish within the time that OpenCode gives a call.
@@ -37,9 +37,14 @@ pub async fn triage(live: &Arc<Live>, fields: &Fields) -> Result<String> {
     let (workspace, cache) = (&snapshot.workspace, &live.gateway.cache);
     let answer = snapshot.routes(launch).answer(snapshot.offered_tools(launch), query);
     let mut lines = vec![answer.in_full(&Wording::of(workspace, live.prefixed), cache)];
+    let signed = answer.signed_tools().iter();
+    let servers = signed.filter_map(|hit| snapshot.offered_tools(launch).server(&hit.server));
+    lines.extend(live.in_conversation(|conversation| conversation.new_instructions_of(servers)));
     if workspace.setup.needs_plugin && !workspace.setup.has_plugin {
         lines.push(PLUGIN_IS_MISSING.to_owned());
     }
+    let trouble = observed::trouble(workspace, &Current::of_project(&workspace.env));
+    lines.extend(trouble.map(|sentence| format!("Tell the user: {sentence}")));
     if snapshot.awaits_enable(cache) {
         lines.push(ENABLE_IS_DUE.to_owned());
     }
@@ -141,6 +146,7 @@ pub fn stats(live: &Live) -> Result<String> {
         }
     }
     lines.extend(overview.remarks);
+    lines.extend(overview.observed.and_then(|observed| observed.dearest_servers()));
     lines.extend(Usage::of_project(&workspace.env).summary());
     lines.extend(
         live.sync_problem.get().map(|problem| format!("The sync at start failed: {problem}")),

@@ -27,6 +27,9 @@ pub enum Report {
 /// What the process does.
 pub fn sync(env: Arc<Env>, report: impl Fn(Report)) {
     let live = Live::new(env, false);
+    if let Ok(snapshot) = live.snapshot() {
+        snapshot.workspace.note_start();
+    }
     report(Report::Launch(live.launch().clone()));
     if let Err(error) = workspace::sync(&live.gateway.env, &live.gateway.cache) {
         tracing::debug!(error = ?error.message, "the sync at start failed");

@@ -9,6 +9,7 @@ mod planning;
 mod running;
 pub mod usage;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use change::{Changed, enable, may_sync, sync, withdraw};
@@ -23,9 +24,10 @@ use crate::base::text::near_matches;
 use crate::base::watch::Watch;
 use crate::install::{Baseline, Catalogs, Install, ProxyPolicy, Setup};
 use crate::opencode::{
-    self, Agent, Config, Dialect, Endpoint, Format, Level, Scope, Server, Skip, Sources, View, auth,
+    self, Agent, Config, Dialect, Endpoint, Format, Level, Major, Scope, Server, Skip, Sources,
+    View, auth, names,
 };
-use crate::upstream::auth::Login;
+use crate::upstream::auth::{Login, carry_over, has_older_login};
 use crate::upstream::cache::{self, Cache, Entry, NotedFailure};
 
 /// What the cache holds, by server name.
@@ -69,6 +71,13 @@ impl Workspace {
         }
         let users_files = Baseline::of(&sources, &installs);
         let baseline = running.major().dialect().resolve(&users_files.sources)?;
+        let servers = Vec::from_iter(baseline.servers.values());
+        if view == View::Project {
+            carry_over(env, &servers);
+        } else if servers.iter().any(|server| has_older_login(env, server)) {
+            // The project may have another entry with the same URL, so its view decides.
+            let _ = Self::load(env, View::Project);
+        }
         let setup = Setup::of(&users_files, &baseline, &Vec::from_iter(&installs));
         let env = Arc::clone(env);
         Ok(Self { env, running, sources, users_files, baseline, installs, setup, watch })
@@ -83,6 +92,34 @@ impl Workspace {
         self.running.major().dialect()
     }
 
+    /// Version 1 takes its code mode from a variable, which we have too if we run in the same shell.
+    pub fn uses_code_mode_of_version_1(&self) -> bool {
+        const VARIABLE: &str = "OPENCODE_EXPERIMENTAL_CODE_MODE";
+        let decisive =
+            if self.env.var(VARIABLE).is_some() { VARIABLE } else { "OPENCODE_EXPERIMENTAL" };
+        self.running.major() == Major::V1 && self.env.flag(decisive)
+    }
+
+    /// Records whether the OpenCode that has started our server has loaded the plugin.
+    pub fn note_start(&self) {
+        if self.setup.needs_plugin && self.env.opencode_client.get().is_some() {
+            let _ = usage::Recorder::new(&self.env).note_start(!runs_without_plugin(&self.env));
+        }
+    }
+
+    /// The full names of the tools that stay in sight: the user's pins, and those that their servers
+    /// mark as always needed, unless the user has unpinned them.
+    pub fn tools_in_sight(&self, setup: &Setup, entries: &Entries) -> BTreeSet<String> {
+        let mut tools = setup.pins.clone();
+        for (server, entry) in entries {
+            let Some(state) = setup.servers.get(server) else { continue };
+            let marked = entry.catalog.tools.iter().filter(|tool| tool.is_always_visible());
+            let marked = marked.map(|tool| names::tool_name(server, &tool.name));
+            tools.extend(marked.filter(|tool| !state.choices.pins.contains_key(tool)));
+        }
+        tools
+    }
+
     /// What the proxy may run. Where the version is unknown, both must allow it.
     pub fn proxy_policy(&self, still_has_it: impl Fn(&Agent) -> bool) -> ProxyPolicy {
         let of = |baseline: &Config| {
@@ -95,7 +132,7 @@ impl Workspace {
 
     /// Why a server could not be listed when that was last tried.
     pub fn failure_of(&self, server: &Server, cache: &Cache) -> Option<NotedFailure> {
-        cache.failure(&cache::key(&server.endpoint, &self.env))
+        cache.failure(&cache::key(server, &self.env))
     }
 
     /// Whether a server has a sign-in, and we have no grant of our own for it.
@@ -103,8 +140,8 @@ impl Workspace {
         let Endpoint::Remote { url, oauth: None | Some(true), .. } = &server.endpoint else {
             return false;
         };
-        let is_listed = cache.has(&cache::key(&server.endpoint, &self.env));
-        Login::at(&self.env, url).access_token().is_none()
+        let is_listed = cache.has(&cache::key(server, &self.env));
+        !Login::of_entry(&self.env, &server.name, url).is_signed_in()
             && (auth::may_be_signed_in(&self.env, self.running.major(), server, is_listed)
                 || self.failure_of(server, cache).is_some_and(|failure| failure.needs_login))
     }
@@ -148,7 +185,7 @@ impl Workspace {
 
     pub fn entries(&self, cache: &Cache) -> Entries {
         let entry = |server: &Server| {
-            Some((server.name.clone(), cache.get(&cache::key(&server.endpoint, &self.env))?))
+            Some((server.name.clone(), cache.get(&cache::key(server, &self.env))?))
         };
         self.servers().filter_map(entry).collect()
     }

@@ -97,23 +97,42 @@ pub(super) fn remember(env: &Env, scope: &Scope, flag: VersionFlag) -> Result<()
     saved.map_err(|cause| Error::io("write", &file, &cause))
 }
 
-/// The answer is kept until the program's file changes.
+/// A shim stays the same file when the program behind it is upgraded, so an answer also grows old.
+const LIFE_OF_AN_ANSWER: Duration = Duration::from_secs(24 * 3600);
+
+/// An answer is kept until the program's file changes, and a failure is not kept at all.
 fn on_path(env: &Env) -> Option<Release> {
     let find = |name| which::which_in(name, env.var("PATH"), &env.cwd).ok();
     let program = ["opencode", "opencode2"].into_iter().find_map(find)?;
     let real = fs::real_path(&program);
     let identity = fingerprint(&format!("{} {:?}", real.display(), Stamp::of(&real)));
     let note = env.cache_folder().join("versions").join(identity);
-    if let Ok(Some(answer)) = fs::read_text(&note, 1024) {
-        return Release::parse(&answer);
+    let is_trusted = !may_be_a_shim(&real) || (!env.is_enabling && is_recent(&note));
+    if is_trusted
+        && let Ok(Some(answer)) = fs::read_text(&note, 1024)
+        && let Some(release) = Release::parse(&answer)
+    {
+        return Some(release);
     }
-    let answer = ask(env, &program).unwrap_or_default();
-    let release = Release::parse(&answer);
+    let answer = env.opencode_on_path.get_or_init(|| ask(env, &program));
+    let release = Release::parse(answer.as_deref()?)?;
     if !env.is_dry_run {
-        let known = release.map(|release| release.to_string()).unwrap_or_default();
-        let _ = fs::write_privately(&note, known.as_bytes());
+        let _ = fs::write_privately(&note, release.to_string().as_bytes());
     }
-    release
+    Some(release)
+}
+
+/// OpenCode itself is a file of about 100 MB, and a script or a version manager is far smaller.
+/// The script in its npm package is small too, but is replaced with each upgrade.
+fn may_be_a_shim(program: &Path) -> bool {
+    const SMALLEST_OPENCODE: u64 = 70 << 20;
+    let is_in_a_package = program.iter().any(|folder| folder == "node_modules");
+    !is_in_a_package && !program.metadata().is_ok_and(|file| file.len() >= SMALLEST_OPENCODE)
+}
+
+fn is_recent(note: &Path) -> bool {
+    let written = note.metadata().and_then(|file| file.modified());
+    written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < LIFE_OF_AN_ANSWER))
 }
 
 /// Even `--version` makes OpenCode create its folders, so it gets scratch ones.
