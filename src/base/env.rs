@@ -26,6 +26,10 @@ pub struct Env {
     pub opencode_flag: Option<VersionFlag>,
     /// The version of the OpenCode that started `serve`, once it has said hello.
     pub opencode_client: OnceLock<String>,
+    /// What `opencode --version` has printed in this process, if it was asked.
+    pub opencode_on_path: OnceLock<Option<String>>,
+    /// The command is `enable`, which trusts no remembered answer that could be out of date.
+    pub is_enabling: bool,
     /// The OpenCode plugin started this process.
     pub is_plugin_helper: bool,
     /// Nothing may be written, not even to the cache.
@@ -40,6 +44,8 @@ impl Env {
             .map_err(|cause| Error::io("open", Path::new("the working folder"), &cause))?;
         let home = std::env::home_dir()
             .ok_or_else(|| Error::new("cannot find your home folder").hint("set HOME"))?;
+        // The two are compared, and may be spelled through a link or, on Windows, in another case.
+        let [cwd, home] = [cwd, home].map(|folder| super::fs::real_path(&folder));
         let exe = std::env::current_exe()
             .and_then(dunce::canonicalize)
             .unwrap_or_else(|_| PathBuf::from("mcp-triage"));
@@ -60,6 +66,8 @@ impl Env {
             exe: PathBuf::new(),
             opencode_flag: None,
             opencode_client: OnceLock::new(),
+            opencode_on_path: OnceLock::new(),
+            is_enabling: false,
             is_plugin_helper: false,
             is_dry_run: false,
             vars,

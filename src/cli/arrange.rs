@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::maps::IndexMap;
 use crate::base::text::near_matches;
 use crate::install::{Lock, PinRequest, Request, Subagent, naming};
-use crate::opencode::{Server, View, names};
+use crate::opencode::{Level, Scope, Server, View, names};
 use crate::workspace::Workspace;
 
 pub fn load(app: &App, edit: &Edit) -> Result<Workspace> {
@@ -106,6 +106,10 @@ fn group_of(here: &Workspace, server: &Server) -> Option<String> {
     here.setup.servers.get(&server.name)?.choices.group.clone()
 }
 
+fn has_group(lock: &Lock, name: &String) -> bool {
+    lock.receipt.choices.servers.values().any(|server| server.group.as_ref() == Some(name))
+}
+
 pub fn group(app: &App, args: &Group) -> Result<ExitCode> {
     let (here, name) = (load(app, &args.edit)?, &args.name);
     if naming::free_name(name, false, &Default::default()) != *name {
@@ -114,6 +118,20 @@ pub fn group(app: &App, args: &Group) -> Result<ExitCode> {
     }
     let is_in_it = |server: &&Server| group_of(&here, server).as_ref() == Some(name);
     let former: Vec<&Server> = here.servers().filter(is_in_it).collect();
+    let is_a_projects = |server: &String| {
+        let source = here.server(server).map(|server| &here.sources.list[server.defined.source]);
+        source.is_ok_and(|source| source.level == Level::Project)
+    };
+    let scope = if args.servers.iter().any(is_a_projects) {
+        Scope::nearest(&app.env)
+    } else {
+        here.governing_scope()
+    };
+    let mut locks = here.install(&scope).into_iter().flat_map(|install| install.locks.existing());
+    if !former.is_empty() && !locks.any(|lock| has_group(lock, name)) {
+        return Err(Error::new(format!("the group `{name}` belongs to an outer install"))
+            .hint("give this group another name, or add --global to change that one"));
+    }
     // A group may take the name of the subagent that one of its servers has in this install.
     let is_replaced = |subagent: &Subagent| {
         subagent.servers.iter().all(|server| args.servers.contains(server)) || !former.is_empty()
@@ -154,9 +172,7 @@ pub fn ungroup(app: &App, args: &Ungroup) -> Result<ExitCode> {
         return Err(unknown("group", name, known, "`mcp-triage list` shows the subagents"));
     }
     check_enabled(&here)?;
-    let has_it = |lock: &Lock| {
-        lock.receipt.choices.servers.values().any(|server| server.group.as_ref() == Some(name))
-    };
+    let has_it = |lock: &Lock| has_group(lock, name);
     let refusal = |whose: &str, hint: &str| {
         Err(Error::new(format!("the group `{name}` belongs to {whose} install")).hint(hint))
     };

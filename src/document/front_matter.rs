@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use yaml_serde::Value as Yaml;
 
-use super::{Map, Member, Node, Value};
+use super::jsonc::MAX_DEPTH;
+use super::{Fault, Map, Member, Node, Value};
 
 /// The span of the front matter: from the end of the opening line's text to just before the
 /// line break of the closing `---`. Front matter that is never closed runs to the end.
@@ -18,6 +19,30 @@ pub fn locate(text: &str) -> Option<Range<usize>> {
     let start = text.len() - rest.len();
     let matter = rest.find("\n---").map_or(rest, |end| &rest[..end]);
     Some(start..start + matter.strip_suffix('\r').unwrap_or(matter).len())
+}
+
+/// Refuses brackets that are nested past the limit. The YAML library would too, but only after a
+/// time that grows with the square of their number.
+pub fn check_depth(text: &str) -> Result<(), Fault> {
+    let Some(range) = locate(text) else { return Ok(()) };
+    let (mut depth, mut quote) = (0_usize, None);
+    for (offset, byte) in range.clone().zip(text[range].bytes()) {
+        match byte {
+            b'[' | b'{' if depth == MAX_DEPTH => {
+                let cause =
+                    format!("the front matter is nested deeper than the limit of {MAX_DEPTH}");
+                return Err(Fault::new(offset, cause));
+            }
+            b'[' | b'{' if quote.is_none() => depth += 1,
+            b']' | b'}' if quote.is_none() => depth = depth.saturating_sub(1),
+            b'"' | b'\'' if quote == Some(byte) => quote = None,
+            // Outside brackets, a quote may be an apostrophe in a description.
+            b'"' | b'\'' if quote.is_none() && depth > 0 => quote = Some(byte),
+            b'\n' => quote = None,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// Parses YAML. Each node's range is that of the same path in `outline`, or of its nearest parent.

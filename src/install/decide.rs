@@ -16,8 +16,10 @@ use super::subagents::{self, Namer, Wanted};
 use super::teams::Part;
 use crate::base::error::{Error, Result};
 use crate::base::maps::{HashMap, HashSet, IndexMap};
-use crate::document::key_path;
-use crate::opencode::{Config, Endpoint, Level, PROGRAM, Server, Source, names};
+use crate::document::{Node, key_path};
+use crate::opencode::{
+    Config, Endpoint, Format, Level, PROGRAM, Server, Source, glob, names, placeholder,
+};
 
 /// All that the entries of one part depend on.
 pub struct Decider<'a> {
@@ -137,11 +139,14 @@ impl<'a> Decider<'a> {
         let mut decision = Decision::default();
         let mut needs = Needs::default();
         let mut namer = Namer::new(self);
+        let variable_rules = self.variable_rules();
         for server in router.others(self.config) {
             decision.servers.insert(server.name.clone(), ServerRecord::default());
             self.check_our_files_lack_spelling(server)?;
             let prefix = names::prefix(&server.name);
-            if !server.enabled || self.config.inherited.deny_all_of(&prefix) {
+            let is_denied = self.config.inherited.deny_all_of(&prefix)
+                && !variable_rules.iter().any(|key| glob::may_start_with(key, &prefix));
+            if !server.enabled || is_denied {
                 continue;
             }
             let mut choices = self.in_force(server);
@@ -172,6 +177,31 @@ impl<'a> Decider<'a> {
         self.add_subagents(&needs, without_plugin.as_ref(), &mut decision)?;
         decision.obstacles = needs.obstacles;
         Ok(decision)
+    }
+
+    /// The keys of the top-level rules that take their value from a placeholder. They may read
+    /// otherwise in the next run or for a teammate, so no entry may depend on them.
+    fn variable_rules(&self) -> Vec<String> {
+        let mut keys = Vec::new();
+        let Inputs { baseline, files, .. } = self.inputs;
+        for source in baseline.list.iter().filter(|source| files.sharing.sees(self.part, source)) {
+            let (Some(root), Some(text)) = (source.outline(), source.text()) else { continue };
+            let is_variable = |node: &Node| {
+                text.get(node.range.clone()).is_some_and(|raw| !placeholder::spans(raw).is_empty())
+            };
+            let blocks = ["tools", "permission", "permissions"].map(|name| root.get(name));
+            for block in blocks.into_iter().flatten().filter(|_| source.format == Format::Json) {
+                match block.as_map() {
+                    Some(rules) => {
+                        let variable =
+                            rules.entries().into_iter().filter(|(_, node)| is_variable(node));
+                        keys.extend(variable.map(|(key, _)| key.to_owned()));
+                    }
+                    None => keys.extend(is_variable(block).then(|| "*".to_owned())),
+                }
+            }
+        }
+        keys
     }
 
     pub fn in_force(&self, server: &Server) -> ServerChoices {

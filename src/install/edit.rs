@@ -27,6 +27,11 @@ pub fn edit(
             record.origin = Origin::Created;
         } else if document.add_root() {
             record.origin = Origin::Bare;
+        } else if found.is_some_and(|found| found.is_unlisted)
+            && !edit(file, found, &none)?.0.exists()
+        {
+            // The record that said so was lost, and the next removal will go by this one.
+            record.origin = Origin::Created;
         }
     }
     let mut empty_maps: EmptyMaps = record.empty_maps.into_iter().collect();

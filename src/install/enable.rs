@@ -174,7 +174,7 @@ impl<'a> Run<'a> {
     /// Direct mode is a choice to keep, and lazy mode delays a start even where nothing moves.
     fn is_pointless(&self, draft: &Draft, uses_plugin: bool) -> bool {
         let Inputs { files, others, everything, .. } = self.inputs;
-        let mode = self.request.server.as_ref().map(|server| server.mode).or(self.request.mode);
+        let mode = self.request.servers.first().map(|server| server.mode).or(self.request.mode);
         if files.install.exists()
             || !others.is_empty()
             || matches!(mode, Some(Mode::Direct | Mode::Lazy))
@@ -211,13 +211,15 @@ impl<'a> Run<'a> {
             return TeamPart::Remove;
         }
         let is_committed = match sharing.standing(&lock.path) {
-            Standing::Tracked => true,
+            Standing::Tracked | Standing::Skipped => true,
             Standing::Untracked => false,
             // An ignored lock file says nothing of whether the edits were committed.
             Standing::Unseen => edits_tracked_files(files),
         };
         let has_servers = self.team.is_some_and(|team| team.enabled_servers().next().is_some());
-        let can_sync = self.team.is_some() && !sharing.configs(Part::Shared).is_empty();
+        let can_sync = self.team.is_some()
+            && !sharing.configs(Part::Shared).is_empty()
+            && !sharing.has_skipped_config;
         if !self.is_personal && can_sync && (has_servers || is_committed) {
             TeamPart::Sync
         } else if is_committed {

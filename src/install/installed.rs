@@ -10,7 +10,7 @@ use super::receipt::{ConfigRecord, Origin, Receipt};
 use super::recover::Evidence;
 use crate::base::error::{Error, Result};
 use crate::base::maps::IndexSet;
-use crate::document::key_path;
+use crate::document::{Fault, Node, key_path};
 use crate::opencode::{Format, Level, Scope, Source, Sources};
 
 /// How many entries a message names before it gives only their number.
@@ -194,10 +194,24 @@ fn find_all(sources: &Sources, scope: &Scope, receipts: &[&Receipt]) -> Result<V
         let root =
             if record.is_some() || shows_us(file) { file.try_outline()? } else { file.outline() };
         if let Some(root) = root {
+            check_our_blocks_are_maps(file, root)?;
             configs.push(Found::in_config(index, (file, root), record, &known));
         }
     }
     Ok(configs)
+}
+
+/// Otherwise our entries in them would not be found, and `uninstall` would leave them behind.
+fn check_our_blocks_are_maps(file: &Source, root: &Node) -> Result<()> {
+    let text = file.text().map_or("", |text| text);
+    for (block, sign) in [("agent", MARKER), ("mcp", MANAGED), ("tools", "_**\"")] {
+        let Some(node) = root.get(block).filter(|node| node.as_map().is_none()) else { continue };
+        if text.get(node.range.clone()).is_some_and(|written| written.contains(sign)) {
+            let fault = Fault::new(node.range.start, format!("`{block}` must be an object"));
+            return Err(file.error(&fault).hint("correct it, then run the command again"));
+        }
+    }
+    Ok(())
 }
 
 /// After a crash there may be several records of one config.

@@ -361,7 +361,7 @@ impl<'a> Draft<'a> {
                 self.notes.push(format!(
                     "{} in {} adjusted a subagent that has now gone. Alone it defines an agent with every tool, so delete it.",
                     path.join("."),
-                    file.path.display()
+                    self.sources.show(file)
                 ));
             }
         }

@@ -27,7 +27,11 @@ pub fn remove(files: &Files, removal: Removal) -> Result<Plan> {
         if removal == Removal::Uninstall {
             files::withdraw(&mut draft, removal);
         }
-        return draft.into_plan();
+        let mut plan = draft.into_plan()?;
+        if !plan.is_empty() && !install.scope.global {
+            plan.old_folders = install.scope.folders();
+        }
+        return Ok(plan);
     }
     let mut draft = Draft::new(files);
     // Whoever opted out of the team's install has not asked to end it for the team.

@@ -18,6 +18,9 @@ pub enum Part {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {
     Tracked,
+    /// It is tracked, and git has been told to pass over its changes: `skip-worktree` or
+    /// `assume-unchanged`. So what it holds here is one person's.
+    Skipped,
     /// `git add -A` would add it.
     Untracked,
     /// It is ignored, is outside the repository, or does not exist.
@@ -41,6 +44,8 @@ pub struct Sharing {
     pub ignores_plugin: bool,
     /// git tracks one of the scope's configs.
     pub is_committed: bool,
+    /// One of them is [`Standing::Skipped`], so what the team has in it cannot be seen here.
+    pub has_skipped_config: bool,
     /// For the shared part and the personal one, the positions of the configs that it may edit.
     editable: [Vec<usize>; 2],
     /// Those among them that may take new entries, best first.
@@ -54,12 +59,15 @@ impl Sharing {
             standings: facts.standings,
             ignores_plugin: facts.ignores_plugin,
             is_committed: false,
+            has_skipped_config: false,
             editable: Default::default(),
             targets: Default::default(),
         };
-        sharing.is_committed = sources
-            .files_of(scope)
-            .any(|(_, source)| source.format == Format::Json && sharing.is_tracked(&source.path));
+        let configs = sources.files_of(scope).filter(|(_, source)| source.format == Format::Json);
+        let standings: Vec<Standing> =
+            configs.map(|(_, source)| sharing.standing(&source.path)).collect();
+        sharing.has_skipped_config = standings.contains(&Standing::Skipped);
+        sharing.is_committed = sharing.has_skipped_config || standings.contains(&Standing::Tracked);
         for part in [Part::Shared, Part::Personal] {
             let all = 0..sources.list.len();
             let editable: Vec<usize> = all
@@ -104,7 +112,7 @@ impl Sharing {
         match self.standing(&source.path) {
             Standing::Tracked => Part::Shared,
             Standing::Untracked if !self.is_committed && !is_spare => Part::Shared,
-            Standing::Untracked | Standing::Unseen => Part::Personal,
+            Standing::Skipped | Standing::Untracked | Standing::Unseen => Part::Personal,
         }
     }
 
@@ -131,7 +139,7 @@ impl Sharing {
         let is_in_our_folder = self.scope.folder_configs().contains(&source.path);
         // An untracked config elsewhere may be committed at any moment.
         let may_be_committed =
-            part == Part::Personal && self.standing(&source.path) != Standing::Unseen;
+            part == Part::Personal && self.standing(&source.path) == Standing::Untracked;
         is_in_our_folder || (source.exists() && !may_be_committed)
     }
 

@@ -1,19 +1,26 @@
 //! Finds and reads the sources of a config, in OpenCode's order.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use walkdir::WalkDir;
 
 use super::source::{Content, Included};
 use super::{Format, Level, Scope, Source, Sources};
 use crate::base::env::Env;
+use crate::base::error::{Error, Result};
 use crate::base::fs;
 use crate::base::maps::IndexMap;
+use crate::base::text::line_at;
 use crate::base::watch::Watch;
-use crate::document::BOM;
+use crate::document::{BOM, front_matter};
 
 pub(super) const CONFIG_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
+
+/// For all configs, agents and `{file:}` texts together, which are held in memory.
+const MOST_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum View {
@@ -30,15 +37,44 @@ pub fn project_folders(env: &Env) -> Vec<&Path> {
         return Vec::new();
     }
     let mut folders: Vec<&Path> = env.cwd.ancestors().collect();
-    if let Some(root) = folders.iter().position(|folder| folder.join(".git").exists()) {
+    let Some(root) = folders.iter().position(|folder| folder.join(".git").exists()) else {
+        return folders;
+    };
+    // `~/.opencode` is loaded either way.
+    let has_files = |folder: &&Path| {
+        CONFIG_FILES.iter().any(|name| folder.join(name).exists())
+            || (**folder != env.home && folder.join(".opencode").exists())
+    };
+    if !folders[root + 1..].iter().any(has_files) || is_accepted_by_git(folders[root]) {
         folders.truncate(root + 1);
     }
     folders
 }
 
+/// OpenCode takes a repository that git refuses, as for its owner, for no repository.
+fn is_accepted_by_git(top: &Path) -> bool {
+    static ANSWERS: Mutex<BTreeMap<PathBuf, bool>> = Mutex::new(BTreeMap::new());
+    let ask = || {
+        let mut git = Command::new("git");
+        git.args(["rev-parse", "--git-common-dir"]).current_dir(top).stdin(Stdio::null());
+        git.output().is_ok_and(|output| output.status.success())
+    };
+    *ANSWERS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(top.to_owned())
+        .or_insert_with(ask)
+}
+
 pub fn discover(env: &Arc<Env>, view: View, watch: &mut Watch) -> Sources {
-    let mut finder =
-        Finder { env, watch, list: Vec::new(), included: Included::default(), next_rank: None };
+    let mut finder = Finder {
+        env,
+        watch,
+        list: Vec::new(),
+        included: Included::default(),
+        next_rank: None,
+        bytes_read: 0,
+    };
     finder.for_version_1(view);
     finder.next_rank = Some(0);
     finder.for_version_2(view);
@@ -64,6 +100,7 @@ struct Finder<'a> {
     included: Included,
     /// Set once the sources of version 1 are all found.
     next_rank: Option<usize>,
+    bytes_read: usize,
 }
 
 impl Finder<'_> {
@@ -213,7 +250,8 @@ impl Finder<'_> {
         }
         let read = match format {
             Format::Tool(_) => Ok(Some((String::new(), false))),
-            _ => fs::read_lossy(&path),
+            Format::Json | Format::Permission | Format::Command(_) => self.read(&path),
+            Format::Agent(_) | Format::Mode(_) => self.read_agent(&path),
         };
         let text = read.as_ref().map(|read| read.as_ref().map(|(text, _)| text.as_str()));
         self.add(Source {
@@ -227,6 +265,30 @@ impl Finder<'_> {
             v2_rank: None,
             content: Content::of(text.map_err(Clone::clone)),
         });
+    }
+
+    fn read(&mut self, path: &Path) -> Result<Option<(String, bool)>> {
+        if self.bytes_read > MOST_BYTES && path.exists() {
+            let (file, limit) = (path.display(), MOST_BYTES >> 20);
+            return Err(Error::new(format!(
+                "{file} was not read: the configs and agents together are over the limit of {limit} MiB"
+            ))
+            .hint("move the large files out of OpenCode's folders"));
+        }
+        let read = fs::read_lossy(path)?;
+        self.bytes_read += read.as_ref().map_or(0, |(text, _)| text.len());
+        Ok(read)
+    }
+
+    fn read_agent(&mut self, path: &Path) -> Result<Option<(String, bool)>> {
+        let read = self.read(path)?;
+        if let Some((text, _)) = &read
+            && let Err(fault) = front_matter::check_depth(text)
+        {
+            let error = Error::at(path, line_at(text, fault.offset), &fault.cause);
+            return Err(error.hint("flatten it, then run the command again"));
+        }
+        Ok(read)
     }
 
     fn variable(&mut self, name: &str, format: Format) {
@@ -255,12 +317,15 @@ impl Finder<'_> {
         if source.format == Format::Json && source.exists() {
             // Only the reading is wanted here. A fault shows when the source is resolved.
             let _ = source.filled(self.env, |path| {
+                if let Some(known) = self.included.get(&path) {
+                    return known.clone();
+                }
                 self.watch.note(&path);
                 // The path is left out of the message, since a variable may have supplied part of it.
-                let text = match fs::read_lossy(&path) {
+                let text = match self.read(&path) {
                     Ok(Some((text, _))) => Ok(text.trim_start_matches(BOM).to_owned()),
                     Ok(None) => return Ok(String::new()),
-                    Err(_) => Err("the {file:} here cannot be read, or is over 8 MiB".to_owned()),
+                    Err(_) => Err("the {file:} here cannot be read, or is over 8 MiB, or takes all files past 64 MiB".to_owned()),
                 };
                 self.included.insert(path, text.clone());
                 text

@@ -48,6 +48,10 @@ impl Scope {
         self.config_folder().join("mcp-triage.local.json")
     }
 
+    pub fn root_configs(&self) -> [PathBuf; 2] {
+        CONFIG_FILES.map(|name| self.root.join(name))
+    }
+
     /// The two configs in the config folder, of which one can take personal edits.
     pub fn folder_configs(&self) -> [PathBuf; 2] {
         CONFIG_FILES.map(|name| self.config_folder().join(name))

@@ -173,6 +173,11 @@ impl Sources {
         Scope::global(&self.env)
     }
 
+    /// A source's path as a message spells it.
+    pub fn show(&self, source: &Source) -> String {
+        self.env.show(&source.path)
+    }
+
     pub fn position(&self, path: &Path) -> Option<usize> {
         self.list
             .iter()

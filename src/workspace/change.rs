@@ -89,7 +89,7 @@ fn reaches_tracked_file(plan: &Plan) -> bool {
     let own = Repository::around(&plan.scope.root).filter(|_| !plan.scope.global);
     let paths: Vec<_> = plan.paths().map(Path::to_owned).collect();
     let answers = git::standings(paths.iter(), |repository| Some(repository) != own.as_ref());
-    answers.values().any(|answer| answer.standing == Standing::Tracked)
+    answers.values().any(|answer| matches!(answer.standing, Standing::Tracked | Standing::Skipped))
 }
 
 /// `approve` may refuse the plan.

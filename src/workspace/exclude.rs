@@ -10,7 +10,7 @@ use crate::document::BOM;
 use crate::install::{FileChange, Plan};
 use crate::opencode::Scope;
 
-const END: &str = "# end of mcp-triage\n";
+const END: &str = "# end of mcp-triage";
 /// Ends the first line of a block where we had to make the file.
 const NEW_FILE: &str = " (in a new file)";
 
@@ -58,9 +58,12 @@ fn set_block(changes: &mut Vec<FileChange>, owner: &Path, files: &[PathBuf]) -> 
     patterns.dedup();
     let mut new = patterns.join("\n");
     if !new.is_empty() {
-        new = format!("{heading}{}\n{new}\n{END}", if is_new_file { NEW_FILE } else { "" });
+        new = format!("{heading}{}\n{new}\n{END}\n", if is_new_file { NEW_FILE } else { "" });
     }
-    if new == old {
+    if text.contains("\r\n") {
+        new = new.replace('\n', "\r\n");
+    }
+    if new.lines().eq(old.lines()) {
         return Ok(());
     }
     if let Some(file) = repository.unignorable(files) {
@@ -121,7 +124,9 @@ fn heading(repository: &Repository, owner: &Path) -> String {
 
 fn block_in(text: &str, heading: &str) -> Option<Range<usize>> {
     let start = text.find(heading)?;
-    Some(start..start + text[start..].find(END)? + END.len())
+    let last_line = start + text[start..].find(END)?;
+    let last_line_length = text[last_line..].split_inclusive('\n').next()?.len();
+    Some(start..last_line + last_line_length)
 }
 
 /// A line that matches this one file.

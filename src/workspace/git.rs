@@ -55,9 +55,8 @@ impl Repository {
             let link = fs::read_text(&entry.path().join("gitdir"), 1 << 20).ok()??;
             Some(entry.path().join(link.trim()))
         });
-        let tops =
-            linked.chain([common.clone()]).filter_map(|link| Some(fs::real_path(link.parent()?)));
-        tops.filter(|top| *top != self.top).collect()
+        let linked = linked.filter_map(|link| Some(fs::real_path(link.parent()?)));
+        linked.chain(main_worktree(&common)).filter(|top| *top != self.top).collect()
     }
 
     fn git(&self) -> Command {
@@ -77,7 +76,7 @@ impl Repository {
                 "--literal-pathspecs",
                 "ls-files",
                 "-z",
-                "-t",
+                "-v",
                 "--cached",
                 "--others",
                 "--exclude-standard",
@@ -93,19 +92,26 @@ impl Repository {
                 .split('\0')
                 .filter_map(|line| line.split_once(' '))
             {
-                standings.insert(
-                    self.top.join(name),
-                    if tag == "?" { Standing::Untracked } else { Standing::Tracked },
-                );
+                let standing = match tag {
+                    "?" => Standing::Untracked,
+                    "S" | "s" | "h" => Standing::Skipped,
+                    _ => Standing::Tracked,
+                };
+                standings.insert(self.top.join(name), standing);
             }
         }
         Some(standings)
     }
 
+    /// A path as git spells it.
+    pub fn inner_path(&self, path: &Path) -> String {
+        let real = real_path(path);
+        real.strip_prefix(&self.top).unwrap_or(&real).to_string_lossy().replace('\\', "/")
+    }
+
     /// A file's text as it is in the index: what a commit would have.
     pub fn staged_text(&self, file: &Path) -> Option<String> {
-        let inner =
-            real_path(file).strip_prefix(&self.top).ok()?.to_string_lossy().replace('\\', "/");
+        let inner = self.inner_path(file);
         let mut git = self.git();
         let output =
             git.args(["cat-file", "blob", &format!(":0:{inner}")]).stdin(Stdio::null()).output();
@@ -135,6 +141,17 @@ impl Repository {
         let mut rules = self.ignore_rules(files).into_iter();
         rules.find(|rule| rule.pattern.starts_with('!')).map(|rule| rule.file)
     }
+}
+
+/// A submodule keeps its `.git` folder inside its superproject's, and names its working tree there.
+fn main_worktree(common_folder: &Path) -> Option<PathBuf> {
+    if common_folder.ends_with(".git") {
+        return common_folder.parent().map(Path::to_owned);
+    }
+    let mut git = Command::new("git");
+    git.args(["config", "--file"]).arg(common_folder.join("config")).arg("core.worktree");
+    let output = git.stdin(Stdio::null()).output().ok().filter(|output| output.status.success())?;
+    Some(fs::real_path(&common_folder.join(String::from_utf8_lossy(&output.stdout).trim())))
 }
 
 pub struct IgnoreRule {

@@ -7,7 +7,7 @@ use super::git::{self, Answer, Repository};
 use super::{Entries, Workspace, catalogs, exclude, installs, npm_wait, view_of};
 use crate::apply::{self, launcher};
 use crate::base::env::Env;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::fs;
 use crate::base::maps::HashMap;
 use crate::base::watch::Watch;
@@ -169,7 +169,7 @@ fn files<'a>(
     if npm_wait::is_ours(&npmrc) {
         created.push(npmrc);
     }
-    let sharing = Sharing::new(scope, sources, file_facts(sources, install, wants_personal));
+    let sharing = Sharing::new(scope, sources, file_facts(sources, install, wants_personal)?);
     Ok(Files {
         sources,
         install,
@@ -179,24 +179,51 @@ fn files<'a>(
     })
 }
 
-fn file_facts(sources: &Sources, install: &Install, wants_personal: bool) -> FileFacts {
+fn file_facts(sources: &Sources, install: &Install, wants_personal: bool) -> Result<FileFacts> {
     let scope = &install.scope;
     // Dotfiles in git are still one person's.
     let is_project =
         !scope.global && sources.list.iter().any(|source| source.level == Level::Project);
     let repository = Repository::around(&scope.root).filter(|_| is_project);
-    let standings = standings(sources, install, repository.as_ref(), wants_personal);
+    let mut standings = standings(sources, install, repository.as_ref(), wants_personal);
+    if let Some((standings, repository)) = standings.as_mut().zip(repository.as_ref()) {
+        check_nothing_is_left_out(standings, scope, repository)?;
+        // Only a config can be made personal that way. Our own files stay the team's.
+        for (path, standing) in standings {
+            if *standing == Standing::Skipped && !scope.owns(path) {
+                *standing = Standing::Tracked;
+            }
+        }
+    }
     let is_plugin_seen =
         standings.as_ref().is_some_and(|seen| seen.contains_key(&scope.plugin_file()));
     let root = git::real_path(&scope.root);
     let links = sources.files_of(scope).filter(|(_, source)| source.path.is_symlink());
     let away = links.filter(|(_, source)| !source.real.starts_with(&root));
-    FileFacts {
+    Ok(FileFacts {
         ignores_plugin: !is_plugin_seen
             && repository.is_some_and(|repository| exclude::ignores_plugin(scope, &repository)),
         linked_away: away.map(|(_, source)| source.path.clone()).collect(),
         standings,
-    }
+    })
+}
+
+/// A sparse checkout lacks files that the team has, and we would write ours in their place.
+fn check_nothing_is_left_out(
+    standings: &HashMap<PathBuf, Standing>,
+    scope: &Scope,
+    repository: &Repository,
+) -> Result<()> {
+    let skipped = standings.iter().filter(|(_, standing)| **standing == Standing::Skipped);
+    let Some(missing) = skipped.map(|(path, _)| path).filter(|path| !path.exists()).min() else {
+        return Ok(());
+    };
+    let folder = scope.config_folder();
+    let to_add = if missing.starts_with(&folder) { &folder } else { missing };
+    let [missing, to_add] = [missing, to_add].map(|path| repository.inner_path(path));
+    Err(Error::new(format!("git tracks {missing}, and this checkout leaves it out")).hint(format!(
+        "nothing was changed; run `git sparse-checkout add {to_add}` at the top of the repository"
+    )))
 }
 
 /// OpenCode's own files in a config folder, which a team may have committed.
@@ -216,6 +243,9 @@ fn standings(
         sources.list.iter().filter(|source| source.level == Level::Project && source.exists());
     let mut paths: Vec<PathBuf> = in_project.map(|source| source.path.clone()).collect();
     paths.extend([scope.lock_file(), scope.personal_lock_file()]);
+    if repository.is_some() {
+        paths.extend(scope.root_configs().into_iter().filter(|path| !path.exists()));
+    }
     paths.extend(
         scope.folder_configs().into_iter().chain(scope.owned_files()).chain(opencodes_files(scope)),
     );
