@@ -1,6 +1,8 @@
 //! What can go wrong with a connection.
 
-/// Why a server gave no answer. No part of it holds a secret.
+use crate::mcp::catalog::Verbatim;
+
+/// Why a server gave no answer. No public part of it holds a secret.
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub reason: String,
@@ -11,6 +13,11 @@ pub struct Failure {
     /// Another transport would fail in the same way.
     pub(super) conclusive: bool,
     pub cause: Cause,
+    /// The HTTP status, if it was one of failure.
+    pub(super) status: Option<u16>,
+    /// The request's own JSON-RPC error, if one came under that status.
+    pub(super) rpc_error: Option<Verbatim>,
+    pub(super) is_timeout: bool,
 }
 
 /// What a failure tells about the next step.
@@ -33,6 +40,9 @@ impl Failure {
             stderr: Vec::new(),
             conclusive: false,
             cause: Cause::Unknown,
+            status: None,
+            rpc_error: None,
+            is_timeout: false,
         }
     }
 

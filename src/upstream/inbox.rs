@@ -1,5 +1,6 @@
 //! Matches what a server sends to the calls that are waiting for it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use futures::StreamExt;
@@ -36,6 +37,7 @@ pub(super) struct Inbox {
     /// Known once the handshake is done.
     pub protocol_version: OnceLock<String>,
     pub backlog: Backlog,
+    has_http_session: AtomicBool,
     /// How many of the server's requests await our client's answer. `None` before its first one.
     open_questions: watch::Sender<Option<usize>>,
     cancellations: Notify,
@@ -48,7 +50,10 @@ pub(super) struct Inbox {
 struct State {
     last_id: u64,
     waiting: HashMap<u64, Waiter>,
+    /// Why it takes no more requests.
     closed: Option<Failure>,
+    /// The transport is gone too, so not even a ping gets through.
+    has_ended: bool,
     /// The questions that came in a result, and that we put to the client ourselves.
     asked: HashMap<Verbatim, oneshot::Sender<Reply>>,
 }
@@ -57,6 +62,8 @@ struct Waiter {
     /// Each call has one, and this kind of channel is far cheaper to make than tokio's.
     events: mpsc::UnboundedSender<Event>,
     progress_token: Option<u64>,
+    /// The server has said yes to the HTTP request, and the answer is still to come.
+    is_accepted: bool,
 }
 
 /// Some servers give a numeric ID back as a string.
@@ -77,6 +84,7 @@ impl Inbox {
             stderr: StderrTail::default(),
             protocol_version: OnceLock::new(),
             backlog,
+            has_http_session: AtomicBool::new(false),
             open_questions: watch::Sender::new(None),
             cancellations: Notify::new(),
             outgoing,
@@ -115,9 +123,9 @@ impl Inbox {
             state.asked.insert(Verbatim::of(&id), sender);
             id
         };
-        (self.listener)(Message::request(id, method, params))
-            .into_iter()
-            .for_each(|own| self.send(own));
+        if let Some(response) = (self.listener)(Message::request(id, method, params)) {
+            self.send(response);
+        }
         answer.await.unwrap_or_else(|_| Message::internal_error("the client gave no answer"))
     }
 
@@ -141,22 +149,56 @@ impl Inbox {
         self.state().closed.is_none()
     }
 
+    /// The server keeps a session for us, which it may lose while the connection looks well.
+    pub fn note_http_session(&self) {
+        self.has_http_session.store(true, Ordering::Relaxed);
+    }
+
+    pub fn has_http_session(&self) -> bool {
+        self.has_http_session.load(Ordering::Relaxed)
+    }
+
+    pub fn note_accepted(&self, id: &Verbatim) {
+        let mut state = self.state();
+        if let Some(waiter) = number(id).and_then(|id| state.waiting.get_mut(&id)) {
+            waiter.is_accepted = true;
+        }
+    }
+
     /// Sends the request that `request` makes for an ID.
     pub fn register(
         self: &Arc<Self>,
         progress_token: Option<u64>,
         request: impl FnOnce(u64) -> Message,
     ) -> Call {
+        let state = self.state();
+        let refusal = state.closed.clone();
+        self.enlist(state, refusal, progress_token, request)
+    }
+
+    /// Also on a retired session: a call that was under way on it may need to know why it failed.
+    pub fn register_ping(self: &Arc<Self>) -> Call {
+        let state = self.state();
+        let refusal = state.has_ended.then(|| Failure::new("the connection closed"));
+        self.enlist(state, refusal, None, |id| Message::request(id, "ping", None))
+    }
+
+    fn enlist(
+        self: &Arc<Self>,
+        mut state: MutexGuard<'_, State>,
+        refusal: Option<Failure>,
+        progress_token: Option<u64>,
+        request: impl FnOnce(u64) -> Message,
+    ) -> Call {
         let (sender, events) = mpsc::unbounded();
-        let mut state = self.state();
         state.last_id += 1;
         let id = state.last_id;
         let request = request(id);
         let cancellable = request.method.as_deref() != Some("initialize");
-        if let Some(failure) = &state.closed {
-            let _ = sender.unbounded_send(Event::Done(Err(failure.clone().because(Cause::NotRun))));
+        if let Some(failure) = refusal {
+            let _ = sender.unbounded_send(Event::Done(Err(failure.because(Cause::NotRun))));
         } else {
-            state.waiting.insert(id, Waiter { events: sender, progress_token });
+            state.waiting.insert(id, Waiter { events: sender, progress_token, is_accepted: false });
             let _ = self.outgoing.send(request);
         }
         Call { id, events, inbox: Arc::clone(self), cancellable }
@@ -194,7 +236,9 @@ impl Inbox {
             if message.id.is_some() {
                 self.open_questions.send_modify(|open| *open = Some(open.unwrap_or(0) + 1));
             }
-            (self.listener)(message).into_iter().for_each(|response| self.send(response));
+            if let Some(response) = (self.listener)(message) {
+                self.send(response);
+            }
         }
     }
 
@@ -244,6 +288,7 @@ impl Inbox {
             let _ = waiter.events.unbounded_send(Event::Done(Err(failure.clone())));
         }
         state.closed.get_or_insert(failure);
+        state.has_ended = true;
     }
 
     pub fn with_stderr(&self, failure: Failure) -> Failure {
@@ -267,7 +312,15 @@ impl Call {
             .unwrap_or_else(|| Event::Done(Err(Failure::new("the connection closed"))))
     }
 
+    pub fn was_accepted(&self) -> bool {
+        self.inbox.state().waiting.get(&self.id).is_some_and(|waiter| waiter.is_accepted)
+    }
+
     pub async fn finish(mut self) -> Result<Reply, Failure> {
+        self.outcome().await
+    }
+
+    pub async fn outcome(&mut self) -> Result<Reply, Failure> {
         loop {
             if let Event::Done(outcome) = self.next().await {
                 return outcome;

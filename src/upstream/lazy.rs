@@ -392,7 +392,7 @@ impl LazyServer {
             .get(&key)
             .map(|entry| Arc::clone(&entry.catalog))
             .filter(|stored| *stored == fresh);
-        if stored.is_none() {
+        if stored.is_none() && self.spec.has_same_account(&self.gateway.env) {
             cache.store(&key, Arc::clone(&fresh), None, &self.spec.secrets);
         }
         Ok(Arc::clone(self.state().catalog.insert(stored.unwrap_or(fresh))))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Failure, Session};
+use super::{Cause, Failure, Session};
 use crate::base::maps::HashSet;
 use crate::mcp::catalog::{Catalog, Tool, Verbatim};
 
@@ -113,31 +113,37 @@ fn set_tools(catalog: &mut Catalog, definitions: Vec<Verbatim>) {
 
 async fn pages(session: &Session, list: List, deadline: Instant) -> Result<Vec<Verbatim>, Failure> {
     let offered = list.is_offered(&session.greeting);
-    let (mut items, mut seen, mut cursors, mut bytes) =
-        (Vec::new(), HashSet::default(), HashSet::default(), 0);
+    let mut items = Vec::new();
+    let mut seen = HashSet::default();
+    let mut cursors = HashSet::default();
+    let mut bytes = 0;
     let mut params = json!({});
     // Some servers have tools without saying so.
     if !offered && list != List::Tools {
         return Ok(items);
     }
     loop {
-        let page = match session.ask(list.method(), Some(Verbatim::of(&params)), deadline).await? {
-            Ok(page) => page,
+        // An empty cursor is a cursor. But some servers send one on their last page, and refuse it.
+        let may_be_past_the_end = params["cursor"] == "";
+        let page = match session.ask(list.method(), Some(Verbatim::of(&params)), deadline).await {
+            Ok(Ok(page)) => page,
             // Few servers that have resources have templates, and the others refuse the method.
-            Err(_) if !offered || list == List::Templates => break,
-            Err(error) => return Err(session.refusal(list.method(), &error)),
+            Ok(Err(_)) if !offered || list == List::Templates || may_be_past_the_end => break,
+            Ok(Err(error)) => return Err(session.refusal(list.method(), &error)),
+            Err(failure) if may_be_past_the_end && failure.cause == Cause::BadRequest => break,
+            Err(failure) => return Err(failure),
         };
-        let listed: Option<Vec<Verbatim>> =
-            page.member(list.field()).and_then(|items| items.parse());
-        let listed = listed.or((!offered).then(Vec::new)).ok_or_else(|| {
-            Failure::new(format!("its answer to {} holds no list", list.method()))
-        })?;
+        let listed: Vec<Verbatim> = match page.member(list.field()).and_then(|all| all.parse()) {
+            Some(listed) => listed,
+            None if !offered || may_be_past_the_end => Vec::new(),
+            None => {
+                return Err(Failure::new(format!("its answer to {} holds no list", list.method())));
+            }
+        };
         items.extend(listed.into_iter().filter(|item| seen.insert(item.clone())));
         bytes += page.text().len();
         let cursor: Option<String> = page.member("nextCursor").and_then(|cursor| cursor.parse());
-        let Some(cursor) =
-            cursor.filter(|cursor| !cursor.is_empty() && cursors.insert(cursor.clone()))
-        else {
+        let Some(cursor) = cursor.filter(|cursor| cursors.insert(cursor.clone())) else {
             break;
         };
         if bytes > MAX_LIST_BYTES || cursors.len() >= MOST_PAGES {

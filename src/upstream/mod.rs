@@ -3,6 +3,7 @@
 //! Messages stay as JSON text from end to end. Typed MCP models drop the fields that they do not
 //! know, and refuse a whole list for one odd tool, which a direct connection would not do.
 
+mod account;
 mod as_opencode;
 pub mod auth;
 mod backlog;
@@ -12,6 +13,7 @@ mod inbox;
 mod lazy;
 mod lines;
 mod listing;
+mod liveness;
 mod protocol;
 pub mod secrets;
 mod server_spec;
@@ -41,6 +43,8 @@ use crate::upstream::cache::Cache;
 
 /// A server that was only listed has nothing to save, and the user is waiting.
 const LISTED_EXIT_GRACE: Duration = Duration::from_millis(200);
+/// A refresh token that was spent is lost unless the answer is stored, so an exit waits this long.
+const LAST_RENEWAL_TIME: Duration = Duration::from_secs(3);
 
 /// What all connections of one process share.
 pub struct Gateway {
@@ -51,6 +55,7 @@ pub struct Gateway {
     /// One for each local server that may be listed at a time.
     listing_slots: Arc<Semaphore>,
     connections: TaskTracker,
+    renewals: TaskTracker,
     stopping: CancellationToken,
 }
 
@@ -63,6 +68,7 @@ impl Gateway {
             http_client: OnceLock::new(),
             listing_slots: Arc::new(Semaphore::new(transport::process::most_at_once())),
             connections: TaskTracker::new(),
+            renewals: TaskTracker::new(),
             stopping: CancellationToken::new(),
         })
     }
@@ -70,9 +76,9 @@ impl Gateway {
     /// Connects as OpenCode would, lists everything, and disconnects.
     pub async fn list_once(&self, spec: &ServerSpec) -> Result<Catalog, Failure> {
         tracing::debug!(server = ?spec.name, "listing");
-        let slot = Arc::clone(&self.listing_slots).acquire_owned().await.ok().map(Arc::new);
+        let slot = Arc::clone(&self.listing_slots).acquire_owned().await.ok();
         let deadline = tokio::time::Instant::now() + spec.start_timeout;
-        let hurried = ServerSpec { exit_grace: LISTED_EXIT_GRACE, _slot: slot, ..spec.clone() };
+        let hurried = spec.hurried(LISTED_EXIT_GRACE, slot);
         let session = Session::open(
             self,
             &hurried,
@@ -98,6 +104,8 @@ impl Gateway {
         self.stopping.cancel();
         self.connections.close();
         self.connections.wait().await;
+        self.renewals.close();
+        let _ = tokio::time::timeout(LAST_RENEWAL_TIME, self.renewals.wait()).await;
     }
 }
 

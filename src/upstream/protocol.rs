@@ -47,7 +47,9 @@ pub fn headers(method: &str, params: &Verbatim, tool: Option<&Tool>) -> Vec<(Str
         .member("name")
         .or_else(|| params.member("uri"))
         .and_then(|name| name.parse::<String>());
-    headers.extend(name.map(|name| ("mcp-name".to_owned(), encoded(&name))));
+    if let Some(name) = name {
+        headers.push(("mcp-name".to_owned(), encoded(&name)));
+    }
     let schema = tool.map(Tool::input_schema).filter(|schema| schema.contains("x-mcp-header"));
     if let Some((schema, arguments)) =
         schema.and_then(|text| serde_json::from_str(text).ok()).zip(params.member("arguments"))
@@ -101,16 +103,18 @@ pub struct Question {
 
 impl InputRequired {
     pub fn of(result: &Verbatim) -> Option<Self> {
-        result.parse::<Self>().filter(|own| own.result_type == "input_required")
+        result.parse::<Self>().filter(|asked| asked.result_type == "input_required")
     }
 
     /// The first request's `params`, with the answers.
     pub fn retry(self, params: Option<&Verbatim>, answers: &Members) -> Verbatim {
         let mut params = stateless::members(params);
-        params.extend(
-            (!answers.is_empty()).then(|| ("inputResponses".to_owned(), Verbatim::of(answers))),
-        );
-        params.extend(self.request_state.map(|state| ("requestState".to_owned(), state)));
+        if !answers.is_empty() {
+            params.insert("inputResponses".to_owned(), Verbatim::of(answers));
+        }
+        if let Some(state) = self.request_state {
+            params.insert("requestState".to_owned(), state);
+        }
         Verbatim::of(&params)
     }
 }

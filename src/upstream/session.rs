@@ -10,15 +10,15 @@ use tokio_util::sync::DropGuard;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::inbox::{Call, Inbox, Link, Listener};
+use super::liveness::Liveness;
 use super::protocol::{self, InputRequired};
-use super::transport::http::PROBE_TIME;
+use super::transport::http::Http;
 use super::transport::streamable::{FIRST_PAUSE, LONGEST_PAUSE};
 use super::transport::{legacy_sse, stdio, streamable};
 use super::{Cause, Failure, Gateway, Message, Reply, ServerSpec, error_text};
 use crate::base::maps::HashMap;
 use crate::base::text::one_line;
 use crate::mcp::catalog::{Catalog, Tool, Verbatim};
-use crate::mcp::message::speaks_of_session;
 use crate::mcp::stateless::{self, Members};
 use crate::opencode::Endpoint;
 
@@ -42,6 +42,7 @@ pub struct Session {
     offers_roots: bool,
     has_roots: OnceCell<()>,
     inbox: Arc<Inbox>,
+    liveness: Liveness,
     /// What we listen for on a stateless server: each resource by its URI, and the lists.
     subscriptions: Mutex<HashMap<Option<String>, AbortOnDropHandle<()>>>,
     _stop: DropGuard,
@@ -50,6 +51,8 @@ pub struct Session {
 #[derive(Clone, Copy)]
 enum Transport {
     Stdio,
+    /// At the URL that OpenCode 2 tries first.
+    HttpForPlainTools,
     Http,
     Sse,
 }
@@ -72,13 +75,22 @@ impl Session {
         if matches!(spec.endpoint, Endpoint::Local { .. }) {
             return attempt(Transport::Stdio).await;
         }
-        match attempt(Transport::Http).await {
-            Err(first) if !first.conclusive => attempt(Transport::Sse).await.map_err(|second| {
-                let details = [first.details.clone(), second.details.clone()].concat();
-                Failure { details, ..if second.conclusive { second } else { first } }
-            }),
-            outcome => outcome,
+        if spec.plain_tools_url.is_some() {
+            match attempt(Transport::HttpForPlainTools).await {
+                // Some servers refuse a parameter that they do not know.
+                Err(failure) if !failure.conclusive => {}
+                outcome => return outcome,
+            }
         }
+        let first = match attempt(Transport::Http).await {
+            Err(failure) if !failure.conclusive => failure,
+            outcome => return outcome,
+        };
+        attempt(Transport::Sse).await.map_err(|second| {
+            let details = [first.details.clone(), second.details.clone()].concat();
+            let telling = if second.conclusive { second } else { first };
+            Failure { details, ..telling }
+        })
     }
 
     fn over(
@@ -93,16 +105,22 @@ impl Session {
         let (inbox, outgoing) = Inbox::new(spec.clone(), listener, gateway.backlog.clone());
         let stop = gateway.stopping.child_token();
         let link = Link { outgoing, inbox: Arc::clone(&inbox), stop: stop.clone() };
+        let connections = &gateway.connections;
         match transport {
-            Transport::Stdio => gateway.connections.spawn(stdio::start(link, &gateway.env)?),
-            Transport::Http => gateway.connections.spawn(streamable::start(link, gateway)?),
-            Transport::Sse => gateway.connections.spawn(legacy_sse::start(link, gateway)?),
+            Transport::Stdio => connections.spawn(stdio::start(link, &gateway.env)?),
+            Transport::HttpForPlainTools => {
+                let http = Http::new(spec, gateway)?.asking_for_plain_tools();
+                connections.spawn(streamable::run(link, http))
+            }
+            Transport::Http => connections.spawn(streamable::run(link, Http::new(spec, gateway)?)),
+            Transport::Sse => connections.spawn(legacy_sse::run(link, Http::new(spec, gateway)?)),
         };
         Ok(Self {
             greeting: Catalog::default(),
             stamp: None,
             offers_roots: false,
             has_roots: OnceCell::new(),
+            liveness: Liveness::of(&inbox),
             inbox,
             subscriptions: Mutex::default(),
             _stop: stop.drop_guard(),
@@ -149,17 +167,28 @@ impl Session {
     /// Listens with `params`, again whenever the server ends that. `None` stops it.
     fn subscribe(&self, uri: Option<String>, params: Option<Verbatim>) {
         let mut subscriptions = self.subscriptions.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(params) = params else { return drop(subscriptions.remove(&uri)) };
-        let (inbox, request) =
-            (Arc::clone(&self.inbox), self.message(0, "subscriptions/listen", Some(params), None));
+        let Some(params) = params else {
+            subscriptions.remove(&uri);
+            return;
+        };
+        let inbox = Arc::clone(&self.inbox);
+        let request = self.message(0, "subscriptions/listen", Some(params), None);
         let begin =
             move |inbox: &Arc<Inbox>| inbox.register(None, |id| request.clone().numbered(id));
         let mut call = begin(&inbox);
         let listening = async move {
             let mut pause = FIRST_PAUSE;
-            while !matches!(call.finish().await, Ok(Err(_))) && inbox.is_open() {
+            loop {
+                let is_refused = match call.finish().await {
+                    Ok(reply) => reply.is_err(),
+                    Err(failure) => failure.rpc_error.is_some(),
+                };
+                if is_refused || !inbox.is_open() {
+                    return;
+                }
                 tokio::time::sleep(pause).await;
-                (pause, call) = ((2 * pause).min(LONGEST_PAUSE), begin(&inbox));
+                pause = (2 * pause).min(LONGEST_PAUSE);
+                call = begin(&inbox);
             }
         };
         subscriptions.insert(uri, AbortOnDropHandle::new(tokio::spawn(listening)));
@@ -167,24 +196,18 @@ impl Session {
 
     /// Stands in for the methods that the stateless protocol has dropped.
     fn stand_in(&self, Request { method, params, .. }: &Request) -> Option<Reply> {
-        let is_wanted = *method == "resources/subscribe";
-        (self.is_stateless() && (is_wanted || *method == "resources/unsubscribe")).then_some(())?;
+        let is_wanted = match *method {
+            "resources/subscribe" => true,
+            "resources/unsubscribe" => false,
+            _ => return None,
+        };
+        if !self.is_stateless() {
+            return None;
+        }
         let uri: String = params.as_ref()?.member("uri")?.parse()?;
         let wanted = json!({ "notifications": { "resourceSubscriptions": [uri] } });
         self.subscribe(Some(uri), is_wanted.then(|| Verbatim::of(&wanted)));
         Some(Message::empty_result())
-    }
-
-    /// Some servers say that a session is lost as they would say that a call failed.
-    async fn checked(&self, reply: Reply) -> Reply {
-        let is_suspect = |reply: &Reply| reply.as_ref().is_err_and(speaks_of_session);
-        if is_suspect(&reply) && self.inbox.protocol_version.get().is_some() {
-            let ping = Box::pin(timeout(PROBE_TIME, self.begin("ping", None, None).finish())).await;
-            if ping.is_ok_and(|answer| answer.is_ok_and(|own| is_suspect(&own))) {
-                self.inbox.retire(Failure::new("it no longer knows our session"));
-            }
-        }
-        reply
     }
 
     pub fn is_stateless(&self) -> bool {
@@ -214,9 +237,11 @@ impl Session {
         params: Option<Verbatim>,
         deadline: Instant,
     ) -> Result<Reply, Failure> {
-        let answer = timeout_at(deadline, self.begin(method, params, None).finish()).await;
-        let reply = answer.map_err(|_| self.timed_out(self.inbox.spec.start_timeout))??;
-        Ok(self.checked(reply).await)
+        let asking = async {
+            let answer = timeout_at(deadline, self.begin(method, params, None).finish()).await;
+            answer.map_err(|_| self.timed_out(self.inbox.spec.start_timeout))?
+        };
+        self.liveness.watch(asking).await
     }
 
     /// Sends a request, and sees it through the questions that a stateless server has.
@@ -230,10 +255,10 @@ impl Session {
         }
         let mut params = request.params.clone();
         for _ in 0..MOST_ROUNDS {
-            let reply = self.one_round(request, params, tool).await?;
+            let reply = self.liveness.watch(self.one_round(request, params, tool)).await?;
             let asked =
                 reply.as_ref().ok().filter(|_| self.is_stateless()).and_then(InputRequired::of);
-            let Some(asked) = asked else { return Ok(self.checked(reply).await) };
+            let Some(asked) = asked else { return Ok(reply) };
             let mut answers = Members::default();
             for (key, question) in &asked.input_requests {
                 match self.inbox.ask_client(&question.method, question.params.clone()).await {
@@ -267,9 +292,8 @@ impl Session {
     }
 
     pub fn timed_out(&self, limit: Duration) -> Failure {
-        self.inbox.with_stderr(
-            Failure::new(format!("no answer within {} s", limit.as_secs_f64())).conclusive(),
-        )
+        let failure = Failure::new(format!("no answer within {} s", limit.as_secs_f64()));
+        self.inbox.with_stderr(Failure { is_timeout: true, ..failure.conclusive() })
     }
 
     pub(super) fn refusal(&self, method: &str, error: &Verbatim) -> Failure {

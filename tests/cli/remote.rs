@@ -1,77 +1,18 @@
-//! Remote servers that a test scripts: lost sessions, odd answers, signing in and the stateless protocol.
+//! Remote servers that a test scripts: lost sessions, odd answers, pages and the stateless protocol.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
-use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::support::http::{self, Request};
+use crate::scripted::{
+    Answer, Request, as_usual, error, listen, project, remote, result, tool, works, wrap,
+};
 use crate::support::{Client, Sandbox, wait_until};
 
-/// A status and a body. Status 0 drops the connection.
-type Answer = (u16, String);
-
-/// Serves on loopback until the test ends, and gives the address. Each `initialize` opens a session.
-fn listen(answer: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        let mut sessions = 0;
-        for mut stream in listener.incoming().flatten() {
-            let Some(request) = http::read(&stream) else { continue };
-            let (status @ 1.., body) = answer(&request) else { continue };
-            sessions += usize::from(request.body["method"] == "initialize");
-            let kind =
-                if body.contains("data:") { "text/event-stream" } else { "application/json" };
-            let head =
-                format!("connection: close\r\ncontent-type: {kind}\r\nmcp-session-id: {sessions}");
-            let _ = write!(stream, "HTTP/1.1 {status} X\r\n{head}\r\n\r\n{body}");
-        }
-    });
-    address
-}
-
-fn result(request: &Request, result: Value) -> Answer {
-    (200, json!({ "jsonrpc": "2.0", "id": request.body["id"], "result": result }).to_string())
-}
-
-fn error(request: &Request, status: u16, code: i64, message: &str) -> Answer {
-    let error = json!({ "code": code, "message": message });
-    (status, json!({ "jsonrpc": "2.0", "id": request.body["id"], "error": error }).to_string())
-}
-
-fn as_usual(request: &Request) -> Answer {
-    match request.body["method"].as_str() {
-        None => (405, String::new()),
-        _ if request.body["id"].is_null() => (202, String::new()),
-        Some("initialize") => result(
-            request,
-            json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} } }),
-        ),
-        Some("tools/list") => {
-            result(request, json!({ "tools": [{ "name": "run", "inputSchema": {} }] }))
-        }
-        Some("tools/call") => {
-            result(request, json!({ "content": [{ "type": "text", "text": "ran" }] }))
-        }
-        Some(_) => result(request, json!({})),
-    }
-}
-
-fn wrap(sandbox: &Sandbox, address: &str) -> Client {
-    Client::capable_of(json!({}), sandbox.command(&["wrap", "--url", address]))
-}
-
-fn works(client: &mut Client) -> bool {
-    client.call("run", json!({}))["content"][0]["text"] == "ran"
-}
-
 fn is_in_first_session(request: &Request) -> bool {
-    request.headers.get("mcp-session-id").is_some_and(|session| session == "1")
+    request.header("mcp-session-id") == "1"
 }
 
 #[test]
@@ -111,8 +52,8 @@ fn a_tools_own_404_is_not_sent_again_and_keeps_the_session() {
 fn a_remote_server_that_was_briefly_down_is_tried_again_at_once() {
     let greetings = AtomicUsize::new(0);
     let address = listen(move |request| match request.body["method"].as_str() {
-        Some("initialize") if greetings.fetch_add(1, SeqCst) == 1 => (503, String::new()),
-        _ if is_in_first_session(request) => (404, String::new()),
+        Some("initialize") if greetings.fetch_add(1, SeqCst) == 1 => Answer::new(503, ""),
+        _ if is_in_first_session(request) => Answer::new(404, ""),
         _ => as_usual(request),
     });
     let sandbox = Sandbox::new();
@@ -125,7 +66,7 @@ fn an_answer_may_be_a_batch_or_have_a_bom_or_bare_returns() {
     let sandbox = Sandbox::new();
     for (before, after) in [("[", "]"), ("\u{feff}", ""), ("\u{feff}data: ", "\r\r")] {
         let address = listen(move |request| match as_usual(request) {
-            (200, body) => (200, format!("{before}{body}{after}")),
+            Answer { status: 200, body, .. } => Answer::new(200, format!("{before}{body}{after}")),
             other => other,
         });
         assert!(works(&mut wrap(&sandbox, &address)), "{before:?}");
@@ -135,10 +76,9 @@ fn an_answer_may_be_a_batch_or_have_a_bom_or_bare_returns() {
 #[test]
 fn the_words_of_an_error_page_reach_the_client_without_a_secret() {
     let address = listen(|request| match request.body["method"] == "tools/call" {
-        true => (
+        true => Answer::new(
             400,
-            "<html><style>p {}</style><p>title is too long for key&#x2F;0123&amp;secret</p></html>"
-                .to_owned(),
+            "<html><style>p {}</style><p>title is too long for key&#x2F;0123&amp;secret</p></html>",
         ),
         false => as_usual(request),
     });
@@ -170,7 +110,13 @@ fn a_stateless_server_gets_the_log_level_and_subscriptions_in_its_own_terms() {
     client.request("resources/subscribe", json!({ "uri": "a://b" }));
     assert!(works(&mut client));
     let sent = |method: &str| -> Vec<Value> {
-        requests.lock().unwrap().iter().filter(|own| own["method"] == method).cloned().collect()
+        requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|request| request["method"] == method)
+            .cloned()
+            .collect()
     };
     assert_eq!(
         sent("tools/call")[0]["params"]["_meta"]["io.modelcontextprotocol/logLevel"],
@@ -185,67 +131,115 @@ fn a_stateless_server_gets_the_log_level_and_subscriptions_in_its_own_terms() {
     );
 }
 
-/// A server that is its own sign-in service. It takes only the token of the first refresh.
-fn with_sign_in(tokens: Arc<AtomicUsize>) -> String {
-    listen(move |request| {
-        let home = format!("http://{}", request.headers["host"]);
-        let body = match request.line.split(' ').nth(1).unwrap() {
-            "/mcp"
-                if request
-                    .headers
-                    .get("authorization")
-                    .is_some_and(|own| own == "Bearer token-1") =>
-            {
-                return as_usual(request);
-            }
-            "/mcp" => return (401, String::new()),
-            path if path.starts_with("/.well-known/oauth-protected-resource") => {
-                json!({ "resource": format!("{home}/mcp"), "authorization_servers": [home] })
-            }
-            "/.well-known/oauth-authorization-server" => json!({
-                "issuer": home,
-                "authorization_endpoint": format!("{home}/agree"),
-                "token_endpoint": format!("{home}/token"),
-                "registration_endpoint": format!("{home}/register"),
-                "response_types_supported": ["code"],
-                "code_challenge_methods_supported": ["S256"],
-            }),
-            "/register" => {
-                json!({ "client_id": "us", "redirect_uris": request.body["redirect_uris"] })
-            }
-            "/token" => {
-                let token = format!("token-{}", tokens.fetch_add(1, SeqCst));
-                json!({ "access_token": token, "token_type": "Bearer", "expires_in": "3600", "refresh_token": "again" })
-            }
-            _ => return (404, String::new()),
-        };
-        (200, body.to_string())
-    })
+#[test]
+fn a_stale_session_that_gets_a_stream_without_a_result_costs_one_call() {
+    let sandbox = Sandbox::new();
+    let notice = r#"data: {"jsonrpc": "2.0", "method": "notifications/message"}"#;
+    let null_id = r#"data: {"jsonrpc": "2.0", "id": null, "error": {"code": 1, "message": "?"}}"#;
+    for event in [": gone", notice, null_id] {
+        let address = listen(move |request| match is_in_first_session(request) {
+            true => Answer::new(200, format!("{event}\n\n")),
+            false => as_usual(request),
+        });
+        let mut client = wrap(&sandbox, &address);
+        assert_eq!([works(&mut client), works(&mut client)], [false, true], "{event}");
+    }
 }
 
 #[test]
-fn after_login_a_token_is_refreshed_once_and_logout_ends_it() {
-    let (mut sandbox, tokens) = (Sandbox::new(), Arc::new(AtomicUsize::new(0)));
-    let address = format!("{}/mcp", with_sign_in(Arc::clone(&tokens)));
-    sandbox.set("BROWSER", "true");
-    let mut login = sandbox
-        .command(&["login", "--url", &address])
-        .stderr(Stdio::piped())
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(login.stderr.take().unwrap()).lines();
-    let page: url::Url = lines.nth(1).unwrap().unwrap().parse().unwrap();
-    let asked = |key: &str| page.query_pairs().find(|(own, _)| own == key).unwrap().1.into_owned();
-    let back: url::Url = asked("redirect_uri").parse().unwrap();
-    let mut browser = TcpStream::connect(back.authority()).unwrap();
-    write!(browser, "GET {}?code=yes&state={} HTTP/1.1\r\n\r\n", back.path(), asked("state"))
-        .unwrap();
-    assert!(login.wait().unwrap().success(), "{:?}", lines.collect::<Vec<_>>());
+fn a_stale_session_whose_stream_stays_open_costs_the_call_that_is_given_up() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let seen = Arc::clone(&calls);
+    let address = listen(move |request| {
+        seen.fetch_add(usize::from(request.method() == "tools/call"), SeqCst);
+        seen.fetch_add(usize::from(request.method() == "notifications/cancelled"), SeqCst);
+        match is_in_first_session(request) {
+            true => Answer { stays_open: true, ..Answer::new(200, ": wait\n\n") },
+            false => as_usual(request),
+        }
+    });
+    let sandbox = Sandbox::new();
+    let mut client = wrap(&sandbox, &address);
+    let call = client.begin("tools/call", json!({ "name": "run" }));
+    wait_until("the call arrives", || calls.load(SeqCst) == 1);
+    client.send(json!({ "method": "notifications/cancelled", "params": { "requestId": call } }));
+    wait_until("its cancellation arrives", || calls.load(SeqCst) == 2);
+    assert!(works(&mut client));
+}
 
-    let mut clients = [wrap(&sandbox, &address), wrap(&sandbox, &address)];
-    assert!(clients.iter_mut().all(works));
-    assert_eq!(tokens.load(SeqCst), 2);
-    sandbox.ok(&format!("logout --url {address}"));
-    assert_has(&clients[0].call("run", json!({})).to_string(), "mcp-triage login");
+#[test]
+fn one_call_with_an_empty_stream_keeps_a_session_that_is_alive() {
+    let address = listen(|request| match request.body["params"]["name"].as_str() {
+        Some("odd") => Answer::new(200, ": nothing\n\n"),
+        Some(_) if !is_in_first_session(request) => Answer::new(500, ""),
+        _ => as_usual(request),
+    });
+    let sandbox = Sandbox::new();
+    let mut client = wrap(&sandbox, &address);
+    assert!(client.call("odd", json!({}))["error"].is_object());
+    assert!(works(&mut client));
+}
+
+/// How many tools are found where the first page has one and an empty cursor.
+fn tools_after_an_empty_cursor(next_page: fn(&Request) -> Answer) -> Value {
+    let address = listen(move |request| match request.method() {
+        "tools/list" if request.body["params"]["cursor"] == "" => next_page(request),
+        "tools/list" => result(request, json!({ "tools": [tool("first", "")], "nextCursor": "" })),
+        _ => as_usual(request),
+    });
+    project(json!({ "far": remote(&address) })).report("measure")["savings"]["far"]["tools"].take()
+}
+
+#[test]
+fn an_empty_cursor_leads_to_the_next_page() {
+    assert_eq!(tools_after_an_empty_cursor(as_usual), 2);
+}
+
+#[test]
+fn a_server_that_means_the_end_by_an_empty_cursor_is_listed_too() {
+    let again = |request: &Request| {
+        result(request, json!({ "tools": [tool("first", "")], "nextCursor": "" }))
+    };
+    assert_eq!(tools_after_an_empty_cursor(again), 1);
+    assert_eq!(tools_after_an_empty_cursor(|request| error(request, 200, -32602, "cursor?")), 1);
+    assert_eq!(tools_after_an_empty_cursor(|_| Answer::new(400, "cursor?")), 1);
+}
+
+/// The URLs that `measure` greets, through an HTTP proxy that refuses any with `strict&` in it.
+fn greeted(version: &str, entry: Value) -> Vec<String> {
+    let urls = Arc::new(Mutex::new(Vec::new()));
+    let seen = Arc::clone(&urls);
+    let proxy = listen(move |request| {
+        if request.method() == "initialize" {
+            seen.lock().unwrap().push(request.path.clone());
+        }
+        if request.path.contains("strict&") { Answer::new(404, "") } else { as_usual(request) }
+    });
+    let mut sandbox = project(json!({ "servers": { "far": entry } }));
+    sandbox.set("HTTP_PROXY", proxy);
+    sandbox.ok(&format!("measure --opencode {version}"));
+    assert_has(&sandbox.ok(&format!("list far --opencode {version}")), "Runs.");
+    urls.lock().unwrap().clone()
+}
+
+#[test]
+fn version_2_asks_a_server_for_its_plain_tools() {
+    assert_eq!(greeted("2", remote("http://far.test/mcp")), ["http://far.test/mcp?codemode=false"]);
+}
+
+#[test]
+fn a_server_that_refuses_that_is_asked_again_without() {
+    assert_eq!(
+        greeted("2", remote("http://far.test/?strict")),
+        ["http://far.test/?strict&codemode=false", "http://far.test/?strict"]
+    );
+}
+
+#[test]
+fn the_url_stays_as_it_is_where_opencode_leaves_it() {
+    let url = "http://far.test/mcp";
+    assert_eq!(greeted("1", remote(url)), [url]);
+    assert_eq!(greeted("2", json!({ "type": "remote", "url": url, "codemode": false })), [url]);
+    let chosen = "http://far.test/mcp?codemode=true";
+    assert_eq!(greeted("2", remote(chosen)), [chosen]);
 }

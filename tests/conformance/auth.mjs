@@ -18,7 +18,7 @@ function actAsClient() {
   const hello = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "auth", version: "1" } };
   const requests = [["initialize", hello], ["tools/call", { name: "test-tool", arguments: {} }]];
   const lines = requests.map(([method, params], id) => `${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`);
-  for (let round = 0; round < 2 && run(["login", "far"]).status === 0; round++) {
+  for (let round = 0; round < 2 && run(["login", "--url", url]).status === 0; round++) {
     if (!run(["wrap", "--url", url], lines.join("")).stdout.includes("sign in")) break;
   }
 }

@@ -34,6 +34,8 @@ pub struct OAuthSettings {
     pub scope: Option<String>,
     pub redirect_uri: Option<String>,
     pub callback_port: Option<u64>,
+    /// Where the sign-in service's metadata is, for a server that does not lead there itself.
+    pub metadata_url: Option<String>,
 }
 
 impl std::fmt::Debug for OAuthSettings {
@@ -70,9 +72,39 @@ impl Endpoint {
         if let Self::Local { command, .. } = self { command } else { &[] }
     }
 
+    pub fn url(&self) -> Option<&str> {
+        if let Self::Remote { url, .. } = self { Some(url) } else { None }
+    }
+
     pub fn host(&self) -> Option<String> {
-        let Self::Remote { url, .. } = self else { return None };
-        url::Url::parse(url).ok()?.host_str().map(str::to_owned)
+        url::Url::parse(self.url()?).ok()?.host_str().map(str::to_owned)
+    }
+
+    /// Its URL, unless it rules OAuth out or has an `Authorization` header of its own.
+    pub fn sign_in_url(&self) -> Option<&str> {
+        let Self::Remote { url, headers, oauth } = self else { return None };
+        let has_header = headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        (*oauth != Some(false) && !has_header).then_some(url)
+    }
+
+    /// The URL that OpenCode 2 tries first for a server in code mode. It asks a server that has a
+    /// code mode of its own for its plain tools. `None` where OpenCode adds nothing.
+    pub fn plain_tools_url(&self) -> Option<url::Url> {
+        let mut url = url::Url::parse(self.url()?).ok()?;
+        let is_exempt = match url.host()? {
+            url::Host::Ipv4(address) => address.is_loopback(),
+            url::Host::Ipv6(address) => address.is_loopback(),
+            url::Host::Domain(name) => {
+                name == "localhost"
+                    || name.ends_with(".googleapis.com")
+                    || format!(".{name}").contains(".zohomcp.")
+            }
+        };
+        if is_exempt || url.query_pairs().any(|(name, _)| name == "codemode") {
+            return None;
+        }
+        url.query_pairs_mut().append_pair("codemode", "false");
+        Some(url)
     }
 
     /// The program's name or the URL's host: all that is safe to show.

@@ -136,6 +136,7 @@ fn oauth_settings(oauth: &Field) -> OAuthSettings {
         callback_port: ["callbackPort", "callback_port"]
             .iter()
             .find_map(|key| oauth.optional(key, positive).ok()?),
+        metadata_url: oauth.optional("auth_server_metadata_url", text).ok().flatten(),
     }
 }
 

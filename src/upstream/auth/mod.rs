@@ -1,74 +1,90 @@
-//! Our own OAuth grants: one private file for each server's URL, shared by all our processes.
+//! Our own OAuth logins: one private file for each entry, shared by all our processes.
 //! OpenCode's tokens are never refreshed or written.
+//!
+//! Signing in goes `challenge`, `discovery`, `registration`, `callback`, `token`, led by `sign_in`.
+//! From then on `bearer` puts a live token on each request.
 
+mod bearer;
 mod callback;
-mod client;
+mod challenge;
+mod discovery;
+mod grant;
+mod older;
+mod registration;
+mod service;
 mod sign_in;
+mod token;
 
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 
-use rmcp::transport::auth::{
-    AuthError, AuthorizationMetadata, CredentialStore, InMemoryCredentialStore, OAuthClientConfig,
-    StoredCredentials,
-};
-use serde::{Deserialize, Serialize};
-pub use sign_in::SignIn;
+pub(super) use bearer::Bearer;
+pub(super) use challenge::Challenge;
+use grant::Grant;
+pub use older::{carry_over, has_older_login};
+pub(super) use service::Service;
+pub use sign_in::{BrowserAnswer, SignIn};
 
-use super::{Cause, Failure};
+use super::secrets::Secrets;
 use crate::base::env::Env;
 use crate::base::fs;
 use crate::base::text::fingerprint;
 
+/// The place where one login is kept, whether or not there is one.
 #[derive(Clone)]
 pub struct Login {
     file: PathBuf,
 }
 
-#[derive(Deserialize, Serialize)]
-struct Grant {
-    credentials: StoredCredentials,
-    client_secret: Option<String>,
-    /// Kept, so that a refresh token only ever goes to the service that issued it.
-    metadata: AuthorizationMetadata,
-    resource: String,
-    /// The server's last demand for more scope, which the next `login` asks for.
-    challenge: Option<String>,
-}
-
-impl Grant {
-    fn access_token(&self) -> Option<String> {
-        let tokens = serde_json::to_value(self.credentials.token_response.as_ref()?).ok()?;
-        tokens["access_token"].as_str().map(str::to_owned)
-    }
-}
-
 impl Login {
-    pub fn at(env: &Env, url: &str) -> Self {
-        Self {
-            file: env
-                .data_home()
-                .join("mcp-triage")
-                .join("logins")
-                .join(format!("{}.json", fingerprint(url))),
-        }
+    /// As in OpenCode, `work` and `home` are two logins even if they have one URL.
+    pub fn of_entry(env: &Env, name: &str, url: &str) -> Self {
+        Self::keyed_by(env, &format!("{name}\0{url}"))
+    }
+
+    /// That of `login --url` and `wrap --url`.
+    pub fn of_url(env: &Env, url: &str) -> Self {
+        Self::keyed_by(env, url)
+    }
+
+    fn keyed_by(env: &Env, key: &str) -> Self {
+        let folder = env.data_home().join("mcp-triage").join("logins");
+        Self { file: folder.join(format!("{}.json", fingerprint(key))) }
+    }
+
+    fn bytes(&self) -> Option<Vec<u8>> {
+        fs::read_bytes(&self.file, fs::MAX_FILE_BYTES).ok()?
     }
 
     /// A damaged file means that nobody is signed in.
     fn grant(&self) -> Option<Grant> {
-        serde_json::from_slice(&fs::read_bytes(&self.file, fs::MAX_FILE_BYTES).ok()??).ok()
+        let bytes = self.bytes()?;
+        serde_json::from_slice(&bytes).ok().or_else(|| older::read(&bytes))
     }
 
-    fn save(&self, grant: &Grant) -> std::io::Result<()> {
+    /// The caller holds the lock.
+    fn save(&self, grant: &Grant) -> io::Result<()> {
         fs::write_privately(&self.file, &serde_json::to_vec(grant)?)
     }
 
-    /// Read for each request, so that a running process sees a `login` or a `logout`.
-    pub fn access_token(&self) -> Option<String> {
-        self.grant()?.access_token()
+    pub fn is_signed_in(&self) -> bool {
+        self.grant().is_some()
+    }
+
+    /// What tells one sign-in from the next. A refresh keeps it.
+    pub(super) fn account(&self) -> Option<String> {
+        self.grant().map(|grant| grant.id)
+    }
+
+    pub(super) fn add_secrets_to(&self, secrets: &Secrets) {
+        if let Some(grant) = self.grant() {
+            grant.add_secrets_to(secrets);
+        }
     }
 
     /// Returns whether there was one.
-    pub fn forget(&self) -> std::io::Result<bool> {
+    pub fn forget(&self) -> io::Result<bool> {
         if !self.file.exists() {
             return Ok(false);
         }
@@ -76,65 +92,33 @@ impl Login {
         std::fs::remove_file(&self.file).map(|()| true)
     }
 
-    fn lock(&self) -> std::io::Result<std::fs::File> {
-        let lock = std::fs::File::create(self.file.with_extension("lock"))?;
+    fn lock_file(&self) -> io::Result<File> {
+        let mut folder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        folder.recursive(true).create(self.file.parent().unwrap_or(&self.file))?;
+        File::create(self.file.with_extension("lock"))
+    }
+
+    /// Waits for any other process that is changing this login.
+    fn lock(&self) -> io::Result<File> {
+        let lock = self.lock_file()?;
         lock.lock().map(|()| lock)
     }
 
-    pub(super) fn note_challenge(&self, challenge: &str) {
-        // Whoever has the lock is renewing the grant, and must not be overwritten.
-        let lock = std::fs::File::create(self.file.with_extension("lock"))
-            .ok()
-            .filter(|own| own.try_lock().is_ok());
-        if let Some(grant) = lock.as_ref().and_then(|_| self.grant()) {
-            let _ = self.save(&Grant { challenge: Some(challenge.to_owned()), ..grant });
+    /// Keeps the scopes that the server has demanded, for the next `login` to ask for.
+    pub(super) fn note_demand(&self, scopes: &[String]) {
+        if !self.is_signed_in() {
+            return;
         }
-    }
-
-    /// A token in place of `rejected`. A refresh token may work only once, so processes take turns,
-    /// and a refresh runs to its end even if the call that needed it is cancelled.
-    /// `None` if only a new sign-in would help.
-    pub(super) async fn renew(
-        &self,
-        http: &reqwest::Client,
-        rejected: String,
-    ) -> Result<Option<String>, Failure> {
-        let (login, http) = (self.clone(), http.clone());
-        let renewal = async move {
-            let locker = login.clone();
-            let _lock = tokio::task::spawn_blocking(move || locker.lock()).await.ok()?.ok()?;
-            let mut grant = login.grant()?;
-            if grant.access_token()? == rejected {
-                grant.credentials = match refreshed(&grant, http).await {
-                    // The service's own words could hold a token.
-                    Err(AuthError::TokenRefreshFailed(_)) => {
-                        let reason = "its sign-in service failed to renew the token; try again, or run `mcp-triage login`";
-                        return Some(Err(Failure::new(reason)
-                            .conclusive()
-                            .because(Cause::NeedsLogin)));
-                    }
-                    outcome => outcome.ok()??,
-                };
-                login.save(&grant).ok()?;
-            }
-            grant.access_token().map(Ok)
+        // Whoever has the lock is renewing the grant, and must not be overwritten.
+        let Some(_lock) = self.lock_file().ok().filter(|lock| lock.try_lock().is_ok()) else {
+            return;
         };
-        tokio::spawn(renewal).await.ok().flatten().transpose()
+        let Some(mut grant) = self.grant() else { return };
+        grant.demanded_scopes.extend_from_slice(scopes);
+        grant.demanded_scopes.sort_unstable();
+        grant.demanded_scopes.dedup();
+        let _ = self.save(&grant);
     }
-}
-
-async fn refreshed(
-    grant: &Grant,
-    http: reqwest::Client,
-) -> Result<Option<StoredCredentials>, AuthError> {
-    let store = InMemoryCredentialStore::new();
-    store.save(grant.credentials.clone()).await?;
-    let mut manager = client::manager(&grant.resource, http).await?;
-    manager.set_metadata(grant.metadata.clone());
-    manager.set_credential_store(store.clone());
-    let mut config = OAuthClientConfig::new(&grant.credentials.client_id, &grant.resource);
-    config.client_secret.clone_from(&grant.client_secret);
-    manager.configure_client(config)?;
-    manager.refresh_token().await?;
-    store.load().await
 }

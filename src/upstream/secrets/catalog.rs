@@ -36,11 +36,12 @@ impl Secrets {
     /// A catalog's JSON with the likely secrets hidden, or `None` if it holds none.
     pub fn scrub_catalog(&self, catalog: &Catalog) -> Option<String> {
         let mut value = serde_json::to_value(catalog).unwrap_or_default();
-        self.without_settings(&value).mask(&mut value, Role::Data).then(|| value.to_string())
+        let secrets = self.with_learned().without_settings(&value);
+        secrets.mask(&mut value, Role::Data).then(|| value.to_string())
     }
 
     /// A value that a schema offers as one choice among several is a setting.
-    fn without_settings(&self, catalog: &Value) -> Self {
+    fn without_settings(mut self, catalog: &Value) -> Self {
         let mut choices = HashSet::default();
         collect_choices(catalog, &mut choices);
         let is_secret = |value: &String| {
@@ -48,10 +49,9 @@ impl Secrets {
                 || looks_random(value)
                 || (self.passwords.contains(value) && !is_one_word(value))
         };
-        let mut secrets = self.clone();
-        secrets.certain.retain(is_secret);
-        secrets.likely.retain(is_secret);
-        secrets
+        self.certain.retain(is_secret);
+        self.likely.retain(is_secret);
+        self
     }
 
     /// Returns whether it changed anything.
@@ -89,7 +89,9 @@ fn collect_choices<'a>(value: &'a Value, choices: &mut HashSet<&'a str>) {
     choices.extend(listed.into_iter().flatten().filter_map(Value::as_str));
     match value {
         Value::Array(items) => items.iter().for_each(|item| collect_choices(item, choices)),
-        Value::Object(members) => members.values().for_each(|own| collect_choices(own, choices)),
+        Value::Object(members) => {
+            members.values().for_each(|member| collect_choices(member, choices))
+        }
         _ => {}
     }
 }

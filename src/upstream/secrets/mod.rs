@@ -3,6 +3,9 @@
 mod catalog;
 mod parts;
 
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use crate::base::env::Env;
 use crate::opencode::Endpoint;
 
@@ -13,6 +16,9 @@ const SHORTEST: usize = 4;
 
 const SHORTEST_LIKELY: usize = 8;
 const SHORTEST_PASSWORD: usize = 3;
+
+/// Each renewal brings new tokens, and those of long ago are worthless.
+const MOST_LEARNED: usize = 32;
 
 const TELLING_NAMES: [&str; 8] =
     ["key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie"];
@@ -27,55 +33,85 @@ pub struct Secrets {
     certain: Vec<String>,
     /// Those that are named as a password is.
     passwords: Vec<String>,
+    /// Tokens, which come and go while we run. All clones share them.
+    learned: Arc<Mutex<VecDeque<String>>>,
 }
 
 impl Secrets {
-    pub fn of(endpoint: &Endpoint, token: Option<&str>, env: &Env) -> Self {
+    pub fn of(endpoint: &Endpoint, env: &Env) -> Self {
         let mut secrets = Self::default();
         match endpoint {
             Endpoint::Local { command, environment, .. } => {
                 for (before, argument) in command.iter().zip(command.iter().skip(1)) {
-                    match argument.split_once('=') {
-                        Some((name, value)) if !name.contains(['/', ' ']) => {
-                            secrets.add(name, value)
-                        }
-                        _ if argument.starts_with("--") || argument.starts_with('@') => {}
-                        // A short option may have its value attached, as in `-pVALUE`.
-                        _ if argument.starts_with('-') => {
-                            let (option, value) = argument.split_at_checked(2).unwrap_or_default();
-                            if option == "-p" && !value.bytes().all(|b| b.is_ascii_digit()) {
-                                secrets.add("password", argument);
-                                secrets.add("key", value);
-                            }
-                            secrets.add("", value)
-                        }
-                        _ if matches!(before.as_str(), "-u" | "--user")
-                            && argument.contains(':') =>
-                        {
-                            secrets.add("credential", argument)
-                        }
-                        _ => secrets.add(before, argument),
-                    }
+                    secrets.add_argument(before, argument);
                 }
                 environment.iter().for_each(|(name, value)| secrets.add(name, value));
                 // The server inherits our environment as well.
                 let inherited = env.vars().filter(|(name, value)| {
-                    (is_telling(name) && !value.starts_with('/'))
-                        || parts::passwords_in(value).next().is_some()
+                    (is_telling(name) && !value.starts_with('/')) || has_password(value)
                 });
                 inherited.for_each(|(name, value)| secrets.add(name, value));
             }
             Endpoint::Remote { url, headers, .. } => {
                 secrets.add("url", url);
                 headers.iter().for_each(|(name, value)| secrets.add(name, value));
-                secrets.add("token", token.unwrap_or_default());
+                // An HTTP proxy's error page may quote its own credentials.
+                let proxies = env.vars().filter(|(name, value)| {
+                    name.to_lowercase().ends_with("_proxy") && has_password(value)
+                });
+                proxies.for_each(|(name, value)| secrets.add(name, value));
             }
         }
-        for values in [&mut secrets.possible, &mut secrets.likely, &mut secrets.certain] {
+        secrets.sorted()
+    }
+
+    /// Adds a token or a client's secret, for this value and all its clones.
+    pub fn learn(&self, token: &str) {
+        let mut learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner);
+        if !token.is_empty() && !learned.iter().any(|known| known == token) {
+            learned.truncate(MOST_LEARNED - 1);
+            learned.push_front(token.to_owned());
+        }
+    }
+
+    fn with_learned(&self) -> Self {
+        let mut secrets = self.clone();
+        for token in self.learned.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+            secrets.add("token", token);
+        }
+        secrets.sorted()
+    }
+
+    /// Longest first, so that hiding a part does not leave the rest of the whole in sight.
+    fn sorted(mut self) -> Self {
+        for values in [&mut self.possible, &mut self.likely, &mut self.certain] {
             values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
             values.dedup();
         }
-        secrets
+        self
+    }
+
+    /// One word of a command line, and the word before it.
+    fn add_argument(&mut self, before: &str, argument: &str) {
+        if let Some((name, value)) = argument.split_once('=')
+            && !name.contains(['/', ' '])
+        {
+            self.add(name, value);
+        } else if argument.starts_with("--") || argument.starts_with('@') {
+            // The name of an option or of a package.
+        } else if argument.starts_with('-') {
+            // A short option may have its value attached, as in `-pVALUE`.
+            let (option, value) = argument.split_at_checked(2).unwrap_or_default();
+            if option == "-p" && !value.bytes().all(|b| b.is_ascii_digit()) {
+                self.add("password", argument);
+                self.add("key", value);
+            }
+            self.add("", value);
+        } else if matches!(before, "-u" | "--user") && argument.contains(':') {
+            self.add("credential", argument);
+        } else {
+            self.add(before, argument);
+        }
     }
 
     /// A value, and its parts: the words of a header, the pieces of a URL or a connection string.
@@ -83,7 +119,7 @@ impl Secrets {
         self.add_one(name, value);
         parts::of(name, value).iter().for_each(|(name, part)| self.add_one(name, part));
         // With the password, a connection string gives away its host and its account.
-        if parts::passwords_in(value).next().is_some() {
+        if has_password(value) {
             self.add_one("password", value);
         }
     }
@@ -101,6 +137,11 @@ impl Secrets {
         }
         if is_certain {
             self.certain.push(value.to_owned());
+            for form in parts::escaped_forms(value) {
+                self.possible.push(form.clone());
+                self.likely.push(form.clone());
+                self.certain.push(form);
+            }
         }
         if is_certain || (is_named && value.len() >= SHORTEST_LIKELY) {
             self.likely.push(value.to_owned());
@@ -110,12 +151,20 @@ impl Secrets {
         }
     }
 
+    /// Hides only what is likely a secret, so that an address stays readable.
+    pub fn mask_known(&self, text: &str) -> String {
+        parts::mask_passwords(&mask_words(text, &self.with_learned().likely))
+    }
+
     /// For diagnostics, where hiding too much costs little. It also hides whatever looks like a
     /// key, since a server may have secrets from places that we do not know.
     pub fn scrub(&self, text: &str) -> String {
-        let known =
-            self.possible.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
-        let known = parts::mask_passwords(&mask_words(&known, &self.likely));
+        let secrets = self.with_learned();
+        let known = secrets
+            .possible
+            .iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
+        let known = parts::mask_passwords(&mask_words(&known, &secrets.likely));
         let is_break = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '+');
         let mut follows_name = false;
         let piece = |piece: &str| {
@@ -147,6 +196,10 @@ fn mask_words(text: &str, secrets: &[String]) -> String {
         }
         masked + &text[copied..]
     })
+}
+
+fn has_password(value: &str) -> bool {
+    parts::passwords_in(value).next().is_some()
 }
 
 fn is_one_word(value: &str) -> bool {
@@ -200,7 +253,6 @@ mod tests {
         let command = ["db", "-psecond", "--token=third"].map(String::from).into();
         let secrets = Secrets::of(
             &Endpoint::Local { command, cwd: None, environment: Default::default() },
-            None,
             &env,
         );
         let scrubbed = secrets.scrub(

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use percent_encoding::percent_decode_str;
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::{MASK, is_telling, names_a_password};
 
@@ -26,7 +28,10 @@ pub fn of(name: &str, value: &str) -> Vec<(String, String)> {
     parts.extend(settings_in(value).map(|(name, range)| (name, &value[range])));
     parts.extend(url_passwords_in(value).map(|range| ("password", &value[range])));
     parts.extend(
-        words.iter().filter_map(|word| bare_password_in(word)).map(|own| ("password", own)),
+        words
+            .iter()
+            .filter_map(|word| bare_password_in(word))
+            .map(|password| ("password", password)),
     );
     if is_telling(name) && !value.contains("://") {
         // As in `user:password`.
@@ -35,15 +40,52 @@ pub fn of(name: &str, value: &str) -> Vec<(String, String)> {
     let mut parts: Vec<(String, String)> = (parts.into_iter())
         .flat_map(|(name, part)| {
             [part.into(), percent_decode_str(part).decode_utf8_lossy()]
-                .map(|own| (name.to_owned(), own.into_owned()))
+                .map(|form| (name.to_owned(), form.into_owned()))
         })
         .collect();
     for url in words.iter().filter_map(|word| url::Url::parse(word).ok()).filter(url::Url::has_host)
     {
         let pieces = url.path_segments().into_iter().flatten().chain([url.username()]);
         parts.extend(pieces.map(|piece| (String::new(), piece.to_owned())));
+        parts.extend(basic_forms(&url).into_iter().map(|form| ("password".to_owned(), form)));
+    }
+    if let Some(pair) = basic_pair_in(value) {
+        // Some services take a key as the user's name, with no password.
+        let (user, password) = pair.split_once(':').unwrap_or((&pair, ""));
+        parts.push((String::new(), user.to_owned()));
+        parts.push(("password".to_owned(), password.to_owned()));
     }
     parts
+}
+
+/// `https://bob:hunter22@host` is sent as `Authorization: Basic Ym9iOmh1bnRlcjIy`.
+fn basic_forms(url: &url::Url) -> Vec<String> {
+    if url.username().is_empty() && url.password().is_none() {
+        return Vec::new();
+    }
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let pair: Vec<u8> = percent_decode_str(&pair).collect();
+    vec![STANDARD.encode(&pair), STANDARD_NO_PAD.encode(&pair)]
+}
+
+/// The `bob:hunter22` in `Basic Ym9iOmh1bnRlcjIy`.
+fn basic_pair_in(header: &str) -> Option<String> {
+    let (_, encoded) =
+        header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
+    String::from_utf8(STANDARD_NO_PAD.decode(encoded.trim().trim_end_matches('=')).ok()?).ok()
+}
+
+/// How else a secret such as `a/b+c` is written: `a%2Fb%2Bc` in a link, and `a\/b+c` in JSON.
+pub fn escaped_forms(secret: &str) -> impl Iterator<Item = String> {
+    const IN_A_LINK: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    const KEEPING_SLASHES: &AsciiSet = &IN_A_LINK.remove(b'/');
+    let forms = [
+        utf8_percent_encode(secret, IN_A_LINK).to_string(),
+        utf8_percent_encode(secret, KEEPING_SLASHES).to_string(),
+        secret.replace('/', "\\/"),
+    ];
+    forms.into_iter().filter(move |form| form != secret)
 }
 
 /// The password of a connection string that has no `://`:

@@ -24,14 +24,11 @@ pub struct Events {
 impl Events {
     pub fn of(response: reqwest::Response) -> Self {
         let mut follows_return = false;
-        // A line may end in CR, LF or both.
-        let mut with_line_feeds = move |byte: &u8| {
-            let is_second =
-                std::mem::replace(&mut follows_return, *byte == b'\r') && *byte == b'\n';
-            (!is_second).then_some(if *byte == b'\r' { b'\n' } else { *byte })
-        };
         let chunks = response.bytes_stream().map_err(io::Error::other).map_ok(move |chunk| {
-            io::Cursor::new(Vec::from_iter(chunk.iter().filter_map(&mut with_line_feeds)))
+            if !follows_return && memchr::memchr(b'\r', &chunk).is_none() {
+                return chunk;
+            }
+            with_line_feeds(&chunk, &mut follows_return).into()
         });
         let reader = StreamReader::new(chunks);
         Self { lines: Lines::new(Box::pin(reader)), last_id: None, retry: None }
@@ -58,7 +55,9 @@ impl Events {
             match line.trim_ascii_end() {
                 [] if data.trim_ascii().is_empty() => name.clear(),
                 [] => return Some((name, Line::Whole(data))),
-                line if let Some(more) = line.strip_prefix(b"data:") => data.extend(more),
+                line if let Some(more) = line.strip_prefix(b"data:") => {
+                    data.extend_from_slice(more)
+                }
                 _ => {
                     name = field(b"event:").unwrap_or(name);
                     self.last_id = field(b"id:").or(self.last_id.take());
@@ -80,6 +79,40 @@ impl Events {
                 inbox.deliver_line(data);
                 inbox.backlog.room().await;
             }
+        }
+    }
+}
+
+/// A line may end in CR, LF or both, and a chunk may end between the two.
+fn with_line_feeds(chunk: &[u8], follows_return: &mut bool) -> Vec<u8> {
+    let mut converted = Vec::with_capacity(chunk.len());
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\r', chunk).chain([chunk.len()]) {
+        let mut piece = &chunk[start..end];
+        if *follows_return && !piece.is_empty() {
+            piece = piece.strip_prefix(b"\n").unwrap_or(piece);
+            *follows_return = false;
+        }
+        converted.extend_from_slice(piece);
+        if end < chunk.len() {
+            converted.push(b'\n');
+            *follows_return = true;
+        }
+        start = end + 1;
+    }
+    converted
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_kind_of_line_end_becomes_one_line_feed_wherever_a_chunk_ends() {
+        let text = b"a\r\n\r\nb\r\rc\n\n";
+        for cut in 0..=text.len() {
+            let mut follows_return = false;
+            let chunks = [&text[..cut], &text[cut..]]
+                .map(|chunk| super::with_line_feeds(chunk, &mut follows_return));
+            assert_eq!(chunks.concat(), b"a\n\nb\n\nc\n\n", "{cut}");
         }
     }
 }

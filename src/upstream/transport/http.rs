@@ -5,25 +5,27 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use reqwest::header::{
-    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE,
-};
-use reqwest::{Client, Method, Response, StatusCode, Url};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Client, Method, Response, Url};
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::timeout;
 use url::Origin;
 
-use super::network::{self, unreachable};
+use super::network::{MOST_REDIRECTS, unreachable, without_tags};
 use super::proxies::Proxies;
 use crate::base::text::one_line;
+use crate::mcp::catalog::Verbatim;
 use crate::opencode::Endpoint;
-use crate::upstream::auth::Login;
-use crate::upstream::{Cause, Failure, Gateway, Message, ServerSpec, error_text};
+use crate::upstream::auth::{Bearer, Challenge, Service};
+use crate::upstream::{
+    Cause, Failure, Gateway, MAX_MESSAGE_BYTES, Message, ServerSpec, error_text, opencode_hello,
+};
 
-pub const MOST_REDIRECTS: usize = 10;
 pub const JSON_OR_EVENTS: &str = "application/json, text/event-stream";
-/// How long a ping may take to show whether a session is still there.
-pub const PROBE_TIME: Duration = Duration::from_secs(2);
+pub const EVENTS: &str = "text/event-stream";
 const SESSION: &str = "mcp-session-id";
+/// A server that needs no sign-in for its stream may hold a GET open without a word.
+const SECOND_CHALLENGE_TIME: Duration = Duration::from_secs(2);
 
 pub struct Http {
     client: Client,
@@ -32,7 +34,7 @@ pub struct Http {
     /// The entry's own. They never leave its origin.
     headers: HeaderMap,
     /// `None` where the entry rules OAuth out, or has its own `Authorization`.
-    login: Option<Login>,
+    bearer: Option<Bearer>,
     proxies: Proxies,
     /// The session's ID, and who gave it. It is a credential too.
     session: OnceLock<(HeaderValue, Origin)>,
@@ -42,25 +44,9 @@ pub fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
     HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok())
 }
 
-fn challenge_in(response: &Response) -> Option<&str> {
-    response.headers().get(WWW_AUTHENTICATE)?.to_str().ok()
-}
-
-/// The words of an HTML page, or other text as it is.
-fn without_tags(body: &str) -> String {
-    if !body.trim_start().starts_with('<') {
-        return body.to_owned();
-    }
-    let pieces = body.split('<').filter_map(|piece| piece.split_once('>'));
-    let words = pieces.filter(|(tag, _)| !tag.starts_with("style") && !tag.starts_with("script"));
-    // A secret with an escape in it would not be recognised.
-    let words = words.flat_map(|(_, text)| text.split_whitespace());
-    words.flat_map(|word| [if word.contains('&') { "…" } else { word }, " "]).collect()
-}
-
 impl Http {
     pub fn new(spec: &ServerSpec, gateway: &Gateway) -> Result<Self, Failure> {
-        let Endpoint::Remote { url, headers, oauth } = &spec.endpoint else {
+        let Endpoint::Remote { url, headers, .. } = &spec.endpoint else {
             return Err(Failure::new("it is not a remote server"));
         };
         let address = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -71,17 +57,35 @@ impl Http {
             headers.iter().map(|(name, value)| header(name, value)).collect();
         let headers =
             headers.ok_or_else(|| Failure::new("one of its headers is not valid").conclusive())?;
-        let signs_in = *oauth != Some(false) && !headers.contains_key(AUTHORIZATION);
-        let login = signs_in.then(|| Login::at(&gateway.env, url));
-        Ok(Self {
+        let mut http = Self {
             client: gateway.http_client()?,
             spec: spec.clone(),
             url: address,
             headers,
-            login,
+            bearer: None,
             proxies: Proxies::of(&gateway.env),
             session: OnceLock::new(),
-        })
+        };
+        http.bearer = spec.account.login.clone().map(|login| {
+            Bearer::new(login, http.service(), gateway.renewals.clone(), spec.login_command())
+        });
+        Ok(http)
+    }
+
+    #[must_use]
+    pub fn asking_for_plain_tools(self) -> Self {
+        Self { url: self.spec.plain_tools_url.clone().unwrap_or(self.url), ..self }
+    }
+
+    /// The way to this server's sign-in service.
+    pub fn service(&self) -> Service {
+        Service {
+            client: self.client.clone(),
+            proxies: self.proxies.clone(),
+            server: self.url.clone(),
+            headers: self.headers.clone(),
+            secrets: self.spec.secrets.clone(),
+        }
     }
 
     pub fn has_session(&self) -> bool {
@@ -95,13 +99,27 @@ impl Http {
     }
 
     /// What the server says about signing in, to a client without a token.
-    pub async fn challenge(&self, hello: &Message) -> Result<Option<String>, Failure> {
-        let accept = header("accept", JSON_OR_EVENTS).into_iter().collect();
-        let response = self.follow(&Method::POST, &self.url, &accept, Some(hello), None).await?;
-        Ok(challenge_in(&response).map(str::to_owned))
+    pub async fn challenge(&self) -> Result<Challenge, Failure> {
+        let ask = async |method: Method, accepts: &str, message: Option<&Message>| {
+            let headers = header("accept", accepts).into_iter().collect();
+            let response = self.follow(&method, &self.url, &headers, message, None).await?;
+            Ok::<_, Failure>(Challenge::of(&response))
+        };
+        let hello = Message::request(0, "initialize", Some(opencode_hello()));
+        let asking =
+            timeout(self.spec.start_timeout, ask(Method::POST, JSON_OR_EVENTS, Some(&hello)));
+        let answer = asking.await.map_err(|_| Failure::new("it did not answer in time"))?;
+        if let Some(challenge) = answer? {
+            return Ok(challenge);
+        }
+        // A legacy SSE server takes no POST at this address.
+        match timeout(SECOND_CHALLENGE_TIME, ask(Method::GET, EVENTS, None)).await {
+            Ok(Ok(Some(challenge))) => Ok(challenge),
+            _ => Ok(Challenge::default()),
+        }
     }
 
-    /// A 401 proves that nothing ran, so the request is sent again with a renewed token.
+    /// Sends a request with our token, else with OpenCode's.
     pub async fn send(
         &self,
         method: Method,
@@ -109,16 +127,16 @@ impl Http {
         headers: HeaderMap,
         message: Option<&Message>,
     ) -> Result<Response, Failure> {
-        let own = self.login.as_ref().and_then(Login::access_token);
-        let token = own.as_deref().or(self.spec.token.as_deref());
-        let response = self.follow(&method, url, &headers, message, token).await?;
-        if let Some((login, rejected)) = self.login.as_ref().zip(own)
-            && response.status() == StatusCode::UNAUTHORIZED
-            && let Some(renewed) = login.renew(&self.client, rejected).await?
-        {
-            return self.follow(&method, url, &headers, message, Some(&renewed)).await;
+        let send = |our_token: Option<String>| {
+            let token = our_token.or_else(|| self.spec.opencodes_token.clone());
+            self.follow(&method, url, &headers, message, token)
+        };
+        match &self.bearer {
+            None => send(None).await,
+            // Nobody waits long for a goodbye, so a renewal would be cut off.
+            Some(bearer) if method == Method::DELETE => send(bearer.stored_token()?).await,
+            Some(bearer) => bearer.authorize(send).await,
         }
-        Ok(response)
     }
 
     async fn follow(
@@ -127,16 +145,17 @@ impl Http {
         url: &Url,
         headers: &HeaderMap,
         message: Option<&Message>,
-        token: Option<&str>,
+        token: Option<String>,
     ) -> Result<Response, Failure> {
-        let (mut url, mut is_home) = (url.clone(), true);
+        let authorization =
+            token.and_then(|token| header("authorization", &format!("Bearer {token}")));
+        let mut url = url.clone();
+        let mut is_home = true;
         for _ in 0..=MOST_REDIRECTS {
             is_home &= url.origin() == self.url.origin();
             let mut all = HeaderMap::new();
             if is_home {
-                all.extend(
-                    token.and_then(|token| header("authorization", &format!("Bearer {token}"))),
-                );
+                all.extend(authorization.clone());
                 all.extend(self.headers.clone());
             }
             all.extend(headers.clone());
@@ -147,9 +166,7 @@ impl Http {
             if let Some(message) = message {
                 request = request.header(CONTENT_TYPE, "application/json").body(message.encode());
             }
-            let failure =
-                |cause| unreachable(&self.spec, &cause, self.proxies.for_url(&url).is_some());
-            let response = request.send().await.map_err(failure)?;
+            let response = request.send().await.map_err(|cause| self.unreachable(&url, &cause))?;
             // Any other redirect would turn a POST into a GET, and lose the message.
             let is_moved = matches!(
                 (response.status().as_u16(), method),
@@ -166,50 +183,62 @@ impl Http {
         Err(Failure::new(format!("it redirected more than {MOST_REDIRECTS} times")).conclusive())
     }
 
-    /// Why a response is no success, and the JSON-RPC message in it, if it has one.
-    pub async fn refusal(&self, response: Response) -> (Failure, Option<Message>) {
-        let status = response.status().as_u16();
-        let challenge = challenge_in(&response);
-        let lacks_scope = challenge.is_some_and(|own| own.contains("insufficient_scope"));
-        if let Some(login) = self.login.as_ref().filter(|_| lacks_scope) {
-            login.note_challenge(challenge.unwrap_or_default());
-        }
-        let body = network::body(&self.spec, response).await.unwrap_or_default();
-        let message = Message::decode(body.clone()).pop();
-        let error = message.clone().and_then(|message| message.into_reply().err());
-        let words = error
-            .as_ref()
-            .map_or_else(|| without_tags(&String::from_utf8_lossy(&body)), error_text);
-        let words =
-            Some(one_line(&self.spec.secrets.scrub(&words), 500)).filter(|own| !own.is_empty());
-        let failure = match status {
-            401 | 403 if self.login.is_some() && (status == 401 || lacks_scope) => {
-                Failure::new(format!("it needs you to sign in: run `{}`", self.login_command()))
-                    .conclusive()
-                    .because(Cause::NeedsLogin)
-            }
-            401 => Failure::new("it refused the credentials; check its headers").conclusive(),
-            _ => {
-                let words = words.map(|own| format!(": {own}")).unwrap_or_default();
-                let failure = Failure::new(format!("it answered with HTTP {status}{words}"));
-                if status == 400 { failure.because(Cause::BadRequest) } else { failure }
-            }
-        };
-        (
-            failure.detail(format!("HTTP {status}")),
-            message.filter(|_| error.is_some() && status != 401 && !lacks_scope),
-        )
+    fn unreachable(&self, url: &Url, cause: &reqwest::Error) -> Failure {
+        unreachable(url, cause, &self.proxies, &self.spec.secrets)
     }
 
-    fn login_command(&self) -> String {
-        let name = &self.spec.name;
-        match () {
-            () if !self.spec.configured => "mcp-triage login --url URL".to_owned(),
-            () if name.chars().all(|c| c.is_alphanumeric() || "-_.@/".contains(c)) => {
-                format!("mcp-triage login {name}")
+    /// The body as one line, since JSON has line breaks only as spacing.
+    pub async fn body(&self, mut response: Response) -> Result<Vec<u8>, Failure> {
+        let announced = response.content_length().unwrap_or(0).min(MAX_MESSAGE_BYTES as u64);
+        let mut body = Vec::with_capacity(announced as usize);
+        while let Some(chunk) =
+            response.chunk().await.map_err(|cause| self.unreachable(&self.url, &cause))?
+        {
+            let start = body.len();
+            body.extend_from_slice(&chunk);
+            for at in memchr::memchr2_iter(b'\n', b'\r', &chunk) {
+                body[start + at] = b' ';
             }
-            () => format!("mcp-triage login '{}'", name.replace('\'', "'\\''")),
+            if body.len() > MAX_MESSAGE_BYTES {
+                return Err(Failure::too_large());
+            }
         }
+        Ok(body)
+    }
+
+    /// Why a response is no success. `id` is that of the request.
+    pub async fn refusal(&self, response: Response, id: Option<&Verbatim>) -> Failure {
+        let status = response.status().as_u16();
+        let demand = Challenge::of(&response).filter(|challenge| challenge.lacks_scope);
+        if let Some((login, demand)) = self.spec.account.login.as_ref().zip(demand.as_ref()) {
+            login.note_demand(&demand.scopes);
+        }
+        let wants_credentials = status == 401 || (status == 403 && demand.is_some());
+        let body = self.body(response).await.unwrap_or_default();
+        let message = Message::decode(body.clone()).pop();
+        let is_about_request =
+            id.is_some() && message.as_ref().is_some_and(|answer| answer.id.as_ref() == id);
+        let error = message.and_then(|message| message.into_reply().err());
+
+        let mut failure = if wants_credentials && self.bearer.is_some() {
+            Failure::new(format!("it needs you to sign in: run `{}`", self.spec.login_command()))
+                .conclusive()
+                .because(Cause::NeedsLogin)
+        } else if status == 401 {
+            Failure::new("it refused the credentials; check its headers").conclusive()
+        } else {
+            let words = match &error {
+                Some(error) => error_text(error),
+                None => without_tags(&String::from_utf8_lossy(&body)),
+            };
+            let words = one_line(&self.spec.secrets.scrub(&words), 500);
+            let colon = if words.is_empty() { "" } else { ": " };
+            let cause = if status == 400 { Cause::BadRequest } else { Cause::Unknown };
+            Failure::new(format!("it answered with HTTP {status}{colon}{words}")).because(cause)
+        };
+        failure.status = Some(status);
+        failure.rpc_error = error.filter(|_| is_about_request && !wants_credentials);
+        failure.detail(format!("HTTP {status}"))
     }
 }
 

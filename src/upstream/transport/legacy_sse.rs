@@ -1,36 +1,29 @@
 //! The legacy HTTP+SSE transport: one event stream in, and a POST for each message out.
 
+use reqwest::Method;
 use reqwest::header::HeaderMap;
-use reqwest::{Method, Response};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::timeout;
 
 use super::events::Events;
-use super::http::{Http, PROBE_TIME, header, send_all};
+use super::http::{EVENTS, Http, header, send_all};
 use crate::upstream::inbox::{Inbox, Link};
-use crate::upstream::{Cause, Failure, Gateway, Line, Message};
+use crate::upstream::{Cause, Failure, Line, Message};
 
-pub fn start(
-    Link { outgoing, inbox, stop }: Link,
-    gateway: &Gateway,
-) -> Result<impl Future<Output = ()> + use<>, Failure> {
-    let http = Http::new(&inbox.spec, gateway)?;
-    Ok(async move {
-        let failure =
-            stop.run_until_cancelled(run(&http, outgoing, &inbox)).await.and_then(Result::err);
-        inbox.close(failure.unwrap_or_else(|| Failure::new("it closed the connection")));
-    })
+pub async fn run(Link { outgoing, inbox, stop }: Link, http: Http) {
+    let outcome = stop.run_until_cancelled(exchange(&http, outgoing, &inbox)).await;
+    let failure = outcome.and_then(Result::err);
+    inbox.close(failure.unwrap_or_else(|| Failure::new("it closed the connection")));
 }
 
-async fn run(
+async fn exchange(
     http: &Http,
     outgoing: UnboundedReceiver<Message>,
     inbox: &Inbox,
 ) -> Result<(), Failure> {
-    let accept = header("accept", "text/event-stream").into_iter().collect();
+    let accept = header("accept", EVENTS).into_iter().collect();
     let opened = http.send(Method::GET, &http.url, accept, None).await?;
     if !opened.status().is_success() {
-        return Err(http.refusal(opened).await.0);
+        return Err(http.refusal(opened, None).await);
     }
     let url = opened.url().clone();
     let mut events = Events::of(opened);
@@ -52,26 +45,21 @@ async fn run(
     let endpoint = &endpoint.ok_or_else(|| {
         Failure::new("it asked for messages to be sent to another host").conclusive()
     })?;
+    inbox.note_http_session();
     let post = |message: Message| async move {
         let failure =
             match http.send(Method::POST, endpoint, HeaderMap::new(), Some(&message)).await {
                 Ok(response) if response.status().is_success() => return,
                 // The address names the session.
                 Ok(response) if response.status() == 404 => {
-                    http.refusal(response).await.0.because(Cause::NotRun)
+                    http.refusal(response, None).await.because(Cause::NotRun)
                 }
-                Ok(response) => http.refusal(response).await.0,
+                Ok(response) => http.refusal(response, None).await,
                 Err(failure) => failure,
             };
-        // A ping tells a lost session from one bad call. Nobody waits for its answer.
-        let ping = Message::request(0, "ping", None);
-        let probe =
-            timeout(PROBE_TIME, http.send(Method::POST, endpoint, HeaderMap::new(), Some(&ping)));
-        let is_lost = |sent: Result<Response, _>| !sent.is_ok_and(|own| own.status().is_success());
-        if failure.cause == Cause::NotRun || probe.await.is_ok_and(is_lost) {
-            inbox.retire(failure.clone());
+        if let Some(id) = message.request_id() {
+            inbox.fail(id, failure);
         }
-        message.request_id().into_iter().for_each(|id| inbox.fail(id, failure.clone()));
     };
     tokio::select! {
         () = events.deliver(inbox, || false) => {}

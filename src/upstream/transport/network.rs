@@ -2,12 +2,15 @@
 
 use std::error::Error;
 
-use reqwest::{Client, Proxy, Response, redirect};
+use reqwest::{Client, Proxy, Url, redirect};
 
 use super::proxies::Proxies;
 use crate::base::env::Env;
 use crate::base::text::one_line;
-use crate::upstream::{Cause, Failure, MAX_MESSAGE_BYTES, ServerSpec};
+use crate::upstream::secrets::Secrets;
+use crate::upstream::{Cause, Failure};
+
+pub const MOST_REDIRECTS: usize = 10;
 
 pub fn client(env: &Env) -> Result<Client, Failure> {
     let unusable = |what: &str| Failure::new(format!("{what} cannot be used")).conclusive();
@@ -36,49 +39,47 @@ fn innermost(cause: &(dyn Error + 'static)) -> String {
         .to_string()
 }
 
-pub fn unreachable(spec: &ServerSpec, cause: &reqwest::Error, has_proxy: bool) -> Failure {
-    let (host, detail) = (spec.endpoint.location(), innermost(cause));
-    let first_hop = if has_proxy { "the proxy in HTTP_PROXY or HTTPS_PROXY" } else { &host };
+/// Why a request to `url` got no response, or only part of one.
+pub fn unreachable(
+    url: &Url,
+    cause: &reqwest::Error,
+    proxies: &Proxies,
+    secrets: &Secrets,
+) -> Failure {
+    let host = url.host_str().unwrap_or_default();
+    let has_proxy = proxies.for_url(url).is_some();
+    let first_hop = if has_proxy { "the proxy in HTTP_PROXY or HTTPS_PROXY" } else { host };
+    let detail = innermost(cause);
     let has = |words: &str| detail.to_lowercase().contains(words);
-    let failure = match () {
-        () if has("expired") => {
-            Failure::new(format!("the certificate of {host} has expired")).conclusive()
-        }
-        () if has("not valid for") || has("notvalidfor") => {
-            Failure::new(format!("the certificate of {host} is for another name")).conclusive()
-        }
-        () if has("certificate") => Failure::new(format!(
-            "the certificate of {host} is not trusted; NODE_EXTRA_CA_CERTS can name its authority"
-        ))
-        .conclusive(),
-        () if has("refused") => {
-            Failure::new(format!("cannot reach {first_hop}: the connection was refused"))
-        }
-        () if has("lookup") || has("dns") => {
-            Failure::new(format!("cannot reach {first_hop}: its name was not found"))
-        }
-        () if cause.is_connect() => Failure::new(format!(
-            "cannot reach {host}: {}",
-            one_line(&spec.secrets.scrub(&detail), 80)
-        )),
-        () => Failure::new(format!("the connection to {host} broke")),
+    let bad_certificate =
+        |fault: &str| Failure::new(format!("the certificate of {host} {fault}")).conclusive();
+    let failure = if has("expired") {
+        bad_certificate("has expired")
+    } else if has("not valid for") || has("notvalidfor") {
+        bad_certificate("is for another name")
+    } else if has("certificate") {
+        bad_certificate("is not trusted; NODE_EXTRA_CA_CERTS can name its authority")
+    } else if has("refused") {
+        Failure::new(format!("cannot reach {first_hop}: the connection was refused"))
+    } else if has("lookup") || has("dns") {
+        Failure::new(format!("cannot reach {first_hop}: its name was not found"))
+    } else if cause.is_connect() {
+        Failure::new(format!("cannot reach {host}: {}", one_line(&secrets.scrub(&detail), 80)))
+    } else {
+        Failure::new(format!("the connection to {host} broke"))
     };
-    let failure = failure.detail(one_line(&spec.secrets.scrub(&detail), 200));
+    let failure = failure.detail(one_line(&secrets.scrub(&detail), 200));
     if cause.is_connect() { failure.because(Cause::NotRun) } else { failure }
 }
 
-/// The body as one line, since JSON has line breaks only as spacing.
-pub async fn body(spec: &ServerSpec, mut response: Response) -> Result<Vec<u8>, Failure> {
-    let mut body = Vec::new();
-    while let Some(chunk) =
-        response.chunk().await.map_err(|cause| unreachable(spec, &cause, false))?
-    {
-        body.extend(
-            chunk.iter().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte }),
-        );
-        if body.len() > MAX_MESSAGE_BYTES {
-            return Err(Failure::too_large());
-        }
+/// The words of an HTML page, or other text as it is.
+pub fn without_tags(body: &str) -> String {
+    if !body.trim_start().starts_with('<') {
+        return body.to_owned();
     }
-    Ok(body)
+    let pieces = body.split('<').filter_map(|piece| piece.split_once('>'));
+    let words = pieces.filter(|(tag, _)| !tag.starts_with("style") && !tag.starts_with("script"));
+    // A secret with an escape in it, such as `key&#x2F;0123`, would not be recognised.
+    let words = words.flat_map(|(_, text)| text.split_whitespace());
+    words.flat_map(|word| [if word.contains('&') { "…" } else { word }, " "]).collect()
 }

@@ -18,8 +18,8 @@ impl Proxies {
     pub fn of(env: &Env) -> Self {
         let variable = |name: &str| env.var(name).or_else(|| env.var(&name.to_uppercase()));
         let address = |name| {
-            variable(name).map(|own| {
-                if own.contains("://") { own.to_owned() } else { format!("http://{own}") }
+            variable(name).map(|value| {
+                if value.contains("://") { value.to_owned() } else { format!("http://{value}") }
             })
         };
         Self {

@@ -31,10 +31,11 @@ pub fn config(env: &Env) -> Result<ClientConfig, Error> {
         env.path("NODE_EXTRA_CA_CERTS").and_then(|path| CertificateDer::pem_file_iter(path).ok());
     let extra: Vec<_> = file.into_iter().flatten().flatten().collect();
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-    let (roots, own_provider) = (extra.clone(), Arc::clone(&provider));
+    let roots = extra.clone();
+    let loaders_provider = Arc::clone(&provider);
     let load: Loader = Box::new(move || {
         let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().cloned();
-        Verifier::new_with_extra_roots(bundled.chain(roots), own_provider)
+        Verifier::new_with_extra_roots(bundled.chain(roots), loaders_provider)
     });
     let takes_any = env.var("NODE_TLS_REJECT_UNAUTHORIZED") == Some("0");
     let trust =
@@ -46,9 +47,9 @@ pub fn config(env: &Env) -> Result<ClientConfig, Error> {
 
 impl Trust {
     /// A certificate that needs no authority. Those made by hand often have a form that rustls refuses.
-    fn taken_as_it_is<'a>(&self, own: &'a CertificateDer) -> Option<X509Certificate<'a>> {
-        let is_named = self.extra.iter().any(|extra| **extra == **own);
-        let parsed = (self.takes_any || is_named).then(|| parse_x509_certificate(own))?;
+    fn taken_as_it_is<'a>(&self, certificate: &'a CertificateDer) -> Option<X509Certificate<'a>> {
+        let is_named = self.extra.iter().any(|extra| **extra == **certificate);
+        let parsed = (self.takes_any || is_named).then(|| parse_x509_certificate(certificate))?;
         Some(parsed.ok()?.1)
     }
 
@@ -59,7 +60,7 @@ impl Trust {
 
 /// Without a list of names, the common name counts, as it does in OpenCode.
 fn check_dates_and_name(
-    own: &CertificateDer,
+    certificate: &CertificateDer,
     parsed: &X509Certificate,
     name: &ServerName,
 ) -> Result<(), Error> {
@@ -67,28 +68,29 @@ fn check_dates_and_name(
         return Err(CertificateError::Expired.into());
     }
     if parsed.subject_alternative_name().is_ok_and(|names| names.is_none()) {
-        let mut names = parsed.subject().iter_common_name().filter_map(|own| own.as_str().ok());
-        let fits = names.any(|own| own.eq_ignore_ascii_case(&name.to_str()));
+        let mut names =
+            parsed.subject().iter_common_name().filter_map(|common| common.as_str().ok());
+        let fits = names.any(|common| common.eq_ignore_ascii_case(&name.to_str()));
         return fits.then_some(()).ok_or_else(|| CertificateError::NotValidForName.into());
     }
-    rustls::client::verify_server_name(&own.try_into()?, name)
+    rustls::client::verify_server_name(&certificate.try_into()?, name)
 }
 
 impl ServerCertVerifier for Trust {
     fn verify_server_cert(
         &self,
-        own: &CertificateDer,
+        certificate: &CertificateDer,
         chain: &[CertificateDer],
         name: &ServerName,
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match self.taken_as_it_is(own) {
+        match self.taken_as_it_is(certificate) {
             Some(_) if self.takes_any => {}
-            Some(parsed) => check_dates_and_name(own, &parsed, name)?,
+            Some(parsed) => check_dates_and_name(certificate, &parsed, name)?,
             None => {
                 let verifier = self.verifier.as_ref().map_err(Clone::clone)?;
-                return verifier.verify_server_cert(own, chain, name, ocsp, now);
+                return verifier.verify_server_cert(certificate, chain, name, ocsp, now);
             }
         }
         Ok(ServerCertVerified::assertion())
@@ -97,11 +99,11 @@ impl ServerCertVerifier for Trust {
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        own: &CertificateDer,
+        certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let Some(parsed) = self.taken_as_it_is(own) else {
-            return crypto::verify_tls12_signature(message, own, signed, self.algorithms());
+        let Some(parsed) = self.taken_as_it_is(certificate) else {
+            return crypto::verify_tls12_signature(message, certificate, signed, self.algorithms());
         };
         let key = &parsed.public_key().subject_public_key.data;
         let named = self.algorithms().mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
@@ -115,11 +117,11 @@ impl ServerCertVerifier for Trust {
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        own: &CertificateDer,
+        certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let Some(parsed) = self.taken_as_it_is(own) else {
-            return crypto::verify_tls13_signature(message, own, signed, self.algorithms());
+        let Some(parsed) = self.taken_as_it_is(certificate) else {
+            return crypto::verify_tls13_signature(message, certificate, signed, self.algorithms());
         };
         let key = parsed.public_key().raw.into();
         crypto::verify_tls13_signature_with_raw_key(message, &key, signed, self.algorithms())

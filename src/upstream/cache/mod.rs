@@ -1,18 +1,21 @@
-//! One catalog for each server definition, in the user's cache folder. All of it is disposable.
+//! One catalog for each server definition and account, in the user's cache folder. All of it is disposable.
+
+mod key;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
+pub use key::key;
+pub(super) use key::{key_of, key_without_account};
 use serde::{Deserialize, Serialize};
 
 use crate::base::env::Env;
 use crate::base::fs::{self, Stamp};
-use crate::base::maps::{HashMap, IndexMap};
+use crate::base::maps::HashMap;
 use crate::base::text::fingerprint;
 use crate::mcp::catalog::{Catalog, Tool};
-use crate::opencode::Endpoint;
 use crate::opencode::cost::Sizes;
 use crate::upstream::secrets::Secrets;
 use crate::upstream::{Cause, Failure};
@@ -89,58 +92,11 @@ pub struct Cache {
     root: PathBuf,
     /// Entries already read, and those that could not be written.
     memory: Mutex<HashMap<String, Remembered>>,
-    /// Those that could not be written.
+    /// The failures of a dry run, which are not written.
     failures: Mutex<HashMap<String, NotedFailure>>,
     stores: AtomicU64,
     /// What is stored lasts only as long as this process.
     is_read_only: bool,
-}
-
-/// A hash of all that decides which server an endpoint reaches.
-pub fn key(endpoint: &Endpoint, env: &Env) -> String {
-    let sorted = |pairs: &IndexMap<String, String>| {
-        pairs
-            .clone()
-            .into_iter()
-            .filter(|(_, value)| !value.is_empty())
-            .collect::<std::collections::BTreeMap<_, _>>()
-    };
-    let identity = match endpoint {
-        Endpoint::Local { command, cwd, environment } => {
-            let folder = cwd.as_deref().unwrap_or(&env.cwd);
-            let real = || fs::real_path(folder).to_string_lossy().into_owned();
-            let folder = depends_on_folder(command, folder).then(real);
-            serde_json::json!([command, sorted(environment), folder])
-        }
-        Endpoint::Remote { url, headers, .. } => serde_json::json!([url, sorted(headers)]),
-    };
-    fingerprint(&identity.to_string())
-}
-
-/// Programs that run something of the project's, unless they are given a path or a package.
-const PROJECT_RUNNERS: [&str; 24] = [
-    "sh", "bash", "zsh", "cmd", "env", "node", "deno", "bun", "npm", "pnpm", "yarn", "python",
-    "uv", "poetry", "ruby", "bundle", "php", "cargo", "go", "dotnet", "make", "just", "mise",
-    "direnv",
-];
-
-/// `node server.js` and `pnpm mcp` are other servers in other folders; `npx some-server` is not.
-fn depends_on_folder(command: &[String], folder: &Path) -> bool {
-    let program = command
-        .first()
-        .and_then(|program| Path::new(program).file_stem()?.to_str())
-        .unwrap_or_default();
-    let subject = command.iter().skip(1).find(|word| !word.starts_with('-'));
-    let is_runner =
-        PROJECT_RUNNERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit()));
-    let is_local = |word: &String| {
-        word == "compose"
-            || (word.contains(['.', '/', '\\'])
-                && Path::new(word).is_relative()
-                && folder.join(word).exists())
-    };
-    (is_runner && subject.is_some_and(|word| word != "dlx" && !Path::new(word).is_absolute()))
-        || command.iter().any(is_local)
 }
 
 impl Cache {
@@ -212,10 +168,10 @@ impl Cache {
             needs_login: failure.cause == Cause::NeedsLogin,
         };
         self.save(&self.failure_path(key), &serde_json::to_vec(&noted).unwrap_or_default());
-        self.failures
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(self.is_read_only.then(|| (key.to_owned(), noted)));
+        if self.is_read_only {
+            let mut unsaved = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+            unsaved.insert(key.to_owned(), noted);
+        }
     }
 
     pub fn failure(&self, key: &str) -> Option<NotedFailure> {
@@ -226,7 +182,16 @@ impl Cache {
         })
     }
 
-    pub fn forget_failure(&self, key: &str) {
+    /// Deletes a catalog, as when its account has signed out.
+    pub fn forget(&self, key: &str) {
+        self.forget_failure(key);
+        self.memory().remove(key);
+        if !self.is_read_only {
+            let _ = std::fs::remove_file(self.path(key));
+        }
+    }
+
+    fn forget_failure(&self, key: &str) {
         if !self.is_read_only {
             let _ = std::fs::remove_file(self.failure_path(key));
         }
