@@ -1,19 +1,45 @@
 //! What the plugin shows the model: a hint beside a message.
 
-use super::OfferedTools;
-use crate::mcp::tool_text;
+use std::collections::BTreeMap;
 
-/// The signatures of the tools that a message plainly needs.
-pub fn hint(offered: &OfferedTools, message: &str) -> Option<String> {
-    let hits = offered.index().hint(message);
-    let signatures = hits.iter().filter_map(|hit| {
-        let signature =
-            tool_text::signature(&offered.shown_name(&hit.server, &hit.name), offered.tool(hit)?);
-        // A server's words must not be able to close the tag.
-        Some(signature.replace('<', "‹").replace('>', "›"))
-    });
-    let lines = signatures.collect::<Vec<_>>().join("\n");
-    (!lines.is_empty()).then(|| {
-        format!("<mcp-hint>\nIf one of these fits, call it with triage_mcp_proxy({{tool, args}}).\n{lines}\n</mcp-hint>")
+use super::OfferedTools;
+use super::tool_lines::{MORE_PARAMETERS, tool_line};
+use crate::opencode::names;
+use crate::route::{Detail, ToolHit};
+
+const HOW_TO_CALL: &str = "If one fits, call it with triage_mcp_proxy({tool, args}).";
+const HOW_TO_SEE_MORE: &str = "Search its name for the parameters behind \"…\".";
+
+pub struct Hint {
+    pub text: String,
+    /// The tools that it shows with their whole signature.
+    pub signed: Vec<ToolHit>,
+}
+
+/// The tools that a message probably needs. `calls` has the project's call counts, by full name.
+pub fn hint(
+    offered: &OfferedTools,
+    message: &str,
+    calls: &BTreeMap<String, usize>,
+) -> Option<Hint> {
+    let calls_of = |server: &str, tool: &str| {
+        calls.get(&names::tool_name(server, tool)).copied().unwrap_or_default()
+    };
+    let hinted = offered.index().hint(message, calls_of);
+    let lines: Vec<String> =
+        hinted.iter().filter_map(|tool| tool_line(offered, &tool.hit, tool.detail)).collect();
+    if lines.is_empty() {
+        return None;
+    }
+    let mut heading = HOW_TO_CALL.to_owned();
+    if lines.iter().any(|line| line.ends_with(MORE_PARAMETERS)) {
+        heading = format!("{heading} {HOW_TO_SEE_MORE}");
+    }
+    // A server's words must not be able to close the tag.
+    let tools = lines.join("\n").replace('<', "‹").replace('>', "›");
+    let signed = hinted.into_iter().filter(|tool| tool.detail == Detail::Signature);
+    Some(Hint {
+        text: format!("<mcp-hint>\n{heading}\n{tools}\n</mcp-hint>"),
+        signed: signed.map(|tool| tool.hit).collect(),
     })
 }

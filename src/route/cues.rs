@@ -1,6 +1,10 @@
 //! What the words around a possible name say about the part that it plays in a task.
 
+use std::ops::Range;
+
 use super::query::{Query, Word};
+
+const USES: [&str; 4] = ["use", "using", "via", "ask"];
 
 /// Whether a word is used as a name: `@notes`, `my notes`, `on render`, `the time server`.
 pub fn marks_as_name(query: &Query, at: usize) -> bool {
@@ -18,18 +22,21 @@ pub fn marks_as_name(query: &Query, at: usize) -> bool {
 pub fn marks_as_destination(query: &Query, at: usize) -> bool {
     const LEAD_INS: [&str; 9] =
         ["check", "in", "on", "to", "into", "from", "through", "search", "query"];
-    let start = at - usize::from(follows(query, at, &["the", "my", "our"]));
-    is_addressed(query, at) || follows(query, start, &LEAD_INS)
+    is_addressed(query, at) || follows(query, before_article(query, at), &LEAD_INS)
 }
 
-/// Whether the task says to use it as a server: `using the git server`, `via Slack MCP`.
-pub fn is_called_a_server(query: &Query, at: usize) -> bool {
-    let start = at - usize::from(follows(query, at, &["the", "my", "our"]));
-    follows(query, start, &["use", "using", "via", "ask"])
-        && query
-            .words
-            .get(at + 1)
-            .is_some_and(|word| matches!(word.folded.as_str(), "mcp" | "server"))
+/// Whether the task says to use the name in these positions as a server: `via the git tool`,
+/// `use Exa to find it`, `Slack MCP: post it`. Not so `use Redis for the cache`.
+pub fn is_called_a_server(query: &Query, name: &Range<usize>) -> bool {
+    let next = query.words.get(name.end).map(|word| word.folded.as_str());
+    let is_used = follows(query, before_article(query, name.start), &USES);
+    let is_means = is_used || follows(query, before_article(query, name.start), &["with"]);
+    match next {
+        Some("mcp") => true,
+        Some("server" | "tool") => is_means,
+        None | Some("to") => is_used,
+        Some(_) => false,
+    }
 }
 
 /// Whether a name is what the task is about: `news about Figma`.
@@ -50,7 +57,7 @@ fn is_addressed(query: &Query, at: usize) -> bool {
     query.words.len() == 1
         || query.text[..written.start].ends_with('@')
         || (at == 0 && query.text[written.end()..].starts_with(':'))
-        || follows(query, at, &["use", "using", "via", "ask"])
+        || follows(query, at, &USES)
         || next.is_some_and(|word| KINDS.contains(&word.folded.as_str()))
 }
 
@@ -62,6 +69,15 @@ fn has_telling_capital(query: &Query, at: usize) -> bool {
         && is_capitalised(&query.words[at])
         && (at == 1 || !is_capitalised(&query.words[at - 1]))
         && !before.ends_with(['.', '!', '?', '"', '\''])
+}
+
+/// Where a name starts if its article is counted in: at `our` for `our GitLab`.
+fn before_article(query: &Query, at: usize) -> usize {
+    at - usize::from(follows_an_article(query, at))
+}
+
+pub fn follows_an_article(query: &Query, at: usize) -> bool {
+    follows(query, at, &["the", "my", "our"])
 }
 
 fn follows(query: &Query, at: usize, any_of: &[&str]) -> bool {

@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::index::{Evidence, Index, ToolHit};
+use super::cues;
+use super::evidence::Evidence;
+use super::index::Index;
 use super::keywords::{self, Keywords};
+use super::ordinary_talk::is_ordinary_talk;
 use super::query::Query;
-use super::{cues, message};
+use super::search::{Scored, ToolHit};
 
 const EVIDENCE_POINTS: f64 = 60.0;
 const DECISIVE_LEAD: f64 = 30.0;
@@ -15,6 +18,8 @@ const SHORTLIST: usize = 5;
 const TOOLS_PER_CANDIDATE: usize = 3;
 /// The share of a task's words that a target must exceed to be routed to without being named.
 const LEAST_MATCHED: f64 = 0.4;
+/// The share of the best score that a candidate needs to be a rival.
+const RIVAL_SHARE: f64 = 0.6;
 /// Ordinary talk can earn nearly this much from words that a catalog happens to use.
 const CHANCE_POINTS: f64 = 90.0;
 
@@ -53,12 +58,16 @@ pub struct Candidate {
     pub score: f64,
     /// The task names it.
     pub named: bool,
+    /// It is worth a mention when no candidate clearly leads.
+    pub is_rival: bool,
     /// The query words that counted.
     pub matched: Vec<String>,
     /// The parts that sum to the score.
     pub points: Vec<Points>,
     /// Its best tools, up to three.
     pub tools: Vec<ToolHit>,
+    /// The tools that find the IDs which the first of those needs.
+    pub finders: Vec<ToolHit>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,14 +89,7 @@ impl Index {
             .enumerate()
             .map(|(at, (target, keywords))| self.candidate(at, target, keywords, &query, &evidence))
             .collect();
-        // In "fix the memory leak", a server's name is just a word.
-        let is_meant =
-            |at: &usize| !query.words[*at].is_everyday() || cues::marks_as_name(&query, *at);
-        let is_weak = |one: &Candidate| one.named || one.score < CHANCE_POINTS;
-        if !naming.iter().any(is_meant)
-            && candidates.iter().all(is_weak)
-            && message::is_ordinary_talk(&query)
-        {
+        if matches_only_by_chance(&query, &naming, &candidates) {
             for candidate in &mut candidates {
                 candidate.score = 0.0;
                 candidate.matched.clear();
@@ -95,13 +97,12 @@ impl Index {
             }
         }
         let several_named = candidates.iter().filter(|one| one.named).count() > 1;
-        candidates.sort_by(|a, b| {
-            let named_first = (several_named && b.named).cmp(&(several_named && a.named));
-            named_first.then(b.score.total_cmp(&a.score)).then_with(|| a.agent.cmp(&b.agent))
-        });
+        candidates.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.agent.cmp(&b.agent)));
+        if several_named {
+            candidates.sort_by_key(|candidate| !candidate.named);
+        }
         if candidates.iter().all(|candidate| candidate.score == 0.0) {
-            let decision = Decision::None;
-            return Routing { decision, candidates };
+            return Routing { decision: Decision::None, candidates };
         }
         let decision = if is_clear(&candidates, &query)
             && !self.points_elsewhere(&query, &naming, &candidates)
@@ -112,9 +113,14 @@ impl Index {
         };
         candidates.retain(|candidate| candidate.score > 0.0);
         candidates.truncate(SHORTLIST);
+        mark_rivals(&mut candidates);
         for candidate in &mut candidates {
             let servers = candidate.servers.iter().filter_map(|name| self.position(name));
-            candidate.tools = self.best_tools(&evidence, servers, TOOLS_PER_CANDIDATE);
+            let best = self.best_tools(&evidence, servers, TOOLS_PER_CANDIDATE);
+            let finders = best.iter().take(1).flat_map(|first| self.finders(first.tool, &query));
+            let finders = finders.filter(|&tool| best.iter().all(|shown| shown.tool != tool));
+            candidate.finders = finders.map(|tool| self.hit(Scored { tool, score: 0.0 })).collect();
+            candidate.tools = best.into_iter().map(|scored| self.hit(scored)).collect();
         }
         Routing { decision, candidates }
     }
@@ -134,7 +140,8 @@ impl Index {
         };
         let rest = query.without(naming);
         // Without a catalog, a lack of evidence means nothing.
-        let is_cached = |name: &String| self.position(name).is_some_and(|at| self.has_tools(at));
+        let is_cached =
+            |name: &String| self.position(name).is_some_and(|at| !self.tools_of(at).is_empty());
         if rest.content().count() < FEWEST_WORDS
             || !first.servers.iter().all(is_cached)
             || naming.iter().any(|&at| cues::marks_as_destination(query, at))
@@ -165,7 +172,7 @@ impl Index {
         let Keywords { mut points, mut matched, naming } = keywords;
         let best = self.best_evidence(evidence, &target.servers);
         for server in target.servers.iter().filter_map(|name| self.position(name)) {
-            matched.extend(evidence.matched(server));
+            matched.extend(&evidence.matched[server]);
         }
         if best > 0.0 {
             points.push(Points {
@@ -179,10 +186,31 @@ impl Index {
             servers: target.servers.clone(),
             score: points.iter().fold(0.0, |sum, part| sum + part.points),
             named: !naming.is_empty(),
+            is_rival: false,
             matched: matched.iter().map(|&at| query.words[at].folded.clone()).collect(),
             points,
             tools: Vec::new(),
+            finders: Vec::new(),
         }
+    }
+}
+
+/// Whether the task is a greeting or a coding chore, whatever words it shares with a catalog.
+fn matches_only_by_chance(query: &Query, naming: &BTreeSet<usize>, all: &[Candidate]) -> bool {
+    // In "fix the memory leak", a server's name is just a word.
+    let is_meant = |&at: &usize| !query.words[at].is_everyday() || cues::marks_as_name(query, at);
+    let is_weak = |candidate: &Candidate| candidate.named || candidate.score < CHANCE_POINTS;
+    !naming.iter().any(is_meant) && all.iter().all(is_weak) && is_ordinary_talk(query)
+}
+
+/// A name is worth 90 points, so a candidate without one is measured against its like.
+/// A task that names several has said which it means.
+fn mark_rivals(candidates: &mut [Candidate]) {
+    let several_named = candidates.iter().filter(|one| one.named).count() > 1;
+    let unnamed = candidates.iter().filter(|one| !one.named);
+    let least_score = RIVAL_SHARE * unnamed.map(|one| one.score).fold(0.0, f64::max);
+    for candidate in candidates {
+        candidate.is_rival = candidate.named || (!several_named && candidate.score >= least_score);
     }
 }
 

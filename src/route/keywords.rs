@@ -53,8 +53,7 @@ struct Name {
 
 impl Name {
     fn new(name: &str, is_alias: bool) -> Self {
-        let parts = words::split(name).flat_map(|token| words::camel_parts(token.text));
-        let mut words: Vec<String> = parts.map(words::fold).collect();
+        let mut words = words::of_identifier(name);
         let tells = |word: &String| !words::is_stop_word(word) && !NAME_FILLERS.contains(&&**word);
         if !is_alias && words.iter().any(tells) {
             words.retain(tells);
@@ -64,7 +63,7 @@ impl Name {
 }
 
 /// A target's names and description, ready to compare.
-pub struct Subject {
+pub struct TargetWords {
     servers: Vec<usize>,
     agent_names: Vec<Name>,
     server_names: Vec<Name>,
@@ -72,12 +71,11 @@ pub struct Subject {
     description: Vec<String>,
 }
 
-impl Subject {
+impl TargetWords {
     fn new(target: &Target, index: &Index) -> Self {
         let positions = target.servers.iter().map(|server| index.position(server));
         let servers: Vec<usize> = positions.flatten().collect();
-        let profiles = servers.iter().filter_map(|&server| index.profile(server));
-        let aliases = profiles.flat_map(|profile| &profile.aliases);
+        let aliases = servers.iter().flat_map(|&server| &index.servers[server].aliases);
         let aliases = aliases.map(|alias| Name::new(alias, true));
         let names = target.servers.iter().map(|name| Name::new(name, false));
         let mut agent_names = vec![Name::new(&target.agent, false)];
@@ -110,20 +108,22 @@ struct Scorer<'a> {
 
 /// The keyword points of each target, in the targets' order.
 pub fn score(query: &Query, targets: &[Target], index: &Index) -> Vec<Keywords> {
-    let read =
-        || targets.iter().map(|target| Subject::new(target, index)).collect::<Arc<[Subject]>>();
-    let (usual_targets, usual) = index.subjects.get_or_init(|| (targets.to_vec(), read()));
-    let subjects = if usual_targets == targets { Arc::clone(usual) } else { read() };
-    let scorer = Scorer { query, index, near_misses: near_misses(query, &subjects, index) };
-    let mut scores: Vec<Keywords> = subjects.iter().map(|subject| scorer.names(subject)).collect();
+    let read = || {
+        targets.iter().map(|target| TargetWords::new(target, index)).collect::<Arc<[TargetWords]>>()
+    };
+    let (usual_targets, usual) = index.usual_targets.get_or_init(|| (targets.to_vec(), read()));
+    let target_words = if usual_targets == targets { Arc::clone(usual) } else { read() };
+    let scorer = Scorer { query, index, near_misses: near_misses(query, &target_words, index) };
+    let mut scores: Vec<Keywords> =
+        target_words.iter().map(|target| scorer.names(target)).collect();
     let content =
         query.content().filter(|(_, word)| word.folded.chars().count() >= SHORTEST_KEYWORD);
     // A word that most servers use says little, whichever description happens to have it.
     let share = |word: &Word| index.rarity(&word.stem).powi(3) * word.weight();
     let content: Vec<_> = content.map(|(at, word)| (at, word, share(word))).collect();
-    for (subject, score) in subjects.iter().zip(&mut scores) {
+    for (target, score) in target_words.iter().zip(&mut scores) {
         for &(at, word, share) in &content {
-            if let Some(base) = match_in(&subject.description, word) {
+            if let Some(base) = match_in(&target.description, word) {
                 score.points.push(points(
                     &word.folded,
                     "the description",
@@ -139,16 +139,20 @@ pub fn score(query: &Query, targets: &[Target], index: &Index) -> Vec<Keywords> 
     let namings = scores.iter().map(|score| score.naming.clone());
     let namings: Vec<_> = namings.filter(|naming| !naming.is_empty()).collect();
     for score in &mut scores {
-        let own = &score.naming;
-        if namings.iter().any(|other| other.len() > own.len() && own.is_subset(other)) {
+        let naming = &score.naming;
+        if namings.iter().any(|other| other.len() > naming.len() && naming.is_subset(other)) {
             score.naming.clear();
         }
     }
     scores
 }
 
-fn near_misses<'a>(query: &Query, subjects: &'a [Subject], index: &Index) -> Vec<(usize, &'a str)> {
-    let name_words = subjects.iter().flat_map(Subject::name_words);
+fn near_misses<'a>(
+    query: &Query,
+    target_words: &'a [TargetWords],
+    index: &Index,
+) -> Vec<(usize, &'a str)> {
+    let name_words = target_words.iter().flat_map(TargetWords::name_words);
     let name_words: BTreeSet<&str> = name_words.map(String::as_str).collect();
     let near_miss = |(at, word): (usize, &Word)| {
         let typed = word.folded.as_str();
@@ -184,14 +188,14 @@ fn is_form_of(word: &Word, other: &str) -> bool {
 }
 
 impl Scorer<'_> {
-    fn names(&self, subject: &Subject) -> Keywords {
+    fn names(&self, target: &TargetWords) -> Keywords {
         let mut keywords = Keywords::default();
         let places = [
-            ("the subagent's name", &subject.agent_names),
-            ("a server's name", &subject.server_names),
+            ("the subagent's name", &target.agent_names),
+            ("a server's name", &target.server_names),
         ];
         for (place, names) in places {
-            let mentions = names.iter().flat_map(|name| self.mentions(name, subject));
+            let mentions = names.iter().flat_map(|name| self.mentions(name, target));
             let mut mentions: Vec<Mention> = mentions.collect();
             let naming = mentions.iter().filter(|mention| mention.names_it);
             keywords.naming.extend(naming.map(|mention| mention.word));
@@ -207,7 +211,7 @@ impl Scorer<'_> {
         keywords
     }
 
-    fn mentions(&self, name: &Name, subject: &Subject) -> Vec<Mention> {
+    fn mentions(&self, name: &Name, target: &TargetWords) -> Vec<Mention> {
         let mut found: Vec<(usize, f64)> =
             name.words.iter().filter_map(|word| self.find(word)).collect();
         let mut is_whole = found.len() == name.words.len();
@@ -222,7 +226,7 @@ impl Scorer<'_> {
             return Vec::new();
         }
         let mention = |(at, base): (usize, f64)| {
-            let certainty = if is_phrase { 1.0 } else { self.certainty(at, subject) };
+            let certainty = if is_phrase { 1.0 } else { self.certainty(at, target) };
             let long_enough = self.query.words[at].folded.chars().count() >= SHORTEST_KEYWORD;
             (is_whole || long_enough).then_some(Mention {
                 word: at,
@@ -256,7 +260,7 @@ impl Scorer<'_> {
     }
 
     /// How surely a word that matches a name means that name, and not what it usually means.
-    fn certainty(&self, at: usize, subject: &Subject) -> f64 {
+    fn certainty(&self, at: usize, target: &TargetWords) -> f64 {
         let word = &self.query.words[at];
         if cues::marks_as_subject(self.query, at) {
             return SUBJECT_NAME;
@@ -267,7 +271,7 @@ impl Scorer<'_> {
         if word.is_stop_word {
             return STOP_WORD_NAME;
         }
-        let users = self.index.plain_users(&word.stem, &subject.servers) as f64;
+        let users = self.index.plain_users(&word.stem, &target.servers) as f64;
         if word.is_everyday() {
             EVERYDAY_NAME / (1.0 + users)
         } else {

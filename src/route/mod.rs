@@ -1,30 +1,50 @@
 //! Ranks subagents and tools for a task: deterministic, offline and free of I/O.
 //!
-//! `docs/routing.md` explains the score.
+//! `docs/routing.md` explains the score. The data flows one way:
+//!
+//! | Step | Modules |
+//! |---|---|
+//! | Text becomes words | `words`, `vocabulary`, `thesaurus` |
+//! | Catalogs become an index | `index`, from `documents`, `tool_facts`, `profiles` and `bm25` |
+//! | A task becomes a query | `query`, with its `concepts`, `values`, `action` and `cues` |
+//! | The query is weighed against the index | `evidence`, `keywords` |
+//! | Which tools? | `search`, `pattern`, `finders` |
+//! | Which subagent? | `decision`, `ordinary_talk` |
+//! | Which tools, unasked, for a chat message? | `hint` |
+//!
+//! `describe` stands apart: it writes the line that says what a subagent is for.
 
+mod action;
 mod bm25;
+mod concepts;
 mod cues;
 mod decision;
 mod describe;
+mod documents;
+mod evidence;
+mod finders;
 mod hint;
 mod index;
 mod keywords;
-mod message;
+mod ordinary_talk;
 mod pattern;
-mod plain_words;
 mod profiles;
 mod query;
 #[cfg(test)]
 mod samples;
+mod search;
 #[cfg(test)]
 mod tests;
 mod thesaurus;
+mod tool_facts;
+mod values;
 mod vocabulary;
 mod words;
 
 pub use decision::{Candidate, Decision, Points, Routing, Target};
-pub use describe::{describe, is_placeholder_description};
-pub use index::{Index, ServerDoc, ToolHit};
+pub use describe::{describe, is_placeholder_description, is_plain_description};
+pub use hint::{Detail, HintedTool};
+pub use index::{Index, ServerDoc};
 pub use pattern::{BadPattern, search_regex};
-pub use plain_words::is_plain_description;
 pub use profiles::{Clues, Profile};
+pub use search::ToolHit;

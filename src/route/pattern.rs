@@ -2,7 +2,8 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::index::{ServerDoc, ToolHit};
+use super::index::ServerDoc;
+use super::search::ToolHit;
 use crate::mcp::catalog::Tool;
 use crate::mcp::parameters::Parameter;
 

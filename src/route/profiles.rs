@@ -32,6 +32,8 @@ pub struct Profile {
     pub aliases: Vec<String>,
     /// Everyday words of its domain, with spaces between them.
     pub words: String,
+    /// A coding agent does the same with its built-in tools, so it is hinted only where it is named.
+    pub only_when_named: bool,
     packages: Vec<String>,
     images: Vec<String>,
     hosts: Vec<String>,
@@ -52,27 +54,60 @@ impl Profile {
 }
 
 fn recognise_among<'a>(profiles: &'a [Profile], clues: &Clues) -> Option<&'a Profile> {
-    by_command(profiles, clues.command)
-        .or_else(|| by_host(profiles, clues.host?))
+    let arguments = arguments(clues.command);
+    if let Some(profile) = arguments.iter().find_map(|argument| by_program(profiles, argument)) {
+        return Some(profile);
+    }
+    // Bridges such as mcp-remote take the server's address as an argument.
+    let bridged = arguments.iter().filter_map(|argument| host_of(argument));
+    let hosts: Vec<&str> = bridged.chain(clues.host).collect();
+    let profile = (hosts.iter().find_map(|host| by_host(profiles, host)))
         .or_else(|| by_server_info(profiles, clues.server_info?))
-        .or_else(|| by_name(profiles, clues.name))
+        .or_else(|| by_name(profiles, clues.name))?;
+
+    // `docs.mcp.acme.com`, or `@acme/docs-mcp` under the name `acme`, cannot run Acme's product.
+    // The user's name for a server is no such sign: their `docs` may well be Notion.
+    let packages = arguments.iter().map(String::as_str).filter(|argument| {
+        argument.contains("mcp")
+            && !argument.starts_with(['/', '.', '~'])
+            && !argument.contains("://")
+    });
+    let subdomains = hosts.iter().filter_map(|host| host.rsplitn(3, '.').nth(2));
+    let serves_docs = packages.chain(subdomains).chain(clues.server_info).any(says_docs);
+    if serves_docs && !profile.aliases.iter().chain([&profile.id]).any(|name| says_docs(name)) {
+        let id = format!("{}-docs", profile.id);
+        return profiles.iter().find(|other| other.id == id);
+    }
+    Some(profile)
 }
 
-fn by_command<'a>(profiles: &'a [Profile], command: &[String]) -> Option<&'a Profile> {
-    // A shell's `-c` holds a whole command in one argument.
-    let mut arguments = command.iter().flat_map(|argument| argument.split_whitespace());
-    arguments.find_map(|argument| {
-        let argument = argument.trim_matches(['"', '\'']).to_lowercase().replace('\\', "/");
-        // Bridges such as mcp-remote take the server's address as an argument.
-        if let Some(("http" | "https", address)) = argument.split_once("://") {
-            let authority = address.split(['/', '?', '#']).next()?;
-            return by_host(profiles, authority.rsplit('@').next()?);
-        }
-        let program = program(&argument);
-        profiles.iter().find(|profile| {
-            let mut known = profile.packages.iter().chain(&profile.images);
-            known.any(|known| is_program(program, known))
-        })
+fn says_docs(name: &str) -> bool {
+    let mut words = name.split(|letter: char| !letter.is_alphanumeric());
+    words.any(|word| ["docs", "documentation"].iter().any(|docs| word.eq_ignore_ascii_case(docs)))
+}
+
+/// A command's arguments in lower case. A shell's `-c` holds a whole command in one.
+fn arguments(command: &[String]) -> Vec<String> {
+    let arguments = command.iter().flat_map(|argument| argument.split_whitespace());
+    let plain =
+        |argument: &str| argument.trim_matches(['"', '\'']).to_lowercase().replace('\\', "/");
+    arguments.map(plain).collect()
+}
+
+fn host_of(argument: &str) -> Option<&str> {
+    let address = argument.strip_prefix("https://").or_else(|| argument.strip_prefix("http://"))?;
+    address.split(['/', '?', '#']).next()?.rsplit('@').next()
+}
+
+fn by_program<'a>(profiles: &'a [Profile], argument: &str) -> Option<&'a Profile> {
+    if host_of(argument).is_some() {
+        return None;
+    }
+    let program = program(argument);
+    profiles.iter().find(|profile| {
+        let mut known = profile.packages.iter().chain(&profile.images);
+        // `php artisan boost:mcp` has a colon that starts no tag.
+        known.any(|known| known == argument || is_program(program, known))
     })
 }
 
@@ -218,6 +253,21 @@ mod tests {
     }
 
     #[test]
+    fn a_docs_server_does_not_get_its_products_profile() {
+        let acme = Clues { name: "acme", ..Clues::default() };
+        let command = ["npx".to_owned(), "@acme/mcp-docs-server".to_owned()];
+        for clues in [
+            Clues { host: Some("docs.acme.test"), ..acme },
+            Clues { command: &command, ..acme },
+            Clues { server_info: Some("Acme Documentation"), ..acme },
+        ] {
+            assert_eq!(id(clues), None);
+        }
+        let named_docs = Clues { name: "docs", host: Some("acme.test"), ..Clues::default() };
+        assert_eq!(id(named_docs).as_deref(), Some("acme"));
+    }
+
+    #[test]
     fn the_profile_data_is_valid() {
         let profiles = parse(DATA).unwrap();
         assert!(!profiles.is_empty());
@@ -234,7 +284,7 @@ mod tests {
                 check(name, by_name(&profiles, name));
             }
             for program in profile.packages.iter().chain(&profile.images) {
-                check(program, by_command(&profiles, std::slice::from_ref(program)));
+                check(program, by_program(&profiles, &program.to_lowercase()));
             }
             for host in &profile.hosts {
                 check(host, by_host(&profiles, host));

@@ -269,10 +269,10 @@ proptest! {
     }
 
     #[test]
-    fn any_description_is_one_short_line(name in any_text(), own in prop::option::of(".{0,150}"), text in any_text()) {
+    fn any_description_is_one_short_line(name in any_text(), users_text in prop::option::of(".{0,150}"), text in any_text()) {
         let mut catalog = catalog(&[(&format!("x{text}"), &text.repeat(9))]);
         catalog.instructions = Some(text);
-        let line = describe(&name, own.as_deref(), None, Some(&catalog));
+        let line = describe(&name, users_text.as_deref(), None, Some(&catalog));
         prop_assert!((1..=100).contains(&line.chars().count()));
         prop_assert!(!line.contains(char::is_control));
     }

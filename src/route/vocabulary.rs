@@ -94,7 +94,8 @@ impl Reader {
         terms
     }
 
-    fn term(&mut self, word: &str) -> Option<Term> {
+    /// The term of one word. A stop word has none.
+    pub fn term(&mut self, word: &str) -> Option<Term> {
         if let Some(&term) = self.seen.get(word) {
             return term;
         }

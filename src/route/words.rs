@@ -1,7 +1,7 @@
 //! Turns text in any script into comparable words.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use rust_stemmers::{Algorithm, Stemmer};
 
@@ -11,12 +11,27 @@ const LONGEST_WORD_BYTES: usize = 64;
 static STOP_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| listed(include_str!("../../data/stop-words.txt")).collect());
 
-static WEAK_STEMS: LazyLock<HashSet<String>> =
-    LazyLock::new(|| listed(include_str!("../../data/weak-words.txt")).map(stem).collect());
+static WEAK_WORDS: WordList = WordList::new(include_str!("../../data/weak-words.txt"));
 
 fn listed(list: &str) -> impl Iterator<Item = &str> {
     let lines = list.lines().filter(|line| !line.starts_with('#'));
     lines.flat_map(str::split_whitespace)
+}
+
+/// Words with spaces between them, which match in any form: `test` also stands for `tests`.
+pub struct WordList {
+    words: &'static str,
+    stems: OnceLock<HashSet<String>>,
+}
+
+impl WordList {
+    pub const fn new(words: &'static str) -> Self {
+        Self { words, stems: OnceLock::new() }
+    }
+
+    pub fn has(&self, wanted_stem: &str) -> bool {
+        self.stems.get_or_init(|| listed(self.words).map(stem).collect()).contains(wanted_stem)
+    }
 }
 
 /// A word as it was written, and the byte at which it starts.
@@ -100,6 +115,11 @@ pub fn camel_parts(word: &str) -> Vec<&str> {
     parts
 }
 
+/// The folded words of a name: `jira_getIssue` gives `jira`, `get` and `issue`.
+pub fn of_identifier(name: &str) -> Vec<String> {
+    split(name).flat_map(|token| camel_parts(token.text)).map(fold).collect()
+}
+
 /// The word in lower case and without accents.
 pub fn fold(word: &str) -> String {
     if word.is_ascii() {
@@ -142,7 +162,7 @@ pub fn is_stop_word(folded: &str) -> bool {
 
 /// Whether a stem is common in speech whatever the subject.
 pub fn is_weak(stem: &str) -> bool {
-    WEAK_STEMS.contains(stem)
+    WEAK_WORDS.has(stem)
 }
 
 pub fn is_number(word: &str) -> bool {

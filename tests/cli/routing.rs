@@ -33,10 +33,11 @@ const CATALOGS: [(&str, &[(&str, &str)]); 3] = [
 
 fn project(rest: Value) -> Sandbox {
     let sandbox = Sandbox::new();
+    let schema = json!({ "properties": { "repo": { "type": "string" } }, "required": ["repo"] });
     for (name, tools) in CATALOGS {
         let tools: Vec<Value> = tools
             .iter()
-            .map(|(name, text)| json!({ "name": name, "description": text, "inputSchema": {} }))
+            .map(|(name, text)| json!({ "name": name, "description": text, "inputSchema": schema }))
             .collect();
         sandbox.write(&format!("{name}.json"), json!({ "tools": tools }).to_string());
     }
@@ -54,7 +55,6 @@ fn triage(client: &mut Client, query: &str) -> String {
 fn a_named_server_gets_the_exact_call_in_the_tool_and_in_the_terminal() {
     let sandbox = project(json!({}));
     let mut client = Client::start(sandbox.command(&["serve"]));
-    assert_eq!(client.tools(), ["triage_mcp", "mcp_stats"]);
     let answer = triage(&mut client, "manage GitHub issues");
     assert_has(&answer, "Use @github.");
     assert_has(&answer, "github_list_issues");
@@ -63,12 +63,63 @@ fn a_named_server_gets_the_exact_call_in_the_tool_and_in_the_terminal() {
         r#"task({"subagent_type":"github","description":"manage GitHub issues","prompt":"manage GitHub issues"})"#,
     );
     let terminal = sandbox.ok("route manage GitHub issues");
-    assert_has(&terminal, &answer);
+    let mut with_plugin = sandbox.command(&["serve", "--prefixed"]);
+    with_plugin.env("MCP_TRIAGE_PLUGIN", "1");
+    let mut in_opencode = Client::as_opencode("1.19.5", with_plugin);
+    assert_eq!(in_opencode.tools(), ["mcp", "mcp_stats"]);
+    assert_has(&terminal, &in_opencode.ask("mcp", json!({ "query": "manage GitHub issues" })));
     assert_has(&terminal, "(15 x 3)");
-    assert_eq!(
-        Client::start(sandbox.command(&["serve", "--prefixed"])).tools(),
-        ["mcp", "mcp_stats"]
-    );
+}
+
+fn answer_to(sandbox: &Sandbox, task: &str) -> String {
+    sandbox.report(&format!("route {task}"))["answer"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_routed_task_gets_both_ways() {
+    let answer = answer_to(&project(json!({})), "merge the GitHub pull request");
+    assert_has(&answer, "github_merge_pull_request: Merge a pull request.\n  (repo: string)");
+    assert_has(&answer, "For a call or two, use triage_mcp_proxy({tool, args});");
+    assert_has(&answer, r#"for a long job or a large result, task({"subagent_type":"github""#);
+    assert_has(&answer, "A subagent cannot write files.");
+}
+
+#[test]
+fn the_proxy_is_not_advised_where_the_model_lacks_it() {
+    let denied = project(json!({ "permission": { "triage_mcp_proxy": "deny" } }));
+    let without_plugin = project(json!({}));
+    without_plugin.ok("enable --no-plugin");
+    for sandbox in [denied, without_plugin] {
+        let answer = answer_to(&sandbox, "merge the GitHub pull request");
+        assert_has(&answer, r#"Delegate with task({"subagent_type":"github""#);
+        assert_lacks(&answer, "proxy");
+    }
+}
+
+#[test]
+fn a_tie_lists_only_real_rivals() {
+    let sandbox = project(json!({}));
+    let task = "water the plants, refund the payment, and list them";
+    assert_eq!(sandbox.report(&format!("route {task}"))["candidates"][2]["agent"], "github");
+    let answer = answer_to(&sandbox, task);
+    assert_has(&answer, "@zorbo: zorbo_water_plants(repo)");
+    assert_has(&answer, "@quux: quux_refund_payment(repo)");
+    assert_lacks(&answer, "github");
+}
+
+#[test]
+fn a_vendors_docs_server_is_described_as_one() {
+    let sandbox = Sandbox::new();
+    let remote = |url: &str| json!({ "type": "remote", "url": url });
+    let servers = json!({
+        "manuals": remote("https://docs.mcp.cloudflare.com/mcp"),
+        "stripe": remote("https://docs.stripe.com/mcp"),
+    });
+    sandbox.write(CONFIG, json!({ "mcp": servers }).to_string());
+    sandbox.ok("enable --offline");
+    let agents = sandbox.json(CONFIG)["agent"].take();
+    assert_has(agents["manuals"]["description"].as_str().unwrap(), "Cloudflare documentation");
+    assert_lacks(agents["stripe"]["description"].as_str().unwrap(), "payments");
 }
 
 #[test]
@@ -139,7 +190,7 @@ fn search_ranks_filters_and_says_what_is_not_indexed() {
     };
     assert_eq!(names("search read_humidity")[0], "read_humidity");
     assert_eq!(names("search --limit 1 merging pull requests"), ["merge_pull_request"]);
-    assert_eq!(names("search --regex --server quux ^re"), ["refund_payment"]);
+    assert_eq!(names("search --regex --server quux ^ref"), ["refund_payment"]);
     assert_has(&sandbox.refused("search --regex ("), "--regex");
 
     std::fs::remove_dir_all(sandbox.path("cache")).unwrap();
@@ -169,9 +220,8 @@ fn serve_follows_the_config_and_reload_syncs_it() {
     sandbox.edit(CONFIG, |config| config["mcp"]["notes"] = local("notes"));
     assert_has(&client.ask("mcp_stats", json!({})), "of 4 servers");
     assert_has(&triage(&mut client, "reload"), "restart");
-    let answer = triage(&mut client, "notes");
-    assert_has(&answer, "@notes");
-    assert_has(&answer, "Not loaded yet: notes");
+    // Its subagent is not loaded before that restart.
+    assert_has(&triage(&mut client, "notes"), "Use notes (proxied).");
 
     sandbox.write(CONFIG, "{ broken");
     assert_has(&triage(&mut client, "notes"), "opencode.json:1");

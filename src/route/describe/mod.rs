@@ -1,40 +1,37 @@
 //! The one line that tells the main agent what a subagent is for.
 
-use std::collections::HashSet;
+mod opening;
+mod plain_words;
+mod topics;
 
-use indexmap::IndexMap;
+use opening::opening;
+pub use plain_words::is_plain_description;
+use topics::{NOT_TOPICS, topics};
 
 use super::profiles::{Clues, Profile};
-use super::{plain_words, words};
+use super::words;
 use crate::base::text::first_sentence;
-use crate::mcp::catalog::{Catalog, Tool};
+use crate::mcp::catalog::Catalog;
 
 const MOST_CHARS: usize = 100;
 /// A line is sent on every turn, so one that we compose stops growing here.
 const AIM_CHARS: usize = 85;
-/// With so few tools there is room to say what each one does.
-const FEW_TOOLS: usize = 4;
-
 const PLACEHOLDER: &str = "Tasks that mention";
-
-/// Words of tool names that say what is done, or how, rather than to what.
-const NOT_TOPICS: &str = "get list create update delete add remove set read write search find fetch \
-    retrieve show edit modify patch post put run execute make generate check manage batch bulk \
-    info information detail details id ids tool tools api new multiple single current";
 
 /// One line of at most 100 characters, in plain words.
 ///
 /// It is the user's own text, else the profile's, else what the catalog shows the server to do.
 pub fn describe(
     name: &str,
-    own: Option<&str>,
+    users_text: Option<&str>,
     profile: Option<&Profile>,
     catalog: Option<&Catalog>,
 ) -> String {
-    let own = own.map(|text| plain_words::own_text(&one_line(text)));
+    let users_text = users_text.map(|text| plain_words::plain_part(&one_line(text)));
     let name = name.replace(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'), " ");
     let name = shorten(&one_line(&name), AIM_CHARS / 2);
-    let mut given = own.into_iter().chain(profile.map(|profile| profile_line(&name, profile)));
+    let mut given =
+        users_text.into_iter().chain(profile.map(|profile| profile_line(&name, profile)));
     if let Some(line) = given.find(|line| !line.is_empty()) {
         return shorten(&line, MOST_CHARS);
     }
@@ -96,32 +93,6 @@ fn distil(name: &str, catalog: &Catalog) -> Option<String> {
     (line != name).then_some(line)
 }
 
-/// A sentence on what the server is for, from its instructions or else from a tool.
-fn opening(name: &str, product: Option<&str>, catalog: &Catalog) -> Option<String> {
-    let names = catalog.tools.iter().map(|tool| tool.name.as_str()).chain([name]);
-    let known = names.flat_map(name_words).chain(product.map(words::fold));
-    let known: HashSet<String> = known.map(|word| words::stem(&word)).collect();
-    let plain = |sentence: String| {
-        let fits = name.chars().count() + ": ".len() + sentence.chars().count() <= MOST_CHARS;
-        let sentence = if fits { sentence } else { without_filler(&sentence) };
-        Some(plain_words::start_of(&sentence, &known)).filter(|line| !line.is_empty())
-    };
-    let purpose = |text: &str| plain(summary(text).filter(|line| states_purpose(line))?);
-    // Single words, such as `html, json`, do not say what the tools are for.
-    let names_say_little = || {
-        catalog.tools.len() <= FEW_TOOLS
-            && topics(name, &catalog.tools).iter().all(|topic| !topic.contains(' '))
-    };
-    let of_a_tool = || match &catalog.tools[..] {
-        [tool] => plain(summary(tool.description())?),
-        [first, ..] if names_say_little() => {
-            purpose(first.description()).filter(|line| line.contains(' '))
-        }
-        _ => None,
-    };
-    catalog.instructions.as_deref().and_then(purpose).or_else(of_a_tool)
-}
-
 /// The product that every tool's description names.
 ///
 /// The user's company could be named as often, so the word must also be in the name that the
@@ -130,7 +101,7 @@ fn product(catalog: &Catalog) -> Option<&str> {
     const LONGEST: usize = 20;
     const NOT_PRODUCTS: &str = "server service client";
     let (first, others) = catalog.tools.split_first().filter(|(_, others)| !others.is_empty())?;
-    let own_name = catalog.product_name().unwrap_or_default();
+    let reported_name = catalog.product_name().unwrap_or_default();
     let has = |text: &str, word: &str| {
         words::split(text).any(|token| token.text.eq_ignore_ascii_case(word))
     };
@@ -144,27 +115,10 @@ fn product(catalog: &Catalog) -> Option<&str> {
             && !words::is_stop_word(&folded)
             && !is_among(NOT_TOPICS, &folded)
             && !is_among(NOT_PRODUCTS, &folded)
-            && (has(&own_name, word) || profile_named(word).is_some())
+            && (has(&reported_name, word) || profile_named(word).is_some())
             && others.iter().all(|tool| has(tool.description(), word))
     });
     found.map(|token| token.text)
-}
-
-/// Makes room for the end of a long sentence, which is often its content.
-fn without_filler(sentence: &str) -> String {
-    const FILLER: &str = "various comprehensive detailed specific specified given different \
-        powerful seamless seamlessly easily";
-    let mut kept: Vec<&str> = Vec::new();
-    let mut rest = sentence.split_whitespace().peekable();
-    while let Some(word) = rest.next() {
-        let follows_a_noun =
-            kept.len() > 1 && kept.last().is_some_and(|last| !words::is_stop_word(last));
-        let is_padding = word == "information" && follows_a_noun && rest.peek() == Some(&"for");
-        if kept.is_empty() || !(is_padding || is_among(FILLER, word)) {
-            kept.push(word);
-        }
-    }
-    kept.join(" ")
 }
 
 /// Whether a text has every word of a name, in some form.
@@ -178,77 +132,6 @@ fn says(text: &str, name: &str) -> bool {
     };
     // Capitals split `GitHub` in two, and `github` is the same name.
     has_all(text, name) || has_all(&words::fold(text), &words::fold(name))
-}
-
-/// The first sentence that is not a heading, without its full stop.
-fn summary(text: &str) -> Option<String> {
-    let mut body = text.trim_start();
-    while body.starts_with('#') {
-        body = body.split_once('\n')?.1.trim_start();
-    }
-    let sentence = one_line(first_sentence(body)).replace(['*', '`'], "");
-    let sentence = sentence.trim_end_matches(['.', '。', ':']);
-    let preambles =
-        ["This server provides ", "This MCP server provides ", "Use this server to ", "This tool "];
-    let shorter = preambles.iter().find_map(|preamble| sentence.strip_prefix(preamble));
-    Some(shorter.unwrap_or(sentence).to_owned()).filter(|line| line.contains(char::is_alphanumeric))
-}
-
-/// Instructions often give orders on how to call the tools, which would mislead the main agent.
-fn states_purpose(sentence: &str) -> bool {
-    const ORDERS: &str = "you always never must not call before first important ignore \
-        instructions guidelines";
-    let words: Vec<String> = words::split(sentence).map(|token| words::fold(token.text)).collect();
-    words.len() >= 3 && !words.iter().any(|word| is_among(ORDERS, word))
-}
-
-/// What the tools act on, commonest first, leaving out what `said` already says.
-fn topics(said: &str, tools: &[Tool]) -> Vec<String> {
-    let said: Vec<String> = name_words(said).iter().map(|word| words::stem(word)).collect();
-    let names: Vec<Vec<String>> = tools.iter().map(|tool| name_words(&tool.name)).collect();
-    let mut openers: IndexMap<&String, usize> = IndexMap::new();
-    for first in names.iter().filter_map(|name| name.first()) {
-        *openers.entry(first).or_default() += 1;
-    }
-    // A word that starts many of the names, as in `jira_get_issue`, is said once.
-    let is_prefix =
-        |word: &String| openers.get(word).is_some_and(|&count| count > 2.max(names.len() / 4));
-    let keeps_verbs = tools.len() <= FEW_TOOLS;
-    let is_topic = |word: &&str| {
-        word.chars().all(char::is_alphabetic)
-            && (keeps_verbs || !is_among(NOT_TOPICS, word))
-            && !said.contains(&words::stem(word))
-    };
-    let mut prefixes = Vec::new();
-    let mut counts: IndexMap<Vec<String>, (String, usize)> = IndexMap::new();
-    for name in &names {
-        let mut name = &name[..];
-        if let Some((first, rest)) = name.split_first().filter(|(first, _)| is_prefix(first)) {
-            if is_topic(&first.as_str()) && !prefixes.contains(first) {
-                prefixes.push(first.clone());
-            }
-            name = rest;
-        }
-        let kept: Vec<&str> = name.iter().map(String::as_str).filter(is_topic).take(3).collect();
-        if !kept.is_empty() {
-            let stems = kept.iter().map(|word| words::stem(word)).collect();
-            counts.entry(stems).or_insert((kept.join(" "), 0)).1 += 1;
-        }
-    }
-    prefixes.extend(broadest_first(&counts));
-    prefixes
-}
-
-/// Folds `issue comment` into `issue`, and orders what is left by its number of tools.
-fn broadest_first(counts: &IndexMap<Vec<String>, (String, usize)>) -> Vec<String> {
-    let mut topics: IndexMap<&str, usize> = IndexMap::new();
-    for (stems, (_, count)) in counts {
-        if let Some((text, _)) = (1..=stems.len()).find_map(|length| counts.get(&stems[..length])) {
-            *topics.entry(text).or_default() += count;
-        }
-    }
-    topics.sort_by(|_, a, _, b| b.cmp(a));
-    topics.into_keys().map(str::to_owned).collect()
 }
 
 fn is_among(list: &str, word: &str) -> bool {
@@ -380,7 +263,7 @@ mod tests {
     }
 
     #[test]
-    fn a_profile_keeps_the_users_own_name() {
+    fn a_profile_keeps_the_users_reported_name() {
         let line = |name| describe(name, None, profile_named("filesystem"), None);
         assert!(line("recipes").starts_with("recipes (Filesystem): "));
         assert!(line("recipes").ends_with("its own directories"));

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::{thesaurus, words};
+use crate::route::{thesaurus, words};
 
 /// What follows one of these says who or where the user is.
 const INTRODUCERS: &str = "signed logged authenticated authorized authorised connected running \
@@ -25,7 +25,7 @@ fn is_plain(word: &str) -> bool {
     let is_short_name =
         word.len() <= 3 && word.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit());
     let is_pair =
-        |(a, b): (&str, &str)| [a, b].iter().all(|own| is_everyday(own) || own.len() == 2);
+        |(a, b): (&str, &str)| [a, b].iter().all(|half| is_everyday(half) || half.len() == 2);
     let is_long = word.len() > 24 && word.is_ascii();
     // Chinese and Japanese have no spaces, so there a setting is a run of small Latin letters.
     let has_latin_inside = word.contains(|c: char| c >= '\u{2e80}' && c.is_alphabetic())
@@ -46,7 +46,7 @@ fn is_among(list: &str, word: &str) -> bool {
 }
 
 /// The user's own text, without the words that are not plain.
-pub fn own_text(text: &str) -> String {
+pub fn plain_part(text: &str) -> String {
     text.split_whitespace().filter(|word| is_plain(word)).collect::<Vec<_>>().join(" ")
 }
 
