@@ -48,7 +48,9 @@ export class UsageRecord {
     const sight = sights.get(session);
     if (!sight) return;
     const exposed = sight.callableServers((server) => !hasHidden || sight.showsServer(server));
-    const main = { agent: sight.agent.name, exposed, notHidden: exposed.filter((server) => !isDirect(settings, server)) };
+    // The user can talk to a subagent of ours, which is meant to carry its servers.
+    const notHidden = sight.agent.subagent ? [] : exposed.filter((server) => !isDirect(settings, server));
+    const main = { agent: sight.agent.name, exposed, notHidden };
     const request = {
       charsSaved: charsSaved - sight.sizeOfSubagentLines - (this.#additions.get(session) ?? 0),
       main: this.#rootOf(session) === session ? main : undefined,

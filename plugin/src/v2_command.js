@@ -13,6 +13,8 @@ const COMMAND_DESCRIPTION = "mcp-triage: status, stats, list, search, advise, mo
 const OUR_TEMPLATE = "Run the mcp-triage command line";
 
 const REPORTS = ["status", "stats", "list", "route", "search", "measure", "advise", "help", "--help", "-h", "--version", "-V"];
+const EDITS = ["enable", "disable", "uninstall", "mode", "pin", "unpin", "group", "ungroup", "advise"];
+const PREVIEW_FLAGS = ["--dry-run", "--help", "-h"];
 const COMMAND_MS = 120_000;
 
 /**
@@ -22,7 +24,12 @@ const COMMAND_MS = 120_000;
 const wordsOf = (text) => [...text.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g)].map(([, double, single, bare]) => double ?? single ?? bare);
 
 /** @type {(words: string[]) => boolean} */
-const changesNothing = (words) => REPORTS.includes(words[0]) && !words.includes("--apply");
+const changesNothing = (words) => {
+  // After `--`, a word that looks like a flag is none.
+  const isPreview = words.some((word) => PREVIEW_FLAGS.includes(word)) && !words.includes("--");
+  if (EDITS.includes(words[0]) && isPreview) return true;
+  return REPORTS.includes(words[0]) && !words.includes("--apply");
+};
 
 /**
  * The text of the Markdown command, which has the model run the rest and ask before it uninstalls.

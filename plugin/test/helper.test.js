@@ -23,21 +23,21 @@ test("a binary that works gives the settings, by the stem of each name", async (
 });
 
 test("a binary that works resolves a call", async (t) => {
-  assert.equal((await start(t, WORKING).helper.step(TOOLS, { tool: "gh_read" })).call.name, "gh_read");
+  assert.equal((await start(t, WORKING).helper.step("session", TOOLS, { tool: "gh_read" })).call.name, "gh_read");
 });
 
 test("a server that has not changed is reported once", async (t) => {
   const { helper, asked } = start(t, WORKING);
-  await helper.step(TOOLS, {});
-  await helper.step(TOOLS, {});
+  await helper.step("session", TOOLS, {});
+  await helper.step("session", TOOLS, {});
   assert.equal(asked("learn").length, 1);
 });
 
 test("a binary that dies is replaced by one that knows the tools", async (t) => {
   const { helper } = start(t, WORKING);
-  await helper.step(TOOLS, {});
+  await helper.step("session", TOOLS, {});
   (await helper.binary.connect()).kill();
-  assert.deepEqual(await helper.step(TOOLS, { search: "x" }), { text: "gh_read" });
+  assert.deepEqual(await helper.step("session", TOOLS, { search: "x" }), { text: "gh_read" });
 });
 
 const FAULTS = {
@@ -51,7 +51,8 @@ const FAULTS = {
 for (const [fault, script] of Object.entries(FAULTS)) {
   test(`a binary that is ${fault} gives no answer, and no error`, async (t) => {
     const { helper } = start(t, { script });
-    const answers = [await helper.settings(), await helper.step(TOOLS, { search: "x" }), await helper.hint(TOOLS, "please")];
+    const question = { session: "session", tools: TOOLS, kind: "message", text: "please" };
+    const answers = [await helper.settings(), await helper.step("session", TOOLS, { search: "x" }), await helper.hint(question)];
     assert.deepEqual(answers, [undefined, undefined, undefined]);
   });
 }

@@ -141,7 +141,11 @@ for (const { version, OpenCode, shell, task, onMessage, beforeCall } of VERSIONS
       // The answer to this comes after those to the counts.
       await request.call(PROXY, { search: "x" });
       const { session } = request;
-      assert.deepEqual(opencode.binary.asked("count"), [{ session }, { session, tool: "gh_read" }, { session, tool: "db_read" }]);
+      assert.deepEqual(opencode.binary.recorded("session"), [session]);
+      assert.deepEqual(opencode.binary.recorded("call"), [
+        { session, server: "gh", tool: "gh_read", chars: "done".length, isMain: true },
+        { session, server: "db", tool: "db_read", chars: "done".length, isMain: false },
+      ]);
     });
 
     test("a hint has the hidden tools that the agent may call", async (t) => {

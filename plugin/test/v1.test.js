@@ -104,7 +104,7 @@ test("without the config hook, the other hooks do nothing", async (t) => {
 test("disables that are not where we lift them leave our server its own proxy", async (t) => {
   const { config, binary } = await start(t, { ...enabledConfig(), permission: undefined, tools: { "gh_**": false } });
   assert.equal(config.mcp.triage.environment.MCP_TRIAGE_PLUGIN, undefined);
-  assert.deepEqual(binary.asked("trouble"), [{ trouble: "cannot-lift" }]);
+  assert.deepEqual(binary.recorded("trouble"), ["cannot-lift"]);
 });
 
 test("if the SDK shows no request, the tools stay callable", async (t) => {
@@ -117,6 +117,6 @@ for (const [showsRequests, trouble] of [[false, "cannot-hide"], [true, null]]) {
     const opencode = Object.assign(await start(t), { showsRequests });
     await opencode.send("build");
     await opencode.endTurn();
-    assert.deepEqual(opencode.binary.asked("trouble"), [{ trouble }]);
+    assert.deepEqual(opencode.binary.recorded("trouble"), [trouble]);
   });
 }

@@ -102,21 +102,21 @@ test("if the disables cannot be lifted, it is as if the plugin had not loaded", 
   const opencode = await start(t, enabledConfig(), { renamed: ["agent.transform"] });
   const { shown } = await opencode.send("build");
   assert.deepEqual([shown.includes(PROXY), opencode.entries().triage.environment.MCP_TRIAGE_PLUGIN], [false, undefined]);
-  assert.deepEqual(opencode.binary.asked("trouble"), [{ trouble: "cannot-lift" }]);
+  assert.deepEqual(opencode.binary.recorded("trouble"), ["cannot-lift"]);
 });
 
 test("without the hook for requests, that is recorded", async (t) => {
   const opencode = await start(t, enabledConfig(), { renamed: ["context"] });
   await opencode.send("build");
   await opencode.stop();
-  assert.deepEqual(opencode.binary.asked("trouble"), [{ trouble: "cannot-hide" }]);
+  assert.deepEqual(opencode.binary.recorded("trouble"), ["cannot-hide"]);
 });
 
 test("a catalog in other words is recorded as trouble", async (t) => {
   const opencode = Object.assign(await start(t), { heading: (server) => `### ${server}` });
   // The answer to the search comes after that to the report.
   await (await opencode.send("build")).call(PROXY, { search: "x" });
-  assert.deepEqual(opencode.binary.asked("trouble"), [{ trouble: "cannot-hide" }]);
+  assert.deepEqual(opencode.binary.recorded("trouble"), ["cannot-hide"]);
 });
 
 test("without the hook before calls, the proxy tool gives the script to run", async (t) => {

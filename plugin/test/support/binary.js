@@ -27,12 +27,14 @@ export const installBinary = ({ settings, script }) => {
   Object.assign(process.env, { PATH: folder, XDG_DATA_HOME: folder });
   const setSettings = (next) => writeFileSync(settingsFile, JSON.stringify({ ...next, watch: [settingsFile] }));
   if (settings) setSettings(settings);
-  const body = settings ? `exec "${process.execPath}" "${WORKING}" "${settingsFile}" "${log}"` : script;
+  const body = settings ? `exec "${process.execPath}" "${WORKING}" "${settingsFile}" "${log}" "$@"` : script;
   if (body) writeFileSync(join(folder, "mcp-triage"), `#!/bin/sh\n${body}\n`, { mode: 0o755 });
   /** The parameters of each question with this method so far. */
   const asked = (method) => {
     const lines = existsSync(log) ? readFileSync(log, "utf8").trim().split("\n") : [];
     return lines.map((line) => JSON.parse(line)).filter((question) => question.method === `triage/${method}`).map(({ params }) => params);
   };
-  return { folder, setSettings, asked };
+  /** The events of one kind that it was given for the record. */
+  const recorded = (kind) => asked("record").filter((event) => kind in event).map((event) => event[kind]);
+  return { folder, setSettings, asked, recorded };
 };

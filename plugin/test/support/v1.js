@@ -12,6 +12,7 @@ export class OpenCodeV1 {
   ran = [];
   asked = [];
   resultText = "done";
+  systemPrompt = "Be brief.";
   showsRequests = true;
 
   client = {
@@ -57,9 +58,9 @@ export class OpenCodeV1 {
       if (action === "ask") this.asked.push(name);
       if (args.fails) throw new Error("the server says no");
       this.ran.push(name);
-      const result = { content: [{ type: "text", text: this.resultText }] };
+      const result = type === "dynamic" ? { content: [{ type: "text", text: this.resultText }] } : { output: this.resultText };
       await this.fire("tool.execute.after", { tool: name, sessionID, callID }, result);
-      return { output: result.content[0].text, metadata: {} };
+      return { output: result.output ?? result.content[0].text, metadata: {} };
     };
     return [name, { type, description: name, inputSchema: { jsonSchema: {} }, execute }];
   }
@@ -73,11 +74,11 @@ export class OpenCodeV1 {
 
     const connected = SERVERS.filter((server) => this.statuses[server] === "connected");
     const all = [
-      ...["bash", "read", "grep", "task", "gh_deploy"].map((name) => this.#tool(session, name)),
+      ...["bash", "read", "grep", "skill", "task", "gh_deploy"].map((name) => this.#tool(session, name)),
       ...connected.flatMap((server) => VERBS.map((verb) => this.#tool(session, `${server}_${verb}`, "dynamic"))),
     ];
     const tools = Object.fromEntries(all.filter(([name]) => !isWithheld(this.rulesIn(session), name)));
-    const system = ['Be brief.\n<mcp_instructions>\n  <server name="gh">\n    Mind the rate limit.\n  </server>\n</mcp_instructions>'];
+    const system = [`${this.systemPrompt}\n<mcp_instructions>\n  <server name="gh">\n    Mind the rate limit.\n  </server>\n</mcp_instructions>`];
     await this.fire("experimental.chat.system.transform", { sessionID: session }, { system });
     await this.fire("chat.params", { sessionID: session, agent, message });
     const activeTools = Object.keys(tools);
@@ -88,12 +89,20 @@ export class OpenCodeV1 {
       if (!tools[name]) throw new Error(`${name} is unavailable`);
       return (await tools[name].execute(args, { toolCallId: "call" })).output;
     };
-    const delegate = async (subagent, resumed) => {
+    const delegate = async (subagent, resumed, task) => {
       await this.fire("tool.execute.before", { tool: "task", sessionID: session, callID: "call" }, { args: { task_id: resumed } });
-      return this.send(subagent, { session: resumed ?? this.session(session) });
+      return this.send(subagent, { session: resumed ?? this.session(session), text: task });
     };
     const said = parts.map((part) => part.text).join("\n");
     return { session, message, shown: activeTools, system: system.join(), said, proxy: tools.triage_mcp_proxy, call, delegate };
+  }
+
+  undo(sessionID) {
+    return this.fire("event", { event: { type: "message.removed", properties: { sessionID } } });
+  }
+
+  compact(sessionID) {
+    return this.fire("event", { event: { type: "session.compacted", properties: { sessionID } } });
   }
 
   endTurn() {

@@ -19,9 +19,14 @@ export class OpenCodeV2 {
   ran = [];
   asked = [];
   resultText = "done";
+  systemPrompt = "Be brief.";
+  /** What a command has put into a session: for the model to answer, or only to be shown. */
+  prompted = [];
+  shownOnly = [];
   heading = (server, count) => `- ${server} (${count} tools)`;
   #hooks = new Map();
-  #transforms = { agent: [], tool: [], mcp: [] };
+  #transforms = { agent: [], tool: [], mcp: [], command: [] };
+  #deliver;
   #renamed = [];
 
   #domain(name, list) {
@@ -44,10 +49,14 @@ export class OpenCodeV2 {
       agent: opencode.#domain("agent", async () => ({ data: opencode.agents() })),
       mcp: opencode.#domain("mcp", async () => ({ data: statuses() })),
       tool: opencode.#domain("tool", async () => opencode.tools()),
+      command: opencode.#domain("command", async () => ({ data: opencode.commands() })),
+      event: { subscribe: () => opencode.#events() },
       session: {
         ...opencode.#domain("session"),
         get: async ({ sessionID }) => opencode.sessions.get(sessionID),
         update: async ({ sessionID, permissions }) => Object.assign(opencode.sessions.get(sessionID), { permissions }),
+        prompt: async ({ text }) => opencode.prompted.push(text),
+        synthetic: async ({ text, resume }) => (resume === false ? opencode.shownOnly : opencode.prompted).push(text),
       },
     };
     opencode.stop = await setUpV2(context, servingCopy(folder));
@@ -59,6 +68,25 @@ export class OpenCodeV2 {
   async #fire(hook, event) {
     if (!this.#renamed.includes(hook)) await this.#hooks.get(hook)(event);
     return event;
+  }
+
+  async *#events() {
+    for (;;) {
+      const { event, onHandled } = await new Promise((resolve) => (this.#deliver = resolve));
+      yield event;
+      onHandled();
+    }
+  }
+
+  /** Returns once the plugin has dealt with it. */
+  publish(type, data) {
+    return new Promise((onHandled) => this.#deliver({ event: { type, data }, onHandled }));
+  }
+
+  commands() {
+    const commands = [];
+    for (const change of this.#transforms.command) change(editorOf(commands));
+    return commands;
   }
 
   agents() {
@@ -83,7 +111,7 @@ export class OpenCodeV2 {
     const toolsOf = (namespace) =>
       VERBS.map((name) => ({ id: `${namespace}_${name}`, name, input: {}, options: { namespace, codemode: entries[namespace].codemode ?? true } }));
     const tools = [
-      ...["shell", "read", "grep", "subagent"].map((id) => ({ id, options: { codemode: false } })),
+      ...["shell", "read", "grep", "skill", "subagent"].map((id) => ({ id, options: { codemode: false } })),
       ...SERVERS.filter((server) => this.statuses[server] === "connected").flatMap(toolsOf),
     ];
     for (const change of this.#transforms.tool) change(editorOf(tools));
@@ -132,7 +160,7 @@ export class OpenCodeV2 {
     );
     const { result, error } = await this.#fire("execute.after", { ...event, ...outcome });
     if (error) throw error;
-    return typeof result.content === "string" ? result.content : result.content[0].text;
+    return typeof result.content === "string" ? result.content : result.content.map((part) => part.text).join("\n");
   }
 
   /** What the model gets next in a session. */
@@ -146,17 +174,18 @@ export class OpenCodeV2 {
       return lines.length ? [this.heading(server, lines.length), ...lines] : [];
     });
     const tools = Object.fromEntries(allowed.filter((tool) => !scripted.includes(tool)).map(({ id }) => [id, {}]));
-    const system = [{ type: "text", text: `${catalog.join("\n")}\n` }];
+    const system = [{ type: "text", text: `${this.systemPrompt}\n\n${catalog.join("\n")}\n` }];
     const request = await this.#fire(hook, { sessionID, agent, tools, system, messages });
 
     const listed = [...request.system[0].text.matchAll(/tools\.(\w+)\.(\w+)/g)].map(([, server, name]) => `${server}_${name}`);
     const call = (tool, input = {}) => this.#call({ id: "call", sessionID, agent, tool, input });
-    const delegate = async (subagent, resumed) => {
+    const delegate = async (subagent, resumed, task) => {
       await this.#fire("execute.before", { id: "delegation", sessionID, agent, tool: "subagent" });
-      return this.send(subagent, { session: resumed ?? this.session(sessionID) });
+      return this.send(subagent, { session: resumed ?? this.session(sessionID), text: task });
     };
     const said = request.messages.map((message) => message.content[0].text).join("\n");
-    return { session: sessionID, shown: [...Object.keys(request.tools), ...listed], said, proxy: request.tools.triage_mcp_proxy, call, delegate };
+    const shown = [...Object.keys(request.tools), ...listed];
+    return { session: sessionID, shown, system: request.system[0].text, said, proxy: request.tools.triage_mcp_proxy, call, delegate };
   }
 
   /** The user sends a message. Gives the request that the model gets. */
@@ -165,6 +194,14 @@ export class OpenCodeV2 {
     const { prompt, metadata } = await this.#fire("prompt", { sessionID: session, prompt: { text } });
     this.sessions.get(session).messages.push({ role: "user", content: [{ type: "text", text: prompt.text }], metadata });
     return this.request(session);
+  }
+
+  undo(sessionID) {
+    return this.publish("session.revert.staged", { sessionID });
+  }
+
+  compact(sessionID) {
+    return this.request(sessionID, "compaction");
   }
 
   async endTurn() {}

@@ -2,7 +2,11 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
-const [settingsFile, log] = process.argv.slice(2);
+const [settingsFile, log, ...words] = process.argv.slice(2);
+if (words[0] !== "plugin") {
+  console.log(`Output of ${JSON.stringify(words)}`);
+  process.exit();
+}
 const known = new Set();
 
 const learn = ({ name, tools = [] }) => {
@@ -22,10 +26,10 @@ const answers = {
   initialize: () => ({ serverInfo: { name: "mcp-triage-plugin-2" } }),
   "triage/settings": () => JSON.parse(readFileSync(settingsFile, "utf8")),
   "triage/learn": ({ servers }) => ({ tools: Object.fromEntries(servers.map(learn)) }),
-  "triage/hint": ({ tools, message }) => ({ hint: message.includes("please") ? `<mcp-hint>${tools.join()}</mcp-hint>` : null }),
+  "triage/hint": ({ tools, text }) => ({ hint: text.includes("please") ? `<mcp-hint>${tools.join()}</mcp-hint>` : null }),
   "triage/step": step,
-  "triage/count": () => ({ recorded: {} }),
-  "triage/trouble": () => ({ recorded: {} }),
+  "triage/forget": () => ({ done: {} }),
+  "triage/record": () => ({ done: {} }),
 };
 
 for await (const line of createInterface({ input: process.stdin })) {
