@@ -30,8 +30,10 @@ impl Consent {
     pub fn of(env: &Env, scope: &Scope, identity: Option<String>) -> Self {
         let root = real_path(&scope.root);
         let by_path = folder(env).join(fingerprint(&root.to_string_lossy()));
-        let file =
-            identity.map_or_else(|| by_path.clone(), |own| folder(env).join(fingerprint(&own)));
+        let file = match identity {
+            Some(identity) => folder(env).join(fingerprint(&identity)),
+            None => by_path.clone(),
+        };
         Self { file, by_path, root }
     }
 
@@ -45,8 +47,8 @@ impl Consent {
             return Ok(());
         }
         known.retain(|folder| folder.exists());
-        let lines: String =
-            known.iter().chain([&self.root]).map(|own| format!("{}\n", own.display())).collect();
+        known.push(self.root.clone());
+        let lines: String = known.iter().map(|folder| format!("{}\n", folder.display())).collect();
         self.revoke()?;
         std::fs::create_dir_all(self.file.parent().unwrap_or(&self.file))
             .and_then(|()| std::fs::write(&self.file, lines))

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::Steps;
 use crate::base::error::Result;
 use crate::base::fs::{self, StagedFile};
+use crate::base::in_use;
 use crate::opencode::{Scope, Sources};
 
 /// What OpenCode puts in every config folder that it finds, and lists in a `.gitignore` there.
@@ -27,11 +28,11 @@ pub fn save_lock(scope: &Scope, lock: &Path, text: &str) -> io::Result<()> {
             StagedFile::write(&draft.join(lock.file_name().unwrap_or_default()), text.as_bytes())?
                 .commit()
         })
-        .and_then(|()| std::fs::rename(&draft, &folder))
+        .and_then(|()| in_use::rename(&draft, &folder))
         .inspect_err(|_| drop(std::fs::remove_dir_all(&draft)))
 }
 
-fn own_files(scope: &Scope) -> Vec<PathBuf> {
+fn files_we_write(scope: &Scope) -> Vec<PathBuf> {
     [scope.lock_file(), scope.personal_lock_file()].into_iter().chain(scope.owned_files()).collect()
 }
 
@@ -50,17 +51,20 @@ pub fn remove_locks(
         let _ = std::fs::remove_dir(inner);
     }
     if !is_ours(&outer) || !holds_only(&outer, locks) {
-        return locks.iter().try_for_each(|lock| steps.take(lock, || std::fs::remove_file(lock)));
+        for lock in locks {
+            steps.take(lock, || in_use::retry(|| std::fs::remove_file(lock)))?;
+        }
+        return Ok(());
     }
     let doomed = fs::draft_path(&outer);
-    steps.take(&outer, || std::fs::rename(&outer, &doomed))?;
-    steps.take(&doomed, || std::fs::remove_dir_all(&doomed))
+    steps.take(&outer, || in_use::rename(&outer, &doomed))?;
+    steps.take(&doomed, || in_use::retry(|| std::fs::remove_dir_all(&doomed)))
 }
 
 /// The folders of a scope that exist and hold nothing of the user's. `created` are the other files that
 /// we made.
 pub fn bare_folders(scope: &Scope, created: Vec<PathBuf>) -> BTreeSet<String> {
-    let mut ours = [own_files(scope), created].concat();
+    let mut ours = [files_we_write(scope), created].concat();
     let mut bare = BTreeSet::new();
     for folder in scope.folders() {
         if holds_only(&folder, &ours) {
@@ -106,7 +110,7 @@ pub fn sweep(scope: &Scope, sources: &Sources, _lock: &super::WriteLock) {
         .iter()
         .filter(|source| scope.owns(&source.path) || sources.global_scope().owns(&source.path))
         .map(|source| source.real.clone());
-    for path in configs.chain(own_files(scope).iter().map(|path| fs::real_path(path))) {
+    for path in configs.chain(files_we_write(scope).iter().map(|path| fs::real_path(path))) {
         let _ = std::fs::remove_file(fs::draft_path(&path));
     }
     let _ = std::fs::remove_dir_all(fs::draft_path(&scope.config_folder()));

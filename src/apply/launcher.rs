@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::binary_copy;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::fs::{self, draft_path, real_path};
+use crate::base::fs::{self, real_path};
 use crate::base::text::fingerprint;
 use crate::opencode::{PROGRAM, Scope};
 
@@ -19,13 +20,20 @@ pub fn choose(env: &Env) -> String {
     let found = std::env::join_paths(lasting)
         .ok()
         .and_then(|path| which::which_in(PROGRAM, Some(path), &env.cwd).ok());
-    if found.is_some_and(|path| !is_temporary(&real_path(&path)) && is_us(&path, env)) {
+    let is_suitable =
+        |path: &Path| !is_windows_shim(path) && !is_temporary(&real_path(path)) && is_us(path, env);
+    if found.is_some_and(|path| is_suitable(&path)) {
         return PROGRAM.to_owned();
     }
     env.binary_copy().to_string_lossy().into_owned()
 }
 
-/// Other programs go by the same name, and a shim for ours is not our file.
+/// npm's `mcp-triage.cmd` keeps `cmd` and Node running beside the binary, and Node cannot start it.
+fn is_windows_shim(program: &Path) -> bool {
+    cfg!(windows) && !program.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("exe"))
+}
+
+/// Another program may have our name, and a script that starts us is not our file, so this asks.
 fn is_us(program: &Path, env: &Env) -> bool {
     let version = || Command::new(program).arg("--version").stdin(Stdio::null()).output();
     let ours = concat!("mcp-triage ", env!("CARGO_PKG_VERSION"));
@@ -55,25 +63,31 @@ fn user_file(env: &Env, scope: &Scope) -> PathBuf {
 
 /// Makes or refreshes the copy for a scope, if that is what `launcher` names.
 pub fn provide(env: &Env, scope: &Scope, launcher: &str) -> Result<()> {
-    let (copy, users) = (env.binary_copy(), users_folder(env));
+    let copy = env.binary_copy();
+    binary_copy::sweep(&copy);
     if Path::new(launcher) != copy {
         return Ok(());
     }
-    // Release 0.1 kept no list, so its copy may be named anywhere.
-    let unknown = (copy.exists() && !users.exists()).then(|| users.join("unknown"));
-    let mut files = unknown.into_iter().chain([user_file(env, scope)]);
-    std::fs::create_dir_all(&users)
-        .and_then(|()| files.try_for_each(|file| std::fs::write(file, "")))
-        .map_err(|cause| Error::io("write", &users, &cause))?;
+    add_user(env, scope).map_err(|cause| Error::io("write", &users_folder(env), &cause))?;
     if env.exe == real_path(&copy) {
         return Ok(());
     }
-    let draft = draft_path(&copy);
-    match std::fs::copy(&env.exe, &draft).and_then(|_| std::fs::rename(&draft, &copy)) {
-        // Windows cannot replace a running program, and the older copy still works.
+    match binary_copy::replace(&copy, &env.exe) {
         Err(cause) if !copy.exists() => Err(Error::io("write", &copy, &cause)),
+        // An older copy that could not be replaced still works.
         _ => Ok(()),
     }
+}
+
+fn add_user(env: &Env, scope: &Scope) -> std::io::Result<()> {
+    let users = users_folder(env);
+    // Release 0.1 kept no list, so its copy may be named anywhere.
+    let has_unknown_users = env.binary_copy().exists() && !users.exists();
+    std::fs::create_dir_all(&users)?;
+    if has_unknown_users {
+        std::fs::write(users.join("unknown"), "")?;
+    }
+    std::fs::write(user_file(env, scope), "")
 }
 
 /// Keeps the copy for a scope, if that is what runs now.
@@ -88,7 +102,8 @@ pub fn release(env: &Env, scope: &Scope) {
     let copy = env.binary_copy();
     let was_last = std::fs::remove_file(user_file(env, scope))
         .and_then(|()| std::fs::remove_dir(users_folder(env)));
-    if was_last.and_then(|()| std::fs::remove_file(&copy)).is_ok() {
-        let _ = std::fs::remove_dir(copy.parent().unwrap_or(&copy));
+    if was_last.is_ok() {
+        binary_copy::remove(&copy);
     }
+    binary_copy::sweep(&copy);
 }

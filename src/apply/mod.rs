@@ -3,9 +3,11 @@
 //! The receipt is saved before any config, and each file changes in one step. So whenever a run
 //! is cut short, each config is as it was or fully edited, and every edit is on record.
 
+mod binary_copy;
 mod consent;
 mod folders;
 pub mod launcher;
+mod steps;
 mod write_lock;
 
 use std::path::{Path, PathBuf};
@@ -14,9 +16,11 @@ pub use consent::Consent;
 pub use folders::{bare_folders, is_opencodes_gitignore, sweep};
 pub use write_lock::WriteLock;
 
+use self::steps::Steps;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fs::{self, StagedFile};
+use crate::base::in_use;
 use crate::install::{FileChange, LockChange, MAX_LOCK_BYTES, Plan};
 
 /// The caller made the plan while holding the lock.
@@ -51,25 +55,28 @@ fn check(path: &Path, expected: Option<&str>) -> Result<()> {
     if fs::read_bytes(path, MAX_LOCK_BYTES)?.as_deref() != expected.map(str::as_bytes) {
         return Err(changed_meanwhile(&path.display().to_string()));
     }
-    let refuse = |problem: &str, hint: &str| {
-        Err(Error::new(format!("{} {problem}", path.display())).hint(hint))
-    };
-    if expected.is_none() {
-        return if path.is_symlink() {
-            refuse("is a link to a file that does not exist", "mend or remove the link")
-        } else {
-            Ok(())
-        };
+    if expected.is_some() {
+        return check_writable(path);
     }
-    // A rename would replace a read-only file all the same, and root can open any file.
-    let marked = path.metadata().is_ok_and(|metadata| metadata.permissions().readonly());
-    if marked || std::fs::File::options().append(true).open(path).is_err() {
-        return refuse(
-            "is read-only",
-            "nothing was written; make it writable, then run the command again",
-        );
+    if path.is_symlink() {
+        let message = format!("{} is a link to a file that does not exist", path.display());
+        return Err(Error::new(message).hint("mend or remove the link"));
     }
     Ok(())
+}
+
+/// A rename would replace a read-only file all the same, so this is asked first.
+fn check_writable(path: &Path) -> Result<()> {
+    // Root can open any file, so the mark counts too.
+    let is_marked = path.metadata().is_ok_and(|metadata| metadata.permissions().readonly());
+    match in_use::retry(|| std::fs::File::options().append(true).open(path)) {
+        Ok(_) if !is_marked => Ok(()),
+        Err(cause) if cause.kind() == std::io::ErrorKind::ResourceBusy => {
+            Err(Error::io("write", path, &cause))
+        }
+        _ => Err(Error::new(format!("{} is read-only", path.display()))
+            .hint("nothing was written; make it writable, then run the command again")),
+    }
 }
 
 pub fn changed_meanwhile(what: &str) -> Error {
@@ -93,7 +100,10 @@ fn stage(path: &Path, text: Option<&str>) -> std::io::Result<Option<StagedFile>>
 }
 
 fn commit(path: &Path, staged: Option<StagedFile>) -> std::io::Result<()> {
-    staged.map_or_else(|| std::fs::remove_file(path), StagedFile::commit)
+    match staged {
+        Some(staged) => staged.commit(),
+        None => in_use::retry(|| std::fs::remove_file(path)),
+    }
 }
 
 /// Gives a file this text, or removes it.
@@ -160,34 +170,5 @@ impl<'a> Run<'a> {
             &self.plan.kept_folders,
             &mut Steps::default(),
         );
-    }
-}
-
-/// Counts the steps that change the disk. In a debug build a test can make any one of them fail
-/// or die, with `MCP_TRIAGE_FAULT=fail:N` or `die:N`.
-#[derive(Default)]
-struct Steps {
-    taken: usize,
-    fault: Option<(bool, usize)>,
-}
-
-impl Steps {
-    fn new(env: &Env) -> Self {
-        let fault =
-            env.var("MCP_TRIAGE_FAULT").filter(|_| cfg!(debug_assertions)).and_then(|fault| {
-                let (kind, step) = fault.split_once(':')?;
-                Some((kind == "die", step.parse().ok()?))
-            });
-        Self { taken: 0, fault }
-    }
-
-    fn take<T>(&mut self, path: &Path, step: impl FnOnce() -> std::io::Result<T>) -> Result<T> {
-        self.taken += 1;
-        let outcome = match self.fault.filter(|(_, at)| *at == self.taken) {
-            Some((true, _)) => std::process::exit(137),
-            Some((false, _)) => Err(std::io::ErrorKind::StorageFull.into()),
-            None => step(),
-        };
-        outcome.map_err(|cause| Error::io("write", path, &cause))
     }
 }

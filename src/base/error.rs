@@ -29,6 +29,9 @@ impl Error {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                 "free some disk space, then run the command again"
             }
+            io::ErrorKind::ResourceBusy => {
+                "close the program that uses it, such as an editor, then run the command again"
+            }
             _ => "check the path and its permissions, then run the command again",
         };
         Self::new(format!("cannot {action} {}: {cause}", path.display())).hint(hint)

@@ -1,12 +1,13 @@
 //! Reads that remember what they saw, and writes that land whole or not at all.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::base::error::{Error, Result};
+use crate::base::in_use;
 
 /// The largest config, agent or included file that we read.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -53,7 +54,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
         Err(cause) => return Err(failed(cause)),
     };
     let mut bytes = Vec::with_capacity(length as usize + 1);
-    File::open(path)
+    in_use::retry(|| File::open(path))
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .map_err(failed)?;
     if bytes.len() as u64 > limit {
@@ -107,18 +108,22 @@ pub struct StagedFile {
 }
 
 impl StagedFile {
-    /// Prepares to replace the file behind `path`, keeping links to it, its mode and its owner.
+    /// Prepares to replace the file behind `path`, keeping links to it, its permissions and its owner.
     /// The caller must be the only writer.
     pub fn write(path: &Path, bytes: &[u8]) -> io::Result<Self> {
         let target = real_path(path);
-        let draft = Self { draft: draft_path(&target), target };
-        write_new(&draft.draft, bytes, fs::metadata(&draft.target).ok().as_ref())?;
-        Ok(draft)
+        let staged = Self { draft: draft_path(&target), target };
+        let mut file = create_like(&staged.draft, &staged.target)?;
+        file.write_all(bytes)?;
+        match file.sync_all() {
+            Err(cause) if !is_unsupported(&cause) => Err(cause),
+            _ => Ok(staged),
+        }
     }
 
     /// Puts it in place in one step, which needs no free space.
     pub fn commit(self) -> io::Result<()> {
-        fs::rename(&self.draft, &self.target)?;
+        in_use::rename(&self.draft, &self.target)?;
         if let Some(Ok(folder)) = self.target.parent().map(File::open) {
             // Orders this rename before the next one across a power cut. Not every system can.
             let _ = folder.sync_all();
@@ -133,27 +138,39 @@ impl Drop for StagedFile {
     }
 }
 
-fn write_new(path: &Path, bytes: &[u8], like: Option<&Metadata>) -> io::Result<()> {
+/// An empty file at `path`, with the owner and permissions of `original` if that exists.
+fn create_like(path: &Path, original: &Path) -> io::Result<File> {
     let _ = fs::remove_file(path);
     let mut options = File::options();
     options.write(true).create_new(true);
+    let Ok(metadata) = fs::metadata(original) else { return options.open(path) };
+
+    // Private until it has the original's mode, as it is about to hold its secrets.
     #[cfg(unix)]
-    if like.is_some() {
-        // Private until it has the original's mode, as it is about to hold its secrets.
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.open(path)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let _ = fchown(&file, Some(metadata.uid()), Some(metadata.gid()))
+            .or_else(|_| fchown(&file, None, Some(metadata.gid())));
     }
-    let mut file = options.open(path)?;
-    if let Some(like) = like {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            let _ = fchown(&file, Some(like.uid()), Some(like.gid()))
-                .or_else(|_| fchown(&file, None, Some(like.gid())));
+    file.set_permissions(metadata.permissions())?;
+    #[cfg(windows)]
+    super::windows_acl::copy(original, path)?;
+    Ok(file)
+}
+
+/// Whether a file system cannot flush a file to disk at all, as with a network share on macOS.
+fn is_unsupported(cause: &io::Error) -> bool {
+    #[cfg(unix)]
+    {
+        use rustix::io::Errno;
+        if matches!(Errno::from_io_error(cause), Some(Errno::NOTSUP | Errno::NOTTY)) {
+            return true;
         }
-        file.set_permissions(like.permissions())?;
     }
-    file.write_all(bytes)?;
-    file.sync_all()
+    matches!(cause.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput)
 }
 
 /// Any number of processes may write at once: each renames a file of its own into place.
@@ -170,7 +187,24 @@ pub fn write_privately(path: &Path, bytes: &[u8]) -> io::Result<()> {
         .create(true)
         .truncate(true)
         .open(&draft)
-        .and_then(|mut file| io::Write::write_all(&mut file, bytes))
-        .and_then(|()| fs::rename(&draft, path))
+        .and_then(|mut file| file.write_all(bytes))
+        .and_then(|()| in_use::rename(&draft, path))
         .inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use rustix::io::Errno;
+
+    use super::*;
+
+    #[test]
+    fn only_a_flush_that_the_file_system_lacks_is_forgiven() {
+        for lacking in [Errno::NOTSUP, Errno::NOTTY, Errno::INVAL] {
+            assert!(is_unsupported(&lacking.into()), "{lacking}");
+        }
+        for fault in [Errno::IO, Errno::NOSPC] {
+            assert!(!is_unsupported(&fault.into()), "{fault}");
+        }
+    }
 }
