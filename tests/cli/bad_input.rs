@@ -1,7 +1,6 @@
 //! Each fault is named with its file, its cause and the way on, and nothing is written.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use insta::assert_snapshot;
 use serde_json::json;
@@ -81,7 +80,9 @@ fn a_fault_in_front_matter_is_named_with_its_line() {
 #[test]
 fn a_read_only_config_is_left_alone() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
-    fs::set_permissions(sandbox.path(CONFIG), fs::Permissions::from_mode(0o444)).unwrap();
+    let mut permissions = fs::metadata(sandbox.path(CONFIG)).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(sandbox.path(CONFIG), permissions).unwrap();
     sandbox.refused("enable");
     assert_snapshot!(sandbox.transcript("enable"));
 }
@@ -132,6 +133,7 @@ fn a_damaged_or_newer_lock_stops_every_change() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_file_that_changes_after_it_was_read_is_not_overwritten() {
     // git is asked after the config is read and before it is written, so a stand-in can edit it then.
     let sandbox = Sandbox::with(&["notes"], json!({}));

@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use crate::support::generate::Dice;
-use crate::support::{BINARY, Run, Sandbox, assert_same_files};
+use crate::support::{Run, Sandbox, assert_same_files};
 use crate::{CONFIG, GLOBAL_CONFIG, PLUGIN, assert_has};
 
 type Tree = BTreeMap<String, String>;
@@ -127,7 +127,10 @@ fn a_write_that_fails_at_any_step_is_rolled_back() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_real_limit_on_file_size_changes_nothing() {
+    use crate::support::BINARY;
+
     let sandbox = one_file();
     sandbox.write(CONFIG, format!("{}// {}\n", sandbox.read(CONFIG), "x".repeat(100_000)));
     let before = sandbox.tree();

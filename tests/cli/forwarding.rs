@@ -182,13 +182,16 @@ fn a_servers_bad_habits_are_survived() {
 
 #[test]
 fn no_descendant_survives_however_we_end() {
-    for ending in ["stdin", "TERM", "KILL"] {
+    let endings: &[&str] = if cfg!(unix) { &["stdin", "TERM", "KILL"] } else { &["stdin", "KILL"] };
+    for &ending in endings {
         on_each_front(" family stubborn", |gateway| {
             gateway.assert_works();
             assert_eq!(gateway.sandbox.survivors().len(), 3);
             match ending {
                 "stdin" => gateway.client.close(),
-                signal => gateway.sandbox.signal(signal, gateway.client.process.id()),
+                #[cfg(unix)]
+                "TERM" => gateway.sandbox.signal("TERM", gateway.client.process.id()),
+                _ => gateway.client.process.kill().unwrap(),
             }
             wait_until("the family is gone", || gateway.sandbox.survivors().is_empty());
         });

@@ -1,7 +1,5 @@
 //! Tests through the real binary, each with its own home.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -12,10 +10,12 @@ mod crashes;
 mod entries;
 mod fixtures;
 mod forwarding;
+mod hints;
 mod layers;
 mod leaks;
 mod library;
 mod lock_file;
+mod login;
 mod measure;
 mod merging;
 mod messages;
@@ -31,9 +31,11 @@ mod reports;
 mod round_trips;
 mod routing;
 mod scopes;
+mod scripted;
 mod sequences;
 mod takeover;
 mod teams;
+mod tls;
 mod user_edits;
 mod version_2;
 mod wrap;

@@ -1,8 +1,6 @@
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, wait_until};
+use crate::support::Sandbox;
 use crate::{CONFIG, assert_has, assert_lacks};
 
 #[test]
@@ -66,10 +64,14 @@ fn each_misbehaving_server_has_a_count_or_a_reason() {
 }
 
 #[test]
+#[cfg(unix)]
 fn no_process_outlives_an_interrupt() {
+    use crate::support::wait_until;
+
     for signal in ["INT", "TERM"] {
         let sandbox = Sandbox::with(&["stuck family hang"], json!({}));
-        let mut child = sandbox.command(&["measure"]).stdout(Stdio::null()).spawn().unwrap();
+        let mut child =
+            sandbox.command(&["measure"]).stdout(std::process::Stdio::null()).spawn().unwrap();
         wait_until("the descendants start", || sandbox.events("descendant").len() == 2);
         sandbox.signal(signal, child.id());
         assert_eq!(child.wait().unwrap().code(), Some(130));

@@ -1,7 +1,5 @@
 //! What the commands say. Each snapshot holds the exit code, stdout and stderr together.
 
-use std::fs::File;
-
 use insta::assert_snapshot;
 use serde_json::json;
 
@@ -80,10 +78,12 @@ const PRINTING: [&[&str]; 4] =
     [&["status"], &["--json", "list"], &["--help"], &["completions", "zsh"]];
 
 #[test]
+#[cfg(target_os = "linux")]
 fn output_that_cannot_be_written_is_a_failure() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     for args in PRINTING {
-        let full = Run::of(sandbox.command(args).stdout(File::create("/dev/full").unwrap()));
+        let full_disk = std::fs::File::create("/dev/full").unwrap();
+        let full = Run::of(sandbox.command(args).stdout(full_disk));
         assert_eq!(
             (full.code, &*full.stderr),
             (Some(1), "error: cannot write the output: No space left on device (os error 28)\n")

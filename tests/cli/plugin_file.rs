@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{Sandbox, assert_same_files};
-use crate::{CONFIG, GLOBAL_CONFIG, PERSONAL_CONFIG, PLUGIN, assert_has};
+use crate::{CONFIG, PERSONAL_CONFIG, PLUGIN, assert_has};
 
 fn committed() -> Sandbox {
     let sandbox = Sandbox::with(&["notes"], json!({}));
@@ -48,10 +48,11 @@ fn the_install_is_personal_where_git_ignores_the_plugin() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_config_that_is_a_link_into_dotfiles_gets_a_real_file_beside_it() {
     let sandbox = Sandbox::new();
     sandbox.configure("home/dotfiles/oc.json", &["notes"], json!({}));
-    sandbox.link(GLOBAL_CONFIG, "../../dotfiles/oc.json");
+    sandbox.link(crate::GLOBAL_CONFIG, "../../dotfiles/oc.json");
     let (original, dotfile) = (sandbox.tree(), sandbox.read("home/dotfiles/oc.json"));
     sandbox.ok("enable --offline --global");
     assert_eq!(sandbox.read("home/dotfiles/oc.json"), dotfile);
@@ -61,6 +62,7 @@ fn a_config_that_is_a_link_into_dotfiles_gets_a_real_file_beside_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_linked_folder_takes_the_plugin_along_with_the_entries() {
     let sandbox = Sandbox::new();
     sandbox.configure("home/dotfiles/opencode/opencode.json", &["notes"], json!({}));

@@ -1,7 +1,7 @@
 //! Which files are read and written: layers, subfolders, links, git, and the global scope.
 
+use std::env::consts::EXE_SUFFIX;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
@@ -87,6 +87,7 @@ fn a_subproject_with_its_own_servers_builds_on_the_root() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_chain_of_links_inside_the_project_is_written_through() {
     let sandbox = Sandbox::new();
     sandbox.configure("project/team/oc.json", &["notes"], json!({}));
@@ -100,7 +101,10 @@ fn a_chain_of_links_inside_the_project_is_written_through() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_config_keeps_its_file_mode() {
+    use std::os::unix::fs::PermissionsExt;
+
     let sandbox = Sandbox::with(&["notes"], json!({}));
     fs::set_permissions(sandbox.path(CONFIG), fs::Permissions::from_mode(0o640)).unwrap();
     sandbox.ok("enable");
@@ -156,7 +160,7 @@ fn a_stricter_project_needs_nothing_beside_a_global_install() {
 #[test]
 fn a_config_never_points_into_a_package_runners_folder() {
     let mut sandbox = Sandbox::with(&["notes"], json!({}));
-    let lent = "npm/_npx/1a2b/node_modules/.bin/mcp-triage";
+    let lent = &format!("npm/_npx/1a2b/node_modules/.bin/mcp-triage{EXE_SUFFIX}");
     sandbox.write(lent, "");
     fs::copy(BINARY, sandbox.path(lent)).unwrap();
     sandbox.set("PATH", sandbox.path(lent).parent().unwrap());
@@ -173,18 +177,33 @@ fn a_config_never_points_into_a_package_runners_folder() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_home_behind_a_link_is_not_taken_for_a_project() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("home/.opencode/bin/opencode", "");
+    sandbox.configure(GLOBAL_CONFIG, &["notes"], json!({}));
+    sandbox.write("home/work/notes.txt", "");
+    sandbox.link("linked-home", "home");
+    sandbox.set("HOME", sandbox.path("linked-home"));
+    sandbox.cwd = sandbox.path("home/work");
+    sandbox.ok("enable --offline");
+    assert!(sandbox.path("home/work/.opencode/mcp-triage.json").exists());
+}
+
+#[test]
 fn another_program_of_our_name_is_not_written_into_the_config() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
-    fs::remove_file(sandbox.path("bin/mcp-triage")).unwrap();
-    sandbox.link("bin/mcp-triage", "/bin/echo");
+    sandbox.remove_program("mcp-triage");
+    sandbox.add_program("mcp-triage", crate::support::mock_server());
     sandbox.ok("enable --offline");
     assert_eq!(
         sandbox.json(PERSONAL_CONFIG)["mcp"]["triage"]["command"][0],
-        json!(sandbox.path("data/mcp-triage/mcp-triage"))
+        json!(sandbox.program_path("data/mcp-triage/mcp-triage"))
     );
 }
 
 #[test]
+#[cfg(unix)]
 fn a_tracked_config_is_recognised_through_a_link() {
     let sandbox = Sandbox::new();
     sandbox.configure("project/team/oc.json", &["maps"], json!({}));
@@ -199,9 +218,9 @@ fn a_tracked_config_is_recognised_through_a_link() {
 #[test]
 fn the_copy_of_the_binary_outlives_the_uninstall_of_another_project() {
     let mut sandbox = Sandbox::with(&["notes"], json!({}));
-    fs::remove_file(sandbox.path("bin/mcp-triage")).unwrap();
+    sandbox.remove_program("mcp-triage");
     sandbox.configure("other/opencode.json", &["maps"], json!({}));
-    let copy = sandbox.path("data/mcp-triage/mcp-triage");
+    let copy = sandbox.program_path("data/mcp-triage/mcp-triage");
     let steps = [
         ("project", "enable --offline", true),
         ("project", "disable", true),

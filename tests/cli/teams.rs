@@ -47,13 +47,14 @@ fn whoever_enables_first_commits_the_same_bytes() {
     let second = first.teammate();
     second.configure(GLOBAL_CONFIG, &["diary"], json!({ "permission": { "*": "ask" } }));
     second.write("project/.opencode/agents/draft.md", PRIMARY);
-    fs::remove_file(second.path("bin/mcp-triage")).unwrap();
+    second.remove_program("mcp-triage");
     first.ok("enable");
     second.ok("enable");
     let mut theirs = second.team_files();
     assert_eq!(theirs.remove(".opencode/agents/draft.md").unwrap(), PRIMARY);
     assert_same_files(&theirs, &first.team_files(), "second");
-    assert_has(&second.read(PERSONAL_CONFIG), "data/mcp-triage/mcp-triage");
+    let copy = json!(second.program_path("data/mcp-triage/mcp-triage"));
+    assert_has(&second.read(PERSONAL_CONFIG), &copy.to_string());
 }
 
 #[test]
@@ -150,6 +151,7 @@ fn personal_edits_grant_nothing_on_a_branch_without_the_install() {
 }
 
 #[test]
+#[cfg(unix)]
 fn when_git_cannot_answer_every_file_counts_as_tracked() {
     let sandbox = committed();
     sandbox.configure(GLOBAL_CONFIG, &["diary"], json!({}));

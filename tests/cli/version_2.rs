@@ -17,7 +17,7 @@ fn the_version_comes_from_the_strongest_sign() {
     sandbox.pretend_opencode("1.19.5");
     assert_eq!(sandbox.report("status")["opencode"], 1);
     assert_has(&sandbox.ok("status"), "OpenCode 1.19, found on your PATH");
-    assert_eq!(sandbox.read("runs"), "\n");
+    assert_eq!(sandbox.read("runs").lines().count(), 1);
     assert!(!sandbox.path("home/litter").exists());
 
     let mut client = Client::as_opencode("2.2.5", sandbox.command(&["serve"]));

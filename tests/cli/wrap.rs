@@ -209,8 +209,9 @@ fn a_command_that_runs_a_projects_own_code_has_a_catalog_for_each_project() {
             json!({ "tools": [{ "name": name, "inputSchema": {} }] }).to_string(),
         );
         sandbox.cwd = sandbox.path(name);
+        let [shell, flag] = if cfg!(windows) { ["cmd", "/c"] } else { ["sh", "-c"] };
         let command =
-            sandbox.command(&["wrap", "--", "sh", "-c", "exec mock-server s catalog=tools.json"]);
+            sandbox.command(&["wrap", "--", shell, flag, "mock-server s catalog=tools.json"]);
         assert_eq!(Client::start(command).tools(), [name]);
     }
 }

@@ -63,15 +63,28 @@ fn main() {
 #[allow(clippy::zombie_processes)]
 fn start_descendants(mock: &Mock) {
     for detached in [false, true] {
-        let mut command = Command::new("sh");
-        command.args(["-c", "trap '' TERM; exec sleep 120"]).stdin(Stdio::null());
-        #[cfg(target_os = "linux")]
-        if detached {
-            std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        }
-        mock.log(
-            "descendant",
-            json!({ "pid": command.spawn().expect("sh").id(), "detached": detached }),
-        );
+        let descendant = sleeper(detached).stdin(Stdio::null()).spawn().expect("a descendant");
+        mock.log("descendant", json!({ "pid": descendant.id(), "detached": detached }));
     }
+}
+
+#[cfg(unix)]
+fn sleeper(detached: bool) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", "trap '' TERM; exec sleep 120"]);
+    if detached {
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    }
+    command
+}
+
+#[cfg(windows)]
+fn sleeper(detached: bool) -> Command {
+    const DETACHED_PROCESS: u32 = 8;
+    let mut command = Command::new(std::env::current_exe().expect("this program's path"));
+    command.args(["sleeper", "hang"]).env_remove("MOCK_LOG");
+    if detached {
+        std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_PROCESS);
+    }
+    command
 }

@@ -1,5 +1,6 @@
 //! The mock over streamable HTTP, or over legacy SSE.
 
+#[allow(dead_code)]
 #[path = "../support/http.rs"]
 mod http;
 

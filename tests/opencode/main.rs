@@ -2,8 +2,6 @@
 //!
 //! They judge by what the model is sent, and by which calls reach a server.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -87,8 +87,7 @@ fn a_plugin_that_cannot_lift_grants_nothing() {
 #[test]
 #[ignore = "needs OpenCode"]
 fn the_plugin_does_its_job_without_the_binary() {
-    let survey =
-        survey_after(|sandbox| std::fs::remove_file(sandbox.path("bin/mcp-triage")).unwrap());
+    let survey = survey_after(|sandbox| sandbox.remove_program("mcp-triage"));
     assert!(survey.0.values().all(|reach| !reach.in_sight), "{:#?}", survey.0);
     assert_eq!((most(&survey), usable(&survey)), (RIGHTS, RIGHTS));
 }

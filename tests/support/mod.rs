@@ -11,6 +11,7 @@ pub mod released;
 pub mod rights;
 pub mod rules;
 mod sandbox;
+mod system;
 
 pub use client::{Client, text_of};
 pub use opencode::OpenCode;

@@ -1,10 +1,11 @@
 //! A throw-away project and home.
 
 use std::collections::BTreeMap;
+use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -12,12 +13,18 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
+use super::system;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcp-triage");
 
-/// Built here, since `cargo test --test NAME` builds no examples.
+/// Built here, since `cargo test --test NAME` builds no examples. Where the tests run without
+/// Cargo, as under Wine, `MOCK_SERVER` names it.
 pub fn mock_server() -> &'static Path {
     static PATH: OnceLock<PathBuf> = OnceLock::new();
     PATH.get_or_init(|| {
+        if let Some(path) = std::env::var_os("MOCK_SERVER") {
+            return path.into();
+        }
         let mut cargo = Command::new(env!("CARGO"));
         cargo
             .args(["build", "--example", "mock-server", "--message-format=json"])
@@ -48,7 +55,12 @@ pub fn local(words: &str) -> Value {
 pub fn files(folder: &Path) -> Vec<(String, PathBuf)> {
     let entries = WalkDir::new(folder).into_iter().map(Result::unwrap);
     let paths = entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
-    paths.map(|path| (path.strip_prefix(folder).unwrap().display().to_string(), path)).collect()
+    paths.map(|path| (name_below(folder, &path), path)).collect()
+}
+
+/// With `/` between its parts on every system.
+fn name_below(folder: &Path, path: &Path) -> String {
+    path.strip_prefix(folder).unwrap().display().to_string().replace(MAIN_SEPARATOR, "/")
 }
 
 /// Polls until `done`. The limit only keeps a failing test from hanging.
@@ -101,19 +113,21 @@ impl Sandbox {
         }
         let at = |name: &str| root.join(name).display().to_string();
         let env = [
-            ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
+            ("PATH", system::search_path(&root.join("bin"))),
             ("HOME", at("home")),
+            ("USERPROFILE", at("home")),
             ("XDG_CACHE_HOME", at("cache")),
             ("XDG_DATA_HOME", at("data")),
             ("XDG_STATE_HOME", at("state")),
             ("OPENCODE_TEST_MANAGED_CONFIG_DIR", at("managed")),
             ("MOCK_LOG", at("mock.log")),
         ];
-        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let env = env.into_iter().chain(system::needed_variables());
+        let env = env.map(|(name, value)| (name.to_owned(), value)).collect();
         let sandbox = Self { cwd: root.join("project"), root, env, _folder: folder };
         sandbox.write("project/.git/HEAD", "ref: refs/heads/main\n");
-        sandbox.link("bin/mcp-triage", BINARY);
-        sandbox.link("bin/mock-server", mock_server());
+        sandbox.add_program("mcp-triage", BINARY);
+        sandbox.add_program("mock-server", mock_server());
         sandbox
     }
 
@@ -155,7 +169,24 @@ impl Sandbox {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.root.join(name)
+        self.root.join(name).components().collect()
+    }
+
+    /// Like `path`, with `.exe` on Windows.
+    pub fn program_path(&self, name: &str) -> PathBuf {
+        self.path(&format!("{name}{EXE_SUFFIX}"))
+    }
+
+    /// Puts a program on the `PATH`. Windows gets a copy, since links need a privilege there.
+    pub fn add_program(&self, name: &str, program: impl AsRef<Path>) {
+        #[cfg(unix)]
+        self.link(&format!("bin/{name}"), program);
+        #[cfg(windows)]
+        fs::copy(program, self.program_path(&format!("bin/{name}"))).unwrap();
+    }
+
+    pub fn remove_program(&self, name: &str) {
+        fs::remove_file(self.program_path(&format!("bin/{name}"))).unwrap();
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -168,6 +199,7 @@ impl Sandbox {
     }
 
     /// Puts a shell script on the `PATH`.
+    #[cfg(unix)]
     pub fn script(&self, name: &str, body: &str) {
         // A shell writes it, since no file can be run while another test's fork holds it open.
         let write = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#;
@@ -180,12 +212,19 @@ impl Sandbox {
     /// real one does.
     pub fn pretend_opencode(&self, version: &str) {
         let runs = self.path("runs").display().to_string();
+        #[cfg(windows)]
+        self.write(
+            "bin/opencode.cmd",
+            format!("@echo.>>\"{runs}\"\r\n@mkdir \"%HOME%\\litter\"\r\n@echo {version}\r\n"),
+        );
+        #[cfg(unix)]
         self.script(
             "opencode",
             &format!("echo >>{runs}\nmkdir \"$HOME/litter\"\necho '{version}'"),
         );
     }
 
+    #[cfg(unix)]
     pub fn link(&self, name: &str, target: impl AsRef<Path>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::os::unix::fs::symlink(target, self.path(name)).unwrap();
@@ -224,9 +263,7 @@ impl Sandbox {
             Err(_) if path.is_dir() => "folder".to_owned(),
             Err(_) => fs::read(path).unwrap().escape_ascii().to_string(),
         };
-        let named = entries.map(|entry| {
-            (entry.path().strip_prefix(&self.root).unwrap().display().to_string(), entry)
-        });
+        let named = entries.map(|entry| (name_below(&self.root, entry.path()), entry));
         named
             .filter(|(name, _)| !name.contains("/.git/"))
             .map(|(name, entry)| (name, describe(entry.path())))
@@ -292,7 +329,7 @@ impl Sandbox {
             "$ mcp-triage {line}\nexit {}\n--- stdout\n{stdout}--- stderr\n{stderr}\n",
             code.unwrap()
         );
-        text.replace(self.root.to_str().unwrap(), "[ROOT]")
+        text.replace(self.root.to_str().unwrap(), "[ROOT]").replace(MAIN_SEPARATOR, "/")
     }
 
     /// Starts `serve` as OpenCode does, has it finish a sync, and gives what it says of that.
@@ -327,12 +364,7 @@ impl Sandbox {
             .concat()
             .into_iter()
             .map(|event| event["pid"].to_string());
-        let state = |pid: &String| match fs::read_to_string(format!("/proc/{pid}/stat")) {
-            Ok(stat) => stat.rsplit(") ").next().unwrap().to_owned(),
-            Err(_) if cfg!(target_os = "linux") => String::new(),
-            Err(_) => Run::of(Command::new("ps").args(["-o", "stat=", "-p", pid])).stdout,
-        };
-        pids.filter(|pid| state(pid).trim().starts_with(['R', 'S', 'D', 'I'])).collect()
+        pids.filter(|pid| system::is_running(pid)).collect()
     }
 
     /// Starts a mock server on loopback, such as `docs http` or `docs sse token=T`.
@@ -377,6 +409,7 @@ impl Sandbox {
         other
     }
 
+    #[cfg(unix)]
     pub fn signal(&self, name: &str, pid: u32) {
         assert!(
             self.program("sh")

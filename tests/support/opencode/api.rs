@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use mcp_triage::opencode::Major;
 use serde_json::Value;
 
-use crate::support::http;
+use crate::support::{http, system};
 
 pub const PASSWORD: &str = "test";
 /// `opencode:test` in Base64.
@@ -101,7 +101,7 @@ impl Api {
 
 impl Drop for Api {
     fn drop(&mut self) {
-        let _ = Command::new("kill").arg(self.process.id().to_string()).status();
+        system::stop(&mut self.process);
         let _ = self.process.wait();
     }
 }

@@ -32,8 +32,8 @@ impl<'a> OpenCode<'a> {
             .expect("set OPENCODE_BIN to an OpenCode binary; .ci/opencode installs one");
         let binary = PathBuf::from(binary);
         let is_v2 = binary.iter().any(|part| part == "@opencode");
-        if !sandbox.path("bin/opencode").exists() {
-            sandbox.link("bin/opencode", &binary);
+        if !sandbox.program_path("bin/opencode").exists() {
+            sandbox.add_program("opencode", &binary);
         }
         Self { sandbox, binary, major: if is_v2 { Major::V2 } else { Major::V1 } }
     }
