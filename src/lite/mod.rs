@@ -112,18 +112,21 @@ impl<H: ServerHandler> Lite<H> {
         &self,
         context: &RequestContext<RoleServer>,
     ) -> Result<Arc<LiteTools>, ErrorData> {
-        let (mut tools, mut cursors, mut cursor) = (Vec::new(), HashSet::new(), None);
+        let mut tools = Vec::new();
+        let mut names = HashSet::new();
+        let mut cursors = HashSet::new();
+        let mut cursor: Option<String> = None;
         loop {
-            let page = self
-                .handler
-                .list_tools(
-                    Some(PaginatedRequestParams::default().with_cursor(cursor)),
-                    context.clone(),
-                )
-                .await?;
-            tools.extend(page.tools.iter().filter_map(|tool| Tool::read(Verbatim::of(tool))));
-            cursor =
-                page.next_cursor.filter(|next| !next.is_empty() && cursors.insert(next.clone()));
+            let params = PaginatedRequestParams::default().with_cursor(cursor.clone());
+            // An empty cursor is a cursor. A handler that meant the end by it may refuse it, or
+            // start over.
+            let page = match self.handler.list_tools(Some(params), context.clone()).await {
+                Err(_) if cursor.as_deref() == Some("") => break,
+                page => page?,
+            };
+            let new_tools = page.tools.iter().filter(|tool| names.insert(tool.name.clone()));
+            tools.extend(new_tools.filter_map(|tool| Tool::read(Verbatim::of(tool))));
+            cursor = page.next_cursor.filter(|next| cursors.insert(next.clone()));
             if cursor.is_none() {
                 break;
             }

@@ -16,9 +16,13 @@ impl Backlog {
         Held(self.clone(), bytes)
     }
 
-    /// Only a backlog that was too large has anyone waiting on it.
     fn change(&self, to: impl FnOnce(usize) -> usize) {
-        self.0.send_if_modified(|total| std::mem::replace(total, to(*total)) > MOST_BYTES);
+        self.0.send_if_modified(|total| {
+            // Only a backlog that was too large has anyone waiting on it.
+            let was_full = *total > MOST_BYTES;
+            *total = to(*total);
+            was_full
+        });
     }
 
     pub async fn room(&self) {

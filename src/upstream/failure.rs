@@ -59,6 +59,12 @@ impl Failure {
         Self { cause, ..self }
     }
 
+    pub(super) fn needs_login(command: &str) -> Self {
+        Self::new(format!("it needs you to sign in: run `{command}`"))
+            .conclusive()
+            .because(Cause::NeedsLogin)
+    }
+
     pub fn too_large() -> Self {
         Self::new(format!("a message was over the limit of {} MiB", super::MAX_MESSAGE_BYTES >> 20))
     }

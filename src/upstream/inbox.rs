@@ -54,7 +54,7 @@ struct State {
     closed: Option<Failure>,
     /// The transport is gone too, so not even a ping gets through.
     has_ended: bool,
-    /// The questions that came in a result, and that we put to the client ourselves.
+    /// The questions of a stateless server's `input_required` result, which we put to the client.
     asked: HashMap<Verbatim, oneshot::Sender<Reply>>,
 }
 
@@ -98,7 +98,8 @@ impl Inbox {
         if let Some(id) = message.id.as_ref().filter(|_| message.method.is_none()) {
             let asker = self.state().asked.remove(id);
             if let Some(asker) = asker {
-                return drop(asker.send(message.into_reply()));
+                let _ = asker.send(message.into_reply());
+                return;
             }
             self.open_questions
                 .send_modify(|open| *open = open.map(|count| count.saturating_sub(1)));

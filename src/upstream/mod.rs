@@ -36,6 +36,7 @@ pub use session::{Progress, Request, Session};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use transport::network::Clients;
 
 use crate::base::env::Env;
 use crate::mcp::catalog::Catalog;
@@ -51,7 +52,7 @@ pub struct Gateway {
     pub env: Arc<Env>,
     pub cache: Arc<Cache>,
     pub backlog: Backlog,
-    http_client: OnceLock<Result<reqwest::Client, Failure>>,
+    http_clients: OnceLock<Result<Clients, Failure>>,
     /// One for each local server that may be listed at a time.
     listing_slots: Arc<Semaphore>,
     connections: TaskTracker,
@@ -65,7 +66,7 @@ impl Gateway {
             env,
             cache,
             backlog: Backlog::default(),
-            http_client: OnceLock::new(),
+            http_clients: OnceLock::new(),
             listing_slots: Arc::new(Semaphore::new(transport::process::most_at_once())),
             connections: TaskTracker::new(),
             renewals: TaskTracker::new(),
@@ -95,8 +96,8 @@ impl Gateway {
         self.connections.len() >= transport::process::most_at_once()
     }
 
-    fn http_client(&self) -> Result<reqwest::Client, Failure> {
-        self.http_client.get_or_init(|| transport::network::client(&self.env)).clone()
+    fn http_clients(&self) -> Result<Clients, Failure> {
+        self.http_clients.get_or_init(|| Clients::new(&self.env)).clone()
     }
 
     /// Stops every server, and waits until its processes are gone.

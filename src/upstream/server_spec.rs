@@ -119,13 +119,18 @@ impl ServerSpec {
 
     /// What the user runs to sign in to this server.
     pub(super) fn login_command(&self) -> String {
-        let name = &self.name;
-        if !self.configured {
-            "mcp-triage login --url URL".to_owned()
-        } else if name.chars().all(|c| c.is_alphanumeric() || "-_.@/".contains(c)) {
-            format!("mcp-triage login {name}")
+        if self.configured {
+            login_command(&self.name)
         } else {
-            format!("mcp-triage login '{}'", name.replace('\'', "'\\''"))
+            "mcp-triage login --url URL".into()
         }
+    }
+}
+
+pub(super) fn login_command(entry: &str) -> String {
+    if entry.chars().all(|c| c.is_alphanumeric() || "-_.@/".contains(c)) {
+        format!("mcp-triage login {entry}")
+    } else {
+        format!("mcp-triage login '{}'", entry.replace('\'', "'\\''"))
     }
 }

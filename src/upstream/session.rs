@@ -58,7 +58,8 @@ enum Transport {
 }
 
 impl Session {
-    /// `on_connect` gets the way back to a server that asks something before the handshake is done.
+    /// `on_connect` gets the inbox before the handshake, in which a server may already ask for the
+    /// roots and wait for the answer.
     pub(super) async fn open(
         gateway: &Gateway,
         spec: &ServerSpec,
@@ -78,7 +79,8 @@ impl Session {
         if spec.plain_tools_url.is_some() {
             match attempt(Transport::HttpForPlainTools).await {
                 // Some servers refuse a parameter that they do not know.
-                Err(failure) if !failure.conclusive => {}
+                Err(failure)
+                    if !failure.conclusive && !matches!(failure.status, Some(429 | 500..)) => {}
                 outcome => return outcome,
             }
         }
@@ -164,7 +166,8 @@ impl Session {
         Some(self)
     }
 
-    /// Listens with `params`, again whenever the server ends that. `None` stops it.
+    /// Sends `subscriptions/listen`, again whenever the server ends it. `uri` is the resource that
+    /// it is for, or `None` for the lists. Without `params`, the subscription is ended.
     fn subscribe(&self, uri: Option<String>, params: Option<Verbatim>) {
         let mut subscriptions = self.subscriptions.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(params) = params else {
@@ -194,7 +197,7 @@ impl Session {
         subscriptions.insert(uri, AbortOnDropHandle::new(tokio::spawn(listening)));
     }
 
-    /// Stands in for the methods that the stateless protocol has dropped.
+    /// The stateless protocol has no `resources/subscribe`, so we answer it and listen instead.
     fn stand_in(&self, Request { method, params, .. }: &Request) -> Option<Reply> {
         let is_wanted = match *method {
             "resources/subscribe" => true,
@@ -306,7 +309,7 @@ impl Session {
     }
 
     pub fn send(&self, message: Message) {
-        // A stateless server asks for the roots whenever it needs them.
+        // A stateless server takes no notifications, not even that the roots have changed.
         if !(self.is_stateless() && message.method.is_some()) {
             self.inbox.send(message);
         }

@@ -21,7 +21,7 @@ impl ServerHandler for Warehouse {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let (verb, next) = if page.and_then(|page| page.cursor).is_none() {
-            ("count", Some("more"))
+            ("count", Some(""))
         } else {
             ("empty", None)
         };

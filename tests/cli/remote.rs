@@ -1,5 +1,7 @@
 //! Remote servers that a test scripts: lost sessions, odd answers, pages and the stateless protocol.
 
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
@@ -9,7 +11,7 @@ use crate::assert_has;
 use crate::scripted::{
     Answer, Request, as_usual, error, listen, project, remote, result, tool, works, wrap,
 };
-use crate::support::{Client, Sandbox, wait_until};
+use crate::support::{Client, Sandbox, http, wait_until};
 
 fn is_in_first_session(request: &Request) -> bool {
     request.header("mcp-session-id") == "1"
@@ -178,6 +180,43 @@ fn one_call_with_an_empty_stream_keeps_a_session_that_is_alive() {
     let mut client = wrap(&sandbox, &address);
     assert!(client.call("odd", json!({}))["error"].is_object());
     assert!(works(&mut client));
+}
+
+/// The most calls out of ten that share a connection, if each answer has this header.
+fn most_calls_on_one_connection(keep_alive: &'static str) -> usize {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let most = Arc::new(AtomicUsize::new(0));
+    let seen = Arc::clone(&most);
+    let serve = move |mut stream: TcpStream| {
+        let mut calls = 0;
+        while let Some(http::Request { line, headers, body }) = http::read(&stream) {
+            let request = Request { path: line, headers, text: String::new(), body };
+            calls += usize::from(request.method() == "tools/call");
+            seen.fetch_max(calls, SeqCst);
+            let Answer { status, body, .. } = as_usual(&request);
+            let head = format!("keep-alive: {keep_alive}\r\ncontent-length: {}", body.len());
+            let reply = format!("HTTP/1.1 {status} X\r\n{head}\r\n\r\n{body}");
+            let _ = stream.write_all(reply.as_bytes());
+        }
+    };
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let serve = serve.clone();
+            std::thread::spawn(move || serve(stream));
+        }
+    });
+    let sandbox = Sandbox::new();
+    let mut client = wrap(&sandbox, &address);
+    assert!((0..10).all(|_| works(&mut client)));
+    most.load(SeqCst)
+}
+
+#[test]
+fn a_connection_is_used_again_only_if_the_server_promises_to_keep_it() {
+    assert!(most_calls_on_one_connection("timeout=5, max=100") > 1);
+    assert_eq!(most_calls_on_one_connection("timeout=1"), 1);
+    assert_eq!(most_calls_on_one_connection(""), 1);
 }
 
 /// How many tools are found where the first page has one and an empty cursor.

@@ -97,8 +97,8 @@ impl Client {
     fn publish(&self, topic: &str, message: &Message) {
         let wants = |wanted: Verbatim| match wanted.parse::<Vec<String>>() {
             Some(uris) => {
-                let uri = message.param("uri").and_then(|own| own.parse::<String>());
-                uri.is_some_and(|uri| uris.iter().any(|own| uri.starts_with(own)))
+                let uri = message.param("uri").and_then(|uri| uri.parse::<String>());
+                uri.is_some_and(|uri| uris.iter().any(|watched| uri.starts_with(watched)))
             }
             None => wanted.text() != "false",
         };
@@ -151,7 +151,7 @@ impl Client {
             asker.and_then(|asker| Some((asker.server.upgrade()?, asker)))
         {
             answer.id = Some(asker.id);
-            server.tell(Some(asker.session), answer);
+            server.answer(asker.session, answer);
         }
     }
 

@@ -29,24 +29,16 @@ impl Relay {
 
 impl Handler for Relay {
     fn hear(&self, notification: Message) {
-        self.server.tell(None, notification);
+        self.server.notify(notification);
     }
 
     async fn answer(&self, method: &str, params: Option<Verbatim>) -> Reply {
-        let is_running = matches!(self.server.status(), Status::Connected);
         let outcome = match (method, &self.lite) {
             ("initialize", _) => self.initialize(params).await.map(Ok),
-            ("logging/setLevel", _) => {
-                self.server.set_up_with(method, params.clone());
-                if is_running && !self.server.connect().await.is_ok_and(|own| own.is_stateless()) {
-                    self.forward(method, params).await
-                } else {
-                    Ok(Message::empty_result())
-                }
-            }
+            ("logging/setLevel", _) => self.set_log_level(method, params).await,
             ("tools/call", Some(visible)) => self.call_lite(params, visible).await,
             _ => match List::ALL.into_iter().find(|list| list.method() == method) {
-                Some(list) => self.list(list, is_running).await.map(Ok),
+                Some(list) => self.list(list).await.map(Ok),
                 None => self.forward(method, params).await,
             },
         };
@@ -57,8 +49,27 @@ impl Handler for Relay {
 }
 
 impl Relay {
+    fn is_running(&self) -> bool {
+        matches!(self.server.status(), Status::Connected)
+    }
+
     async fn forward(&self, method: &str, params: Option<Verbatim>) -> Result<Reply, Failure> {
         self.server.request(&Request { method, params, progress: None }).await
+    }
+
+    /// The level is kept for later sessions. A stateless server gets it with each request.
+    async fn set_log_level(
+        &self,
+        method: &str,
+        params: Option<Verbatim>,
+    ) -> Result<Reply, Failure> {
+        self.server.set_up_with(method, params.clone());
+        if !self.is_running()
+            || self.server.connect().await.is_ok_and(|session| session.is_stateless())
+        {
+            return Ok(Message::empty_result());
+        }
+        self.forward(method, params).await
     }
 
     async fn initialize(&self, params: Option<Verbatim>) -> Result<Verbatim, Failure> {
@@ -90,7 +101,7 @@ impl Relay {
         }
         let unnamed = || Verbatim::of(&json!({ "name": self.server.spec.name, "version": "0" }));
         let mut result = json!({
-            "protocolVersion": greeting.protocol_version.clone().map_or(offered.clone(), |own| own.min(offered)),
+            "protocolVersion": greeting.protocol_version.clone().map_or(offered.clone(), |servers| servers.min(offered)),
             "capabilities": capabilities,
             "serverInfo": greeting.server_info.clone().unwrap_or_else(unnamed),
         });
@@ -100,17 +111,21 @@ impl Relay {
         Ok(Verbatim::of(&result))
     }
 
-    /// A running server is asked again, as a direct client's would be.
-    async fn catalog(&self, list: List, ask_again: bool) -> Result<Arc<Catalog>, Failure> {
-        match self.server.catalog() {
-            Some(known)
-                if !ask_again
-                    && !known.missing_lists.iter().any(|method| method == list.method()) =>
-            {
-                Ok(known)
-            }
-            known => self.server.refresh(&[list]).await.or_else(|failure| known.ok_or(failure)),
+    /// The cached catalog, if it has this list.
+    async fn known_catalog(&self, list: List) -> Result<Arc<Catalog>, Failure> {
+        let has_list = |known: &Arc<Catalog>| {
+            !known.missing_lists.iter().any(|method| method == list.method())
+        };
+        match self.server.catalog().filter(has_list) {
+            Some(known) => Ok(known),
+            None => self.fresh_catalog(list).await,
         }
+    }
+
+    /// The cached catalog only if the server gives no list.
+    async fn fresh_catalog(&self, list: List) -> Result<Arc<Catalog>, Failure> {
+        let known = self.server.catalog();
+        self.server.refresh(&[list]).await.or_else(|failure| known.ok_or(failure))
     }
 
     fn view(&self, catalog: &Catalog, visible: &[String]) -> Arc<LiteTools> {
@@ -122,8 +137,13 @@ impl Relay {
     }
 
     /// The whole list in one page.
-    async fn list(&self, list: List, is_running: bool) -> Result<Verbatim, Failure> {
-        let catalog = self.catalog(list, is_running).await?;
+    async fn list(&self, list: List) -> Result<Verbatim, Failure> {
+        // A running server is asked again, as a direct client's would be.
+        let catalog = if self.is_running() {
+            self.fresh_catalog(list).await?
+        } else {
+            self.known_catalog(list).await?
+        };
         let items = match (list, &self.lite) {
             (List::Tools, Some(visible)) => Verbatim::of(&self.view(&catalog, visible).listed()),
             _ => serde_json::from_str(&format!("[{}]", list.items(&catalog).join(",")))
@@ -139,10 +159,10 @@ impl Relay {
     ) -> Result<Reply, Failure> {
         let call: ToolCall = params.as_ref().and_then(Verbatim::parse).unwrap_or_default();
         let arguments = call.arguments.unwrap_or_default();
-        let mut view = self.view(&*self.catalog(List::Tools, false).await?, visible);
+        let mut view = self.view(&*self.known_catalog(List::Tools).await?, visible);
         // The cache may be older than the tool.
         if view.lacks(&call.name, &arguments) {
-            view = self.view(&*self.catalog(List::Tools, true).await?, visible);
+            view = self.view(&*self.fresh_catalog(List::Tools).await?, visible);
         }
         let (tool, arguments) = match view.step(&call.name, &arguments) {
             Step::Answer(result) => return Ok(Ok(Verbatim::of(&result))),
@@ -151,7 +171,9 @@ impl Relay {
         };
         let mut inner =
             IndexMap::from_iter([("name", Verbatim::of(&tool.name)), ("arguments", arguments)]);
-        inner.extend(call.meta.map(|meta| ("_meta", meta)));
+        if let Some(meta) = call.meta {
+            inner.insert("_meta", meta);
+        }
         let result = match self.forward("tools/call", Some(Verbatim::of(&inner))).await? {
             Ok(result) => explained(result, &tool.name, tool),
             Err(error) => Verbatim::of(&tools::failed(tool, &error_text(&error))),

@@ -91,12 +91,13 @@ impl Bearer {
 
     fn failure(&self, NoToken { reason, is_refusal }: &NoToken) -> Failure {
         let command = &self.login_command;
+        let failure = Failure::needs_login(command);
         let reason = if *is_refusal {
-            format!("it needs you to sign in: run `{command}`. The token was not renewed: {reason}")
+            format!("{}. The token was not renewed: {reason}", failure.reason)
         } else {
             format!("its token could not be renewed: {reason}; try again, or run `{command}`")
         };
-        Failure::new(reason).conclusive().because(Cause::NeedsLogin)
+        Failure { reason, ..failure }
     }
 }
 

@@ -16,14 +16,16 @@ use crate::base::fs::{self, Stamp};
 use crate::base::maps::HashMap;
 use crate::base::text::fingerprint;
 use crate::mcp::catalog::{Catalog, Tool};
+use crate::opencode::Server;
 use crate::opencode::cost::Sizes;
 use crate::upstream::secrets::Secrets;
+use crate::upstream::server_spec::login_command;
 use crate::upstream::{Cause, Failure};
 
 const MAX_ENTRY_BYTES: u64 = 128 << 20;
 
 #[derive(Clone, Deserialize, Serialize)]
-pub struct Entry {
+pub struct CachedCatalog {
     pub catalog: Arc<Catalog>,
     /// Absent where the catalog was listed by a process that does not load the tokenizer.
     pub sizes: Option<Sizes>,
@@ -37,12 +39,12 @@ pub struct Entry {
 #[derive(Deserialize, Serialize)]
 struct Header {
     /// Without its tools.
-    entry: Entry,
+    entry: CachedCatalog,
     /// Each tool's name, and the length of its definition.
     tools: Vec<(String, usize)>,
 }
 
-impl Entry {
+impl CachedCatalog {
     fn to_text(&self) -> String {
         let (mut entry, tools) = (self.clone(), &self.catalog.tools);
         Arc::make_mut(&mut entry.catalog).tools.clear();
@@ -86,11 +88,11 @@ pub struct NotedFailure {
 }
 
 /// An entry, and the state of its file when it was read.
-type Remembered = (Option<Stamp>, Arc<Entry>);
+type Remembered = (Option<Stamp>, Arc<CachedCatalog>);
 
 pub struct Cache {
     root: PathBuf,
-    /// Entries already read, and those that could not be written.
+    /// CachedCatalogs already read, and those that could not be written.
     memory: Mutex<HashMap<String, Remembered>>,
     /// The failures of a dry run, which are not written.
     failures: Mutex<HashMap<String, NotedFailure>>,
@@ -136,7 +138,7 @@ impl Cache {
         self.catalog_folder().join(key)
     }
 
-    pub fn get(&self, key: &str) -> Option<Arc<Entry>> {
+    pub fn get(&self, key: &str) -> Option<Arc<CachedCatalog>> {
         let stamp = Stamp::of(&self.path(key));
         if let Some((_, entry)) =
             self.memory().get(key).filter(|(seen, _)| *seen == stamp || stamp.is_none())
@@ -144,7 +146,7 @@ impl Cache {
             return Some(Arc::clone(entry));
         }
         let text = Arc::new(fs::read_text(&self.path(key), MAX_ENTRY_BYTES).ok()??);
-        let entry = Arc::new(Entry::from_text(&text)?);
+        let entry = Arc::new(CachedCatalog::from_text(&text)?);
         self.memory().insert(key.to_owned(), (stamp, Arc::clone(&entry)));
         Some(entry)
     }
@@ -156,7 +158,7 @@ impl Cache {
             let _ = std::fs::remove_dir_all(self.root.join("catalogs"));
         }
         self.forget_failure(key);
-        let entry = Entry::masked(catalog, sizes, secrets);
+        let entry = CachedCatalog::masked(catalog, sizes, secrets);
         self.save(&self.path(key), entry.to_text().as_bytes());
         self.hold(key, entry);
     }
@@ -174,7 +176,18 @@ impl Cache {
         }
     }
 
-    pub fn failure(&self, key: &str) -> Option<NotedFailure> {
+    /// Why a server could not be listed when that was last tried.
+    pub fn failure_of(&self, server: &Server, env: &Env) -> Option<NotedFailure> {
+        let mut noted = self.failure(&key(server, env))?;
+        // Until they are signed in, `work` and `home` with one URL have one key, and one note.
+        let command = login_command(&server.name);
+        if noted.needs_login && !noted.reason.contains(&format!("`{command}`")) {
+            noted.reason = Failure::needs_login(&command).reason;
+        }
+        Some(noted)
+    }
+
+    fn failure(&self, key: &str) -> Option<NotedFailure> {
         let unsaved =
             self.failures.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned();
         unsaved.or_else(|| {
@@ -205,7 +218,7 @@ impl Cache {
         self.path(key).exists() || self.memory().contains_key(key)
     }
 
-    fn hold(&self, key: &str, entry: Entry) {
+    fn hold(&self, key: &str, entry: CachedCatalog) {
         self.memory().insert(key.to_owned(), (Stamp::of(&self.path(key)), Arc::new(entry)));
         self.stores.fetch_add(1, Ordering::Relaxed);
     }

@@ -13,6 +13,8 @@ use crate::document::BOM;
 use crate::upstream::inbox::Inbox;
 use crate::upstream::{Line, Lines, MAX_MESSAGE_BYTES};
 
+const DATA: &[u8] = b"data:";
+
 pub struct Events {
     lines: Lines<Pin<Box<dyn AsyncBufRead + Send>>>,
     /// Where a broken stream can be taken up again.
@@ -48,6 +50,14 @@ impl Events {
                 Line::Whole(_) => return None,
                 too_long @ Line::TooLong(_) => return Some((name, too_long)),
             };
+            // The usual event has one line of data, which may be large, so it is not copied.
+            if data.is_empty() && line.starts_with(DATA) {
+                data = line;
+                data.truncate(data.trim_ascii_end().len());
+                // JSON may begin with spaces.
+                data[..DATA.len()].fill(b' ');
+                continue;
+            }
             let line = line.strip_prefix(BOM.to_string().as_bytes()).unwrap_or(&line);
             let field = |name: &[u8]| {
                 Some(String::from_utf8_lossy(line.strip_prefix(name)?.trim_ascii()).into_owned())
@@ -55,9 +65,7 @@ impl Events {
             match line.trim_ascii_end() {
                 [] if data.trim_ascii().is_empty() => name.clear(),
                 [] => return Some((name, Line::Whole(data))),
-                line if let Some(more) = line.strip_prefix(b"data:") => {
-                    data.extend_from_slice(more)
-                }
+                line if let Some(more) = line.strip_prefix(DATA) => data.extend_from_slice(more),
                 _ => {
                     name = field(b"event:").unwrap_or(name);
                     self.last_id = field(b"id:").or(self.last_id.take());

@@ -1,17 +1,20 @@
 //! What the two HTTP transports share: credentials, redirects, refusals, and sending side by side.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
-use reqwest::{Client, Method, Response, Url};
+use reqwest::{Method, Response, Url};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 use url::Origin;
 
-use super::network::{MOST_REDIRECTS, unreachable, without_tags};
+use super::network::{
+    Clients, MOST_REDIRECTS, promises_to_keep_connections, unreachable, without_tags,
+};
 use super::proxies::Proxies;
 use crate::base::text::one_line;
 use crate::mcp::catalog::Verbatim;
@@ -28,7 +31,9 @@ const SESSION: &str = "mcp-session-id";
 const SECOND_CHALLENGE_TIME: Duration = Duration::from_secs(2);
 
 pub struct Http {
-    client: Client,
+    clients: Clients,
+    /// What the server said in its last response.
+    keeps_connections: AtomicBool,
     spec: ServerSpec,
     pub url: Url,
     /// The entry's own. They never leave its origin.
@@ -58,7 +63,8 @@ impl Http {
         let headers =
             headers.ok_or_else(|| Failure::new("one of its headers is not valid").conclusive())?;
         let mut http = Self {
-            client: gateway.http_client()?,
+            clients: gateway.http_clients()?,
+            keeps_connections: AtomicBool::new(false),
             spec: spec.clone(),
             url: address,
             headers,
@@ -80,12 +86,16 @@ impl Http {
     /// The way to this server's sign-in service.
     pub fn service(&self) -> Service {
         Service {
-            client: self.client.clone(),
+            client: self.clients.connecting_anew.clone(),
             proxies: self.proxies.clone(),
             server: self.url.clone(),
             headers: self.headers.clone(),
             secrets: self.spec.secrets.clone(),
         }
+    }
+
+    pub fn keeps_connections(&self) -> bool {
+        self.keeps_connections.load(Ordering::Relaxed)
     }
 
     pub fn has_session(&self) -> bool {
@@ -162,11 +172,20 @@ impl Http {
             if let Some((id, _)) = self.session.get().filter(|(_, giver)| *giver == url.origin()) {
                 all.insert(SESSION, id.clone());
             }
-            let mut request = self.client.request(method.clone(), url.clone()).headers(all);
+            let client = if is_home && self.keeps_connections() {
+                &self.clients.keeping_connections
+            } else {
+                &self.clients.connecting_anew
+            };
+            let mut request = client.request(method.clone(), url.clone()).headers(all);
             if let Some(message) = message {
                 request = request.header(CONTENT_TYPE, "application/json").body(message.encode());
             }
             let response = request.send().await.map_err(|cause| self.unreachable(&url, &cause))?;
+            if is_home {
+                self.keeps_connections
+                    .store(promises_to_keep_connections(&response), Ordering::Relaxed);
+            }
             // Any other redirect would turn a POST into a GET, and lose the message.
             let is_moved = matches!(
                 (response.status().as_u16(), method),
@@ -221,9 +240,7 @@ impl Http {
         let error = message.and_then(|message| message.into_reply().err());
 
         let mut failure = if wants_credentials && self.bearer.is_some() {
-            Failure::new(format!("it needs you to sign in: run `{}`", self.spec.login_command()))
-                .conclusive()
-                .because(Cause::NeedsLogin)
+            Failure::needs_login(&self.spec.login_command())
         } else if status == 401 {
             Failure::new("it refused the credentials; check its headers").conclusive()
         } else {

@@ -5,6 +5,7 @@ pub mod http;
 pub mod legacy_sse;
 pub mod network;
 pub mod process;
+mod program;
 pub mod proxies;
 pub mod stdio;
 pub mod streamable;

@@ -1,8 +1,9 @@
 //! The HTTP client, set up as OpenCode's is, and its failures in safe words.
 
 use std::error::Error;
+use std::time::Duration;
 
-use reqwest::{Client, Proxy, Url, redirect};
+use reqwest::{Client, Proxy, Response, Url, redirect};
 
 use super::proxies::Proxies;
 use crate::base::env::Env;
@@ -12,23 +13,51 @@ use crate::upstream::{Cause, Failure};
 
 pub const MOST_REDIRECTS: usize = 10;
 
-pub fn client(env: &Env) -> Result<Client, Failure> {
-    let unusable = |what: &str| Failure::new(format!("{what} cannot be used")).conclusive();
-    let builder = Client::builder()
-        .user_agent(concat!("mcp-triage/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .no_proxy()
-        // A call on a kept connection that the server has just closed would fail, and may not be resent.
-        .pool_max_idle_per_host(0);
-    let proxies = Proxies::of(env);
-    if !proxies.are_valid() {
-        return Err(unusable("the address in HTTP_PROXY or HTTPS_PROXY"));
+/// How long an unused connection is kept, and the least that its server must have promised.
+const KEPT_TIME: Duration = Duration::from_secs(3);
+const LEAST_PROMISED_SECONDS: u64 = 5;
+
+/// A call on a kept connection that the server is just closing would fail, and may not be resent.
+/// So connections are kept only to a server that [`promises_to_keep_connections`].
+#[derive(Clone)]
+pub struct Clients {
+    pub connecting_anew: Client,
+    pub keeping_connections: Client,
+}
+
+impl Clients {
+    pub fn new(env: &Env) -> Result<Self, Failure> {
+        let unusable = |what: &str| Failure::new(format!("{what} cannot be used")).conclusive();
+        let proxies = Proxies::of(env);
+        if !proxies.are_valid() {
+            return Err(unusable("the address in HTTP_PROXY or HTTPS_PROXY"));
+        }
+        #[cfg(feature = "tls")]
+        let tls = super::tls::config(env).map_err(|_| unusable("TLS"))?;
+        let build = |builder: reqwest::ClientBuilder| {
+            let proxies = proxies.clone();
+            let builder = builder
+                .user_agent(concat!("mcp-triage/", env!("CARGO_PKG_VERSION")))
+                .redirect(redirect::Policy::none())
+                .no_proxy()
+                .proxy(Proxy::custom(move |url| proxies.for_url(url)));
+            #[cfg(feature = "tls")]
+            let builder = builder.tls_backend_preconfigured(tls.clone());
+            builder.build().map_err(|cause| unusable("HTTP").detail(innermost(&cause)))
+        };
+        Ok(Self {
+            connecting_anew: build(Client::builder().pool_max_idle_per_host(0))?,
+            keeping_connections: build(Client::builder().pool_idle_timeout(KEPT_TIME))?,
+        })
     }
-    let builder = builder.proxy(Proxy::custom(move |url| proxies.for_url(url)));
-    #[cfg(feature = "tls")]
-    let builder =
-        builder.tls_backend_preconfigured(super::tls::config(env).map_err(|_| unusable("TLS"))?);
-    builder.build().map_err(|cause| unusable("HTTP").detail(innermost(&cause)))
+}
+
+/// As with `Keep-Alive: timeout=5, max=100`.
+pub fn promises_to_keep_connections(response: &Response) -> bool {
+    let header = response.headers().get("keep-alive").and_then(|value| value.to_str().ok());
+    let mut parameters = header.unwrap_or_default().split(',');
+    let seconds = parameters.find_map(|one| one.trim().strip_prefix("timeout=")?.parse().ok());
+    seconds.is_some_and(|seconds: u64| seconds >= LEAST_PROMISED_SECONDS)
 }
 
 /// The outer causes quote the URL, which may hold a secret.

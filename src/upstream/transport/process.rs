@@ -58,30 +58,12 @@ mod unix {
     /// Descendants inherit it, which finds those that leave the process group, as browsers do.
     const MARK: &str = "MCP_TRIAGE_FAMILY";
 
-    /// Waits for our end of a pipe to close. That happens
-    /// however we end. It then gives the family 1.5 s between SIGTERM and SIGKILL.
-    const WATCHDOG: &str = r#"
-        trap '' TERM INT HUP
-        marked() { grep -lszxF "$1" /proc/[0-9]*/environ | cut -d/ -f3; }
-        below() { for child in $(cat /proc/"$1"/task/*/children); do echo "$child"; below "$child"; done; }
-        running() { for pid; do grep -qsv ') Z ' /proc/"$pid"/stat && return; done; }
-        read -r server
-        read -r noted
-        read -r _
-        noted="$noted $(below "$server")"
-        kill -s TERM -- ${server:+-$server} $noted $(marked "$1")
-        for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15; do
-            kill -s 0 "$server" || running 0 $noted $(marked "$1") || break
-            sleep 0.1
-        done
-        left="$noted $(marked "$1")"
-        kill -s KILL -- ${server:+-$server} $left
-        for _ in 1 2 3 4 5 6 7 8 9 10; do running 0 $left || break; sleep 0.05; done
-    "#;
+    const WATCHDOG: &str = include_str!("watchdog.sh");
 
     pub struct Family {
         server: Box<dyn ChildWrapper>,
         watchdog: Child,
+        /// The watchdog's stdin. The system closes it if we are killed.
         lifeline: io::PipeWriter,
     }
 
@@ -95,9 +77,17 @@ mod unix {
                 SPAWNED.fetch_add(1, Ordering::Relaxed)
             );
             let (reader, mut lifeline) = io::pipe()?;
+            // The script shows in the list of processes, so its comments are left out.
+            let script: Vec<&str> =
+                WATCHDOG.lines().map(str::trim).filter(|line| !line.starts_with('#')).collect();
             // The watchdog comes first, so that there is no moment in which the server has none.
             let watchdog = Command::new("/bin/sh")
-                .args(["-c", WATCHDOG, "mcp-triage-watchdog", &format!("{MARK}={family}")])
+                .args([
+                    "-c",
+                    &script.join("\n"),
+                    "mcp-triage-watchdog",
+                    &format!("{MARK}={family}"),
+                ])
                 .env_clear()
                 .env(
                     "PATH",

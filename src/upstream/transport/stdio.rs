@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
@@ -13,6 +12,7 @@ use tokio::process::{ChildStderr, Command};
 use tokio::time::{timeout, timeout_at};
 
 use super::process::{Family, Pipes};
+use super::program;
 use crate::base::env::Env;
 use crate::base::text::one_line;
 use crate::opencode::Endpoint;
@@ -34,19 +34,20 @@ pub fn start(link: Link, env: &Env) -> Result<impl Future<Output = ()> + use<>, 
     if !folder.is_dir() {
         return Err(Failure::new("its working folder does not exist"));
     }
-    let own_path = environment
+    let entrys_path = environment
         .iter()
         .find(|(name, _)| *name == "PATH" || (cfg!(windows) && name.eq_ignore_ascii_case("PATH")));
-    let search_path = own_path.map(|(_, path)| path.as_str()).or(env.var("PATH"));
-    // This finds `npx.cmd` for `npx` on Windows, and uses the server's own PATH.
-    let found =
-        which::which_in(program, search_path, folder).unwrap_or_else(|_| PathBuf::from(program));
+    let search_path = entrys_path.map(|(_, path)| path.as_str()).or(env.var("PATH"));
+    let (found, leading_words) = program::find(program, search_path, folder);
     let mut command = Command::new(found);
+    command.args(leading_words);
     if spec.configured {
         command.envs([("OPENCODE", "1"), ("AGENT", "1")]);
     }
     // OpenCode is also the Bun runtime, and runs a script when this is set.
-    command.envs((program == "opencode").then_some(("BUN_BE_BUN", "1")));
+    if program == "opencode" {
+        command.env("BUN_BE_BUN", "1");
+    }
     command.args(arguments).current_dir(folder).envs(environment);
     let (family, pipes) = Family::spawn(command, env).map_err(|cause| {
         let problem = if cause.kind() == io::ErrorKind::NotFound {
@@ -98,21 +99,22 @@ async fn drive(
         never = async { (&mut reading).await; std::future::pending().await } => never,
     };
     let reason = match status {
-        _ if stop.is_cancelled() => "it was stopped".to_owned(),
         Ok(Ok(status)) => status.code().map_or("it was killed by a signal".to_owned(), |code| {
             format!("it exited with status {code}")
         }),
         _ => "it closed the connection".to_owned(),
     };
-    if !stop.is_cancelled() {
+    if stop.is_cancelled() {
+        inbox.close(Failure::new("it was stopped"));
+    } else {
         let rest = async {
             if !reading.is_terminated() {
                 reading.await
             }
         };
         let _ = timeout_at(drained_by, async { tokio::join!(rest, &mut stderr) }).await;
+        inbox.close(Failure::new(reason));
     }
-    inbox.close(Failure::new(reason));
     family.end().await;
     stderr.abort();
 }
@@ -123,13 +125,13 @@ async fn read_stderr(mut stderr: ChildStderr, inbox: Arc<Inbox>) {
     while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
         inbox.stderr.push(&buffer[..length]);
         if !inbox.spec.configured {
-            let _ = own_stderr().try_send(buffer[..length].to_vec());
+            let _ = our_stderr().try_send(buffer[..length].to_vec());
         }
     }
 }
 
 /// Passes a wrapped server's log on to our client. What the client does not read in time is dropped.
-fn own_stderr() -> &'static SyncSender<Vec<u8>> {
+fn our_stderr() -> &'static SyncSender<Vec<u8>> {
     static SENDER: OnceLock<SyncSender<Vec<u8>>> = OnceLock::new();
     SENDER.get_or_init(|| {
         let (sender, chunks) = sync_channel::<Vec<u8>>(32);

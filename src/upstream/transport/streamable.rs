@@ -17,6 +17,8 @@ use crate::upstream::{Failure, Line, Message};
 const GOODBYE_TIME: Duration = Duration::from_millis(300);
 /// How long the first call waits for the stream on which a server speaks unasked.
 const STREAM_TIME: Duration = Duration::from_secs(1);
+/// How long an answered call's stream has to end, which frees its connection for the next call.
+const ENDING_TIME: Duration = Duration::from_millis(100);
 /// The pause before a broken stream is taken up again, unless the server asks for another.
 pub const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -131,6 +133,9 @@ impl Connection<'_> {
     async fn follow(&self, mut events: Events, is_done: impl Fn() -> bool) {
         loop {
             events.deliver(self.inbox, &is_done).await;
+            if is_done() && self.http.keeps_connections() {
+                let _ = timeout(ENDING_TIME, events.deliver(self.inbox, || false)).await;
+            }
             if is_done() || events.last_id.is_none() {
                 return;
             }

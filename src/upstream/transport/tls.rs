@@ -20,7 +20,7 @@ struct Trust {
     /// Those of `NODE_EXTRA_CA_CERTS`.
     extra: Vec<CertificateDer<'static>>,
     /// `NODE_TLS_REJECT_UNAUTHORIZED=0`.
-    takes_any: bool,
+    accepts_any: bool,
     /// Loading the roots is slow, and plain HTTP never needs them.
     verifier: LazyLock<Result<Verifier, Error>, Loader>,
     provider: Arc<CryptoProvider>,
@@ -37,19 +37,24 @@ pub fn config(env: &Env) -> Result<ClientConfig, Error> {
         let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().cloned();
         Verifier::new_with_extra_roots(bundled.chain(roots), loaders_provider)
     });
-    let takes_any = env.var("NODE_TLS_REJECT_UNAUTHORIZED") == Some("0");
-    let trust =
-        Trust { extra, takes_any, verifier: LazyLock::new(load), provider: Arc::clone(&provider) };
+    let accepts_any = env.var("NODE_TLS_REJECT_UNAUTHORIZED") == Some("0");
+    let trust = Trust {
+        extra,
+        accepts_any,
+        verifier: LazyLock::new(load),
+        provider: Arc::clone(&provider),
+    };
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(trust)).with_no_client_auth())
 }
 
 impl Trust {
-    /// A certificate that needs no authority. Those made by hand often have a form that rustls refuses.
+    /// A certificate that needs no authority, since the user named it or switched the check off. It is
+    /// read here because rustls refuses what `openssl req -x509` makes: a CA's certificate as a server's.
     fn taken_as_it_is<'a>(&self, certificate: &'a CertificateDer) -> Option<X509Certificate<'a>> {
         let is_named = self.extra.iter().any(|extra| **extra == **certificate);
-        let parsed = (self.takes_any || is_named).then(|| parse_x509_certificate(certificate))?;
+        let parsed = (self.accepts_any || is_named).then(|| parse_x509_certificate(certificate))?;
         Some(parsed.ok()?.1)
     }
 
@@ -86,7 +91,7 @@ impl ServerCertVerifier for Trust {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         match self.taken_as_it_is(certificate) {
-            Some(_) if self.takes_any => {}
+            Some(_) if self.accepts_any => {}
             Some(parsed) => check_dates_and_name(certificate, &parsed, name)?,
             None => {
                 let verifier = self.verifier.as_ref().map_err(Clone::clone)?;

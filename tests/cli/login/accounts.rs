@@ -48,6 +48,15 @@ fn the_accounts_that_opencode_has_signed_in_stay_apart_too() {
 }
 
 #[test]
+fn status_names_each_entrys_own_login() {
+    let (_far, sandbox) = work_and_home();
+    sandbox.refused("measure");
+    let output = sandbox.ok("status");
+    assert_has(&output, "mcp-triage login work");
+    assert_has(&output, "mcp-triage login home");
+}
+
+#[test]
 fn logout_ends_one_login_with_its_catalog() {
     let (_far, sandbox) = work_and_home();
     sign_in(&sandbox, "work");
