@@ -1,6 +1,8 @@
 //! The proxy and the wrapper beside direct connections and lazy-mcp, on five real servers.
 //! `benches/install-peers DIR` installs them. Memory is read from Linux's `/proc`.
+//! `--calls` after the folder gives only the second table, that of [`calls`].
 
+mod calls;
 mod common;
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -39,29 +41,34 @@ fn command_of(folder: &Path, server: &str) -> Vec<String> {
 
 fn main() {
     let folder = common::folder("benches/install-peers DIR && cargo bench --bench gateway -- DIR");
+    if !std::env::args().any(|argument| argument == "--calls") {
+        compare_with_peer(&sandbox_with_node(), &folder);
+        println!();
+    }
+    calls::report(&sandbox_with_node(), &folder);
+}
+
+fn sandbox_with_node() -> Sandbox {
     let mut sandbox = Sandbox::new();
-    sandbox.set(
-        "PATH",
-        format!(
-            "{}:{}",
-            sandbox.env["PATH"],
-            which::which("node").unwrap().parent().unwrap().display()
-        ),
-    );
+    let node = which::which("node").unwrap();
+    sandbox.set("PATH", format!("{}:{}", sandbox.env["PATH"], node.parent().unwrap().display()));
     sandbox.set("DO_NOT_TRACK", "1");
+    sandbox
+}
+
+fn compare_with_peer(sandbox: &Sandbox, folder: &Path) {
     let entries: Value = SERVERS
         .iter()
-        .map(|(name, _)| (*name, json!({ "type": "local", "command": command_of(&folder, name) })))
+        .map(|(name, _)| (*name, json!({ "type": "local", "command": command_of(folder, name) })))
         .collect();
     sandbox.configure("project/opencode.json", &[], json!({ "mcp": entries }));
     sandbox.ok("enable --no-plugin --mode proxy");
-    let servers = SERVERS.map(|(name, _)| json!({ "name": name, "description": name, "command": command_of(&folder, name) }));
+    let servers = SERVERS.map(|(name, _)| json!({ "name": name, "description": name, "command": command_of(folder, name) }));
     sandbox.write(
         "peer.json",
         json!({ "servers": servers, "healthMonitor": { "enabled": false } }).to_string(),
     );
 
-    let (sandbox, folder) = (&sandbox, &folder);
     let each = |prefix: &'static [&'static str]| {
         let start = |name: &'static str| -> Box<dyn Fn() -> Command> {
             Box::new(move || {
@@ -121,7 +128,7 @@ fn main() {
     println!(
         "           prompt  + finding  processes  idle MiB  largest  first result ms  call ms  x direct"
     );
-    contenders.iter().for_each(|own| own.report(&contenders[0]));
+    contenders.iter().for_each(|contender| contender.report(&contenders[0]));
 }
 
 impl Contender<'_> {
@@ -191,13 +198,14 @@ impl Contender<'_> {
             "{found:?}"
         );
         let mut direct_clients = direct.launch();
-        let time =
-            |own: &Self, clients: &mut [_]| median(101, || milliseconds(|| own.call(clients)));
+        let time = |caller: &Self, clients: &mut [_]| {
+            median(101, || milliseconds(|| caller.call(clients)))
+        };
         // In turns, so that a slow spell of the machine falls on both. The first two rounds warm up.
         let rounds = (0..23).map(|_| (time(self, &mut clients), time(direct, &mut direct_clients)));
         let rounds = rounds.collect::<Vec<_>>().split_off(2);
-        let call = median_of(rounds.iter().map(|(own, _)| *own));
-        let ratio = median_of(rounds.iter().map(|(own, direct)| own / direct));
+        let call = median_of(rounds.iter().map(|(ours, _)| *ours));
+        let ratio = median_of(rounds.iter().map(|(ours, direct)| ours / direct));
         close(clients);
         close(direct_clients);
 
