@@ -46,7 +46,9 @@ impl Notices {
             let watch =
                 inotify::add_watch(self.queue.as_ref()?, step, changes | WatchFlags::ATTRIB)
                     .ok()?;
-            self.whole_folders.extend((step == path).then_some(watch));
+            if step == path {
+                self.whole_folders.insert(watch);
+            }
         }
         Some(())
     }

@@ -24,21 +24,22 @@ struct Report<'a> {
 
 pub fn run(app: &App, args: &Advise) -> Result<ExitCode> {
     let here = arrange::load(app, &args.edit)?;
-    let entries = here.entries(&app.cache);
+    let cached = here.cached_catalogs(&app.cache);
     let scope = here.governing_scope();
     arrange::check_enabled(&here)?;
-    let sync = NextSync::of(&here, &entries, &app.cache, Launcher::Choose)?;
+    let sync = NextSync::of(&here, &cached, &app.cache, Launcher::Choose)?;
     let overview = Overview::of(
         &here,
-        &Routes::of(&here, &entries),
-        &entries,
+        &Routes::of(&here, &cached),
+        &cached,
         &app.cache,
-        Savings::now(&here, &entries, &app.cache),
+        Savings::now(&here, &cached, &app.cache),
         &sync,
     );
-    let mut advice = advise(&here, &overview, &entries, &Usage::of_project(&app.env));
+    let mut advice = advise(&here, &overview, &cached, &Usage::of_project(&app.env));
     let planner = Workspace::for_scope(&app.env, &scope)?;
-    let (known, launcher) = (planner.entries(&app.cache), planner.launcher(Launcher::Choose));
+    let (known, launcher) =
+        (planner.cached_catalogs(&app.cache), planner.launcher(Launcher::Choose));
     // Advice for all servers may be followed by some that puts one back as it is now.
     let is_for_all = advice.first().is_some_and(|first| first.servers.is_empty());
     advice.retain(|item| {
@@ -47,7 +48,9 @@ pub fn run(app: &App, args: &Advise) -> Result<ExitCode> {
     });
     let applies = args.apply && !args.edit.dry_run;
     for item in advice.iter_mut().filter(|item| !item.command.is_empty()) {
-        item.command.extend(scope.global.then(|| "--global".to_owned()));
+        if scope.global {
+            item.command.push("--global".to_owned());
+        }
         if applies {
             workspace::enable(&app.env, &app.cache, &scope, &item.request)?;
         }
@@ -70,9 +73,10 @@ pub fn run(app: &App, args: &Advise) -> Result<ExitCode> {
         app.out.say("\n`mcp-triage advise --apply` runs these commands.");
     }
     let changes = advice.iter().flat_map(|item| &item.request.servers);
-    let going_direct = changes.filter(|server| server.mode == Mode::Direct).count();
+    let (going_direct, others): (Vec<_>, Vec<_>) =
+        changes.partition(|server| server.mode == Mode::Direct);
     let hidden = overview.servers.iter().filter(|server| server.hidden).count();
-    if !is_for_all && going_direct == hidden {
+    if !is_for_all && others.is_empty() && going_direct.len() == hidden {
         app.out
             .say("With every server in the main prompt, `mcp-triage uninstall` costs less still.");
     }

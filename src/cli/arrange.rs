@@ -36,32 +36,37 @@ fn unknown_tool<'a>(
 ) -> Error {
     let error = unknown("tool", tool, known, "`mcp-triage list SERVER` shows a server's tools");
     let bare = format!("{}_", tool.trim_end_matches(['*', '_']));
-    let owners =
-        here.baseline.servers.values().filter(|own| bare.starts_with(&names::prefix(&own.name)));
-    let Some(server @ Server { name, .. }) = owners.max_by_key(|own| own.name.len()) else {
+    let owners = here
+        .baseline
+        .servers
+        .values()
+        .filter(|server| bare.starts_with(&names::prefix(&server.name)));
+    let Some(server @ Server { name, .. }) = owners.max_by_key(|server| server.name.len()) else {
         return error;
     };
-    match here.failure_of(server, &app.cache) {
-        _ if bare == names::prefix(name) => error.hint(format!(
+    if bare == names::prefix(name) {
+        return error.hint(format!(
             "to keep a whole server in the main prompt, run `mcp-triage mode {name} direct`"
-        )),
-        _ if !server.enabled => {
-            error.hint(format!("{name} is switched off in {}", here.file_of(server)))
-        }
-        _ if here.entries(&app.cache).contains_key(name) => error,
-        Some(failure) => error.hint(format!("{name} could not be listed: {}", failure.reason)),
-        None => {
-            error.hint(format!("the tools of {name} are not known yet; run `mcp-triage measure`"))
-        }
+        ));
     }
+    if !server.enabled {
+        return error.hint(format!("{name} is switched off in {}", here.file_of(server)));
+    }
+    if here.cached_catalogs(&app.cache).contains_key(name) {
+        return error;
+    }
+    error.hint(match here.failure_of(server, &app.cache) {
+        Some(failure) => format!("{name} could not be listed: {}", failure.reason),
+        None => format!("the tools of {name} are not known yet; run `mcp-triage measure`"),
+    })
 }
 
 /// For a command that must not turn triage on.
 pub fn check_enabled(here: &Workspace) -> Result<()> {
-    let is_enabled = here.is_enabled(&here.governing_scope());
-    is_enabled.then_some(()).ok_or_else(|| {
-        Error::new("triage is not enabled here").hint("run `mcp-triage enable` first")
-    })
+    if here.is_enabled(&here.governing_scope()) {
+        return Ok(());
+    }
+    Err(Error::new("triage is not enabled here").hint("run `mcp-triage enable` first"))
 }
 
 pub fn pin(app: &App, args: &Pin, on: bool) -> Result<ExitCode> {
@@ -76,14 +81,14 @@ pub fn pin(app: &App, args: &Pin, on: bool) -> Result<ExitCode> {
     if on && !args.connect.offline && list_all(app, &owners, args.connect.timeout)?.is_none() {
         return Ok(INTERRUPTED.into());
     }
-    let (entries, mut server_of) = (here.entries(&app.cache), IndexMap::default());
+    let (cached, mut server_of) = (here.cached_catalogs(&app.cache), IndexMap::default());
     for server in here.servers() {
         // A pin whose tool has gone can still be taken out.
         let pins = here.setup.servers[&server.name].choices.pins.keys().filter(|_| !on);
         for tool in pins {
             server_of.entry(tool.to_owned()).or_insert(server);
         }
-        let tools = entries.get(&server.name).into_iter().flat_map(|entry| &entry.catalog.tools);
+        let tools = cached.get(&server.name).into_iter().flat_map(|entry| &entry.catalog.tools);
         server_of.extend(tools.map(|tool| (names::tool_name(&server.name, &tool.name), server)));
     }
     let mut request = Request::default();
@@ -190,6 +195,6 @@ pub fn ungroup(app: &App, args: &Ungroup) -> Result<ExitCode> {
         ..Request::default()
     };
     let enabled: Vec<&str> =
-        members.iter().filter(|own| own.enabled).map(|own| own.name.as_str()).collect();
+        members.iter().filter(|server| server.enabled).map(|server| server.name.as_str()).collect();
     enable::change(app, &here, &enabled, (&args.edit, &args.connect), &request)
 }

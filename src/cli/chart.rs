@@ -37,7 +37,9 @@ pub fn columns(values: &[i64], rows: usize, most_width: usize) -> Vec<String> {
         for value in &values {
             let block = RISING[eighths(*value, highest, rows).saturating_sub(8 * row).min(8)];
             line.extend(std::iter::repeat_n(block, (column_width - 1).max(1)));
-            line.extend((column_width > 1).then_some(' '));
+            if column_width > 1 {
+                line.push(' ');
+            }
         }
         line
     };

@@ -147,7 +147,7 @@ fn run(
         (Some(workspace), changed)
     };
     let (workspace, plan) = (planned_from.as_ref().unwrap_or(before), &changed.plan);
-    let (entries, after) = (workspace.entries(&app.cache), workspace.setup_after(plan)?);
+    let (cached, after) = (workspace.cached_catalogs(&app.cache), workspace.setup_after(plan)?);
     let setup = after.as_ref().unwrap_or(&workspace.setup);
 
     let mut summary = PlanReport::of_all(app, &changed, !edit.dry_run && !plan.is_pointless);
@@ -155,12 +155,12 @@ fn run(
     summary.notes.extend(danger_notes(workspace, setup));
     summary.notes.extend(workspace.skipped());
     summary.notes.extend(obstacle_notes(plan.obstacles.iter()));
-    summary.notes.extend(pin_notes(workspace, setup, &entries));
+    summary.notes.extend(pin_notes(workspace, setup, &cached));
     if plan.is_pointless {
         let why = if plan.obstacles.is_empty() { "needs to" } else { "can" };
         summary.notes.push(format!("No server {why} move."));
     }
-    let savings = Savings::of(workspace, setup, &entries, &app.cache, &counter);
+    let savings = Savings::of(workspace, setup, &cached, &app.cache, &counter);
     let report = Report {
         plan: summary,
         servers: workspace

@@ -74,8 +74,8 @@ pub fn run(app: &App, args: &List) -> Result<ExitCode> {
 }
 
 fn servers(app: &App, workspace: &Workspace) {
-    let entries = workspace.entries(&app.cache);
-    let routes = Routes::of(workspace, &entries);
+    let cached = workspace.cached_catalogs(&app.cache);
+    let routes = Routes::of(workspace, &cached);
     let theirs = workspace
         .baseline
         .servers
@@ -87,7 +87,7 @@ fn servers(app: &App, workspace: &Workspace) {
         enabled: server.enabled,
         location: server.endpoint.location(),
         defined_in: workspace.file_of(server),
-        tools: entries.get(&server.name).map(|entry| entry.catalog.tools.len()),
+        tools: cached.get(&server.name).map(|entry| entry.catalog.tools.len()),
     });
     let servers: Vec<ServerReport> = servers.collect();
     let disabled =
@@ -119,7 +119,7 @@ fn servers(app: &App, workspace: &Workspace) {
 }
 
 fn tools(app: &App, server: &Server) -> Result<()> {
-    let entry = app.cache.get(&cache::key(&server.endpoint, &app.env)).ok_or_else(|| {
+    let entry = app.cache.get(&cache::key(server, &app.env)).ok_or_else(|| {
         let hint = if server.enabled {
             "run `mcp-triage measure`"
         } else {

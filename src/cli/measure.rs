@@ -47,22 +47,22 @@ pub fn run(app: &App, args: &Measure) -> Result<ExitCode> {
     let Some(Listing { failures, counter }) = list_all(app, &servers, args.timeout)? else {
         return Ok(INTERRUPTED.into());
     };
-    let mut entries = workspace.entries(&app.cache);
-    entries.retain(|name, _| !failures.iter().any(|(failed, _)| failed == name));
+    let mut cached = workspace.cached_catalogs(&app.cache);
+    cached.retain(|name, _| !failures.iter().any(|(failed, _)| failed == name));
 
     let scope = workspace.governing_scope();
     let is_on = workspace.is_enabled(&scope);
     let project = crate::opencode::Scope::nearest(&app.env);
     let if_enabled = || {
         let launcher = workspace.launcher(Launcher::Keep);
-        let plan = workspace.plan(&project, &Request::default(), &entries, &app.cache, &launcher);
+        let plan = workspace.plan(&project, &Request::default(), &cached, &app.cache, &launcher);
         workspace.setup_after(&plan.ok()?).ok()?
     };
     let projected = if is_on { None } else { if_enabled() };
     let setup = projected.as_ref().unwrap_or(&workspace.setup);
-    let net = Savings::of(&workspace, setup, &entries, &app.cache, &counter);
+    let net = Savings::of(&workspace, setup, &cached, &app.cache, &counter);
 
-    let costs = costs(&workspace, &entries);
+    let costs = costs(&workspace, &cached);
     let row = |Cost { tools, size }| Row { tools, chars: size.chars, tokens_est: size.tokens };
     let mut savings: IndexMap<&str, Row> =
         costs.into_iter().map(|(name, cost)| (name, row(cost))).collect();
@@ -83,7 +83,7 @@ pub fn run(app: &App, args: &Measure) -> Result<ExitCode> {
         print(app, &report, is_on);
     }
     for (name, row) in &report.savings {
-        let catalog = &entries[*name].catalog;
+        let catalog = &cached[*name].catalog;
         if catalog.malformed_tools > 0 {
             app.out.warn(&format!(
                 "{name} lists {}, which makes OpenCode drop the server",

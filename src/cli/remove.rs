@@ -78,10 +78,11 @@ fn scope_of(app: &App, global: bool) -> Scope {
             && (scope.root != app.env.home || app.env.cwd == app.env.home)
             && (scope.lock_file().exists() || scope.personal_lock_file().exists())
     };
-    match workspace::scopes(&app.env, View::Project).into_iter().rfind(applies) {
-        _ if global => Scope::global(&app.env),
-        locked => locked.unwrap_or_else(|| Scope::nearest(&app.env)),
+    if global {
+        return Scope::global(&app.env);
     }
+    let installed = workspace::scopes(&app.env, View::Project).into_iter().rfind(applies);
+    installed.unwrap_or_else(|| Scope::nearest(&app.env))
 }
 
 fn is_enabled_globally(app: &App) -> bool {

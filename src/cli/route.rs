@@ -47,9 +47,9 @@ pub fn rounded(score: f64) -> f64 {
 
 pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
     let workspace = Workspace::load(&app.env, View::Project)?;
-    let entries = workspace.entries(&app.cache);
-    let routes = Routes::of(&workspace, &entries);
-    let offered = routes.offered_tools(&workspace, &entries);
+    let cached = workspace.cached_catalogs(&app.cache);
+    let routes = Routes::of(&workspace, &cached);
+    let offered = routes.offered_tools(&workspace, &cached);
     let query = args.query.join(" ");
     let answer = routes.answer(&offered, &query);
     let text = answer.in_full(&Wording::of(&workspace, true), &app.cache);

@@ -31,14 +31,14 @@ struct ToolReport<'a> {
 
 pub fn run(app: &App, args: &Search) -> Result<ExitCode> {
     let workspace = Workspace::load(&app.env, View::Project)?;
-    let entries = workspace.entries(&app.cache);
+    let cached = workspace.cached_catalogs(&app.cache);
     let server = args
         .server
         .as_deref()
         .map(|name| workspace.server(name))
         .transpose()?
         .map(|server| server.name.as_str());
-    let offered = Routes::of(&workspace, &entries).offered_tools(&workspace, &entries);
+    let offered = Routes::of(&workspace, &cached).offered_tools(&workspace, &cached);
     let hits = offered.search(&args.query.join(" "), args.regex, server, args.limit as usize);
     let hits = hits.map_err(|fault| {
         Error::new(fault.to_string()).hint("correct the pattern, or leave out --regex")
@@ -62,8 +62,8 @@ pub fn run(app: &App, args: &Search) -> Result<ExitCode> {
         let searched = offered
             .servers
             .iter()
-            .filter(|own| is_wanted(&own.server.as_str()))
-            .map(|own| own.tools.len())
+            .filter(|listing| is_wanted(&listing.server.as_str()))
+            .map(|listing| listing.tools.len())
             .sum();
         let advice = "Say in a few words what the tool does, or see `mcp-triage list SERVER`.";
         app.out.say(&format!("No match among {}. {advice}", counted(searched, "tool")));

@@ -45,11 +45,11 @@ struct Visibility<'a> {
 
 pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     let workspace = Workspace::load(&app.env, View::Project)?;
-    let entries = workspace.entries(&app.cache);
+    let cached = workspace.cached_catalogs(&app.cache);
     let (routes, savings) =
-        (Routes::of(&workspace, &entries), Savings::now(&workspace, &entries, &app.cache));
-    let sync = NextSync::of(&workspace, &entries, &app.cache, Launcher::Choose)?;
-    let mut overview = Overview::of(&workspace, &routes, &entries, &app.cache, savings, &sync);
+        (Routes::of(&workspace, &cached), Savings::now(&workspace, &cached, &app.cache));
+    let sync = NextSync::of(&workspace, &cached, &app.cache, Launcher::Choose)?;
+    let mut overview = Overview::of(&workspace, &routes, &cached, &app.cache, savings, &sync);
     let usage = Usage::of_project(&app.env);
     let named = |hidden: bool| {
         overview
@@ -88,7 +88,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     if say_if_no_servers(app, &workspace) {
         let said: Vec<String> = workspace.skipped().collect();
         app.out.bullets(&Vec::from_iter(
-            overview.remarks.iter().filter(|own| !said.contains(own)).cloned(),
+            overview.remarks.iter().filter(|remark| !said.contains(remark)).cloned(),
         ));
     } else {
         print(app, &overview, &routes, args.verbose);
@@ -101,7 +101,7 @@ pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
         ));
     }
     // The process ends here, and freeing the configs piece by piece takes milliseconds.
-    std::mem::forget((sync, workspace, entries, routes));
+    std::mem::forget((sync, workspace, cached, routes));
     Ok(if args.check && (overview.outdated.is_some() || overview.lacks_plugin_in_git) {
         ExitCode::FAILURE
     } else {
@@ -134,11 +134,15 @@ fn print(app: &App, overview: &Overview, routes: &Routes, is_verbose: bool) {
         let state = format!("{}: {}", if server.hidden { "hidden" } else { "exposed" }, server.why);
         let tokens = server.tokens.map_or_else(|| "?".to_owned(), thousands);
         let mut cells = vec![server.name.clone(), server.mode.word().to_owned(), tokens, state];
-        cells.extend(is_verbose.then(|| server.defined_in.clone()));
+        if is_verbose {
+            cells.push(server.defined_in.clone());
+        }
         cells
     };
     let mut headings = vec!["Server", "Mode", ">Tokens", "~Main prompt"];
-    headings.extend(is_verbose.then_some("~Defined in"));
+    if is_verbose {
+        headings.push("~Defined in");
+    }
     app.out.say("");
     app.out.table(&headings, overview.servers.iter().map(row));
     if is_verbose {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::receipt::is_default;
 use crate::base::maps::IndexMap;
 
 /// How a server is reached.
@@ -168,4 +167,8 @@ pub fn in_force(scopes: &[ScopeChoices], server: &str, is_the_projects: bool) ->
         choices.mode.get_or_insert_default();
     }
     choices
+}
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -1,73 +1,24 @@
 //! The plan for `enable`, `mode` and a sync: first the team's part, then the personal one on top.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use super::baseline::UsersDisable;
+use super::choices::is_default;
 use super::choices::{Choices, Mode, ScopeChoices};
-use super::decide::{Covered, Decider, Decision, Inherited};
+use super::decider::{Covered, Decider, Decision, Inherited};
+use super::inputs::Inputs;
 use super::installed::Install;
+use super::plan::Removal;
 use super::plan::{Draft, Files, Plan};
-use super::receipt::{Receipt, is_default};
-use super::remove::{self, Removal};
+use super::receipt::Receipt;
+use super::remove;
 use super::request::{Request, SplitChoices};
 use super::teams::{Part, Standing};
-use super::{files, from_npm, refusals};
+use super::{files, refusals};
 use crate::base::error::{Error, Result};
-use crate::base::maps::HashMap;
 use crate::base::text::thousands;
-use crate::mcp::catalog::Catalog;
-use crate::opencode::{Config, Major, Source, Sources, names};
+use crate::opencode::{Config, names};
 
 const MOST_SERVERS: usize = 2000;
-
-/// The catalogs at hand, by server name.
-pub type Catalogs = HashMap<String, Arc<Catalog>>;
-
-/// All that a plan depends on.
-pub struct Inputs<'a> {
-    pub files: Files<'a>,
-    /// The version of OpenCode that runs here.
-    pub major: Major,
-    /// The sources without any install.
-    pub baseline: &'a Sources,
-    /// What they amount to on that version.
-    pub everything: &'a Config,
-    pub users_disables: &'a [UsersDisable],
-    /// The other installs that apply here, the outermost first.
-    pub others: Vec<&'a Install>,
-    pub catalogs: &'a Catalogs,
-    /// The servers that need a sign-in which only OpenCode has.
-    pub signed_in: &'a dyn Fn(&str) -> bool,
-    /// The program that starts us on this machine.
-    pub launcher: String,
-}
-
-impl Inputs<'_> {
-    /// The user's files that a part may depend on.
-    pub(super) fn view_of(&self, part: Part) -> Sources {
-        self.baseline.only(|source| self.files.sharing.sees(part, source))
-    }
-
-    /// What those amount to. `None` where that is `everything`.
-    fn config_of(&self, part: Part) -> Result<Option<Config>> {
-        let sharing = &self.files.sharing;
-        let present = || self.baseline.list.iter().filter(|source| source.exists());
-        // The team's files must not depend on who runs which version.
-        let is_native = |source: &Source| sharing.sees(part, source) && source.needs_version_2();
-        let major = if part == Part::Personal || !sharing.has_team() {
-            self.major
-        } else if present().any(is_native) {
-            Major::V2
-        } else {
-            Major::V1
-        };
-        if major == self.major && present().all(|source| sharing.sees(part, source)) {
-            return Ok(None);
-        }
-        major.dialect().resolve(&self.view_of(part)).map(Some)
-    }
-}
 
 /// What a run does with the team's part of the install.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,7 +61,7 @@ pub fn enable(inputs: &Inputs, request: &Request) -> Result<Plan> {
     }
 
     let Progress { mut draft, obstacles, choices, .. } = progress;
-    draft.notes.extend(from_npm::notes(inputs));
+    draft.notes.extend(refusals::takeover_notes(inputs));
     draft.notes.extend(refusals::notes(inputs));
     if team_part == TeamPart::Remove && !is_personal && run.plugin_cannot_travel() {
         let note = "git ignores the plugin's path, so the install is personal: its entries must not reach teammates without it.";

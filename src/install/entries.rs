@@ -23,6 +23,7 @@ use serde_json::{Value as Json, json};
 use crate::base::maps::IndexMap;
 use crate::base::text::fingerprint;
 use crate::document::{Document, KeyPath, Node, Syntax, key_path};
+use crate::opencode::glob;
 use crate::opencode::{has_our_name, names, placeholder};
 
 /// The variable that says a server's entry is ours.
@@ -164,4 +165,23 @@ pub fn needs_the_plugin(text: &str) -> bool {
     let has_disable =
         |root: Node| root.entries_of("tools").keys().any(|key| disabled_stem(key).is_some());
     text.contains(PROMPT) || (text.contains(MANAGED) && root.is_ok_and(has_disable))
+}
+
+/// What a subagent needs to open a long result that was saved to a file.
+pub const READING: [&str; 2] = ["read", "external_directory"];
+
+/// Whether a denied key in an open subagent is one that `--no-plugin` writes.
+/// `servers` are the subagent's, as tool names spell them.
+pub(super) fn is_in_deny_list(
+    key: &str,
+    servers: &[String],
+    tools: &IndexMap<&str, &Node>,
+) -> bool {
+    if servers.iter().any(|stem| key.starts_with(&format!("{stem}_"))) {
+        return false;
+    }
+    WORKING_TOOLS.contains(&key)
+        || key == "read"
+        || key.strip_suffix("_*").is_some_and(glob::is_literal)
+        || tools.contains_key(&*format!("{key}_*"))
 }

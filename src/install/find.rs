@@ -1,7 +1,6 @@
 //! Finds our entries in one config, by their spelling, and tells them from what the user has added.
 
 use super::entries::{self, Entries, MANAGED, SWITCHED_OFF, print_of};
-use super::no_plugin;
 use super::receipt::{ConfigRecord, Receipt, ServerRecord};
 use crate::base::maps::{HashMap, HashSet};
 use crate::document::{KeyPath, Node, key_path};
@@ -50,15 +49,6 @@ pub struct FoundSubagent {
     pub is_closed: bool,
     /// It has `"disable": true`, from us or from the user.
     pub is_off: bool,
-}
-
-/// An entry that may be ours or the user's.
-#[derive(Clone, Debug)]
-pub struct Doubt {
-    pub source: usize,
-    pub path: KeyPath,
-    /// Otherwise `enable` may take it for the user's, and only a removal has to stop.
-    pub stops_enable: bool,
 }
 
 /// What is known of each server, by its spelling in tool names.
@@ -280,7 +270,7 @@ fn subagent(
         ["tools", key] if *key == SWITCHED_OFF || entries::marked_stem(key).is_some() => true,
         ["tools", _] if value.as_bool() != Some(false) => false,
         ["tools", "*"] => true,
-        ["tools", key] => !is_closed && no_plugin::is_in_deny_list(key, &servers, &tools),
+        ["tools", key] => !is_closed && entries::is_in_deny_list(key, &servers, &tools),
         _ => false,
     });
     let is_named = |record: &&&ServerRecord| record.subagent.as_deref() == Some(name);

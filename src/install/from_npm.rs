@@ -3,7 +3,6 @@
 //! The plugin denied `SERVER_*` at the top level and allowed it again in a subagent. Its lock
 //! names only the servers it made a subagent for, so only their entries count as its own.
 
-use super::enable::Inputs;
 use super::entries;
 use super::lock::Lock;
 use crate::base::error::Result;
@@ -33,7 +32,9 @@ impl NpmPlugin {
                     None if spec.starts_with(['.', '/']) => is_its_path(source, spec),
                     None => spec.split('@').next() == Some(PACKAGE),
                 };
-                found.extend(is_it.then(|| (index, spec.to_owned())));
+                if is_it {
+                    found.insert((index, spec.to_owned()));
+                }
             }
         }
         Self(found)
@@ -43,7 +44,7 @@ impl NpmPlugin {
         !self.0.is_empty()
     }
 
-    fn is_loaded_by(&self, index: usize) -> bool {
+    pub(super) fn is_loaded_by(&self, index: usize) -> bool {
         self.0.iter().any(|(source, _)| *source == index)
     }
 
@@ -198,28 +199,6 @@ pub(super) fn is_its_command(text: &str) -> bool {
         || text.lines().any(|line| line.contains("mcp-triage") && line.contains("$ARGUMENTS"))
 }
 
-fn may_unload(sources: &Sources, scope: &Scope, source: &Source) -> bool {
+pub(super) fn may_unload(sources: &Sources, scope: &Scope, source: &Source) -> bool {
     scope.owns(&source.path) || sources.global_scope().owns(&source.path)
-}
-
-/// What the user should know about a takeover.
-pub(super) fn notes(inputs: &Inputs) -> Vec<String> {
-    let (install, sources) = (inputs.files.install, inputs.files.sources);
-    let mut notes = Vec::new();
-    if install.takes_over {
-        notes.push(TOOK_OVER.to_owned());
-    }
-    if install.locks.shared.npm_subagents.as_ref().is_some_and(|made| !made.is_empty()) {
-        let note = "That plugin denied the servers to every agent. Each can reach them again, within your own rules.";
-        notes.push(note.to_owned());
-    }
-    for (index, source) in sources.list.iter().enumerate() {
-        if install.npm_plugin.is_loaded_by(index)
-            && !(install.takes_over && may_unload(sources, &install.scope, source))
-        {
-            let file = source.path.display();
-            notes.push(format!("{file} still loads {PACKAGE}. Take it out of `plugin` there, or it will edit this config again."));
-        }
-    }
-    notes
 }

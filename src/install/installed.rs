@@ -1,8 +1,9 @@
 //! One scope's install as it stands: its lock files, and our entries in its configs.
 
+use super::doubt::Doubt;
 use super::edit::edit;
 use super::entries::{self, Entries, MANAGED, MARKER};
-use super::find::{Doubt, Found, FoundSubagent, Known, server_names};
+use super::find::{Found, FoundSubagent, Known, server_names};
 use super::from_npm::{self, NpmPlugin};
 use super::lock::Locks;
 use super::older::{self, Upgrade};

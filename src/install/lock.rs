@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use super::choices::is_default;
 use super::choices::{Choices, Mode, ScopeChoices, ServerChoices};
+use super::flaw::Flaw;
 use super::older::{OlderLock, v2, v3};
-use super::receipt::{ConfigRecord, Receipt, ServerRecord, is_default};
+use super::receipt::{ConfigRecord, Receipt, ServerRecord};
 use super::teams::Part;
 use crate::base::error::{Error, Result};
 use crate::base::maps::IndexMap;
@@ -319,23 +321,6 @@ impl Version4 {
             lines.push(member(key, text));
         }
         format!("{{\n  {}\n}}\n", lines.join(",\n  "))
-    }
-}
-
-/// What is wrong with a lock file that parses, and the key to look under.
-pub struct Flaw {
-    key: String,
-    cause: &'static str,
-}
-
-impl Flaw {
-    pub fn never_made(file: &str) -> Self {
-        Self { key: file.to_owned(), cause: "it lists an edit that mcp-triage never makes" }
-    }
-
-    pub fn foreign(path: &str) -> Self {
-        let cause = "it names a path that is not one of OpenCode's files in its scope";
-        Self { key: path.to_owned(), cause }
     }
 }
 

@@ -14,15 +14,14 @@
 //! makes the calls. `lazy` and `proxy` put `mcp-triage wrap` in front of the command.
 
 use super::choices::{Mode, ServerChoices};
-use super::decide::{Decider, Decision, Needs, Prefixes};
-use super::entries::{self, WORKING_TOOLS};
+use super::decider::{Decider, Decision, Needs, Prefixes};
+use super::entries::{self, READING, WORKING_TOOLS};
 use super::router::Router;
 use super::setup::Setup;
 use super::subagents::Namer;
 use crate::base::error::{Error, Result};
 use crate::base::maps::{HashSet, IndexMap};
 use crate::base::text::thousands;
-use crate::document::Node;
 use crate::opencode::{
     Action, Agent, AgentMode, CALL_TIMEOUT, Config, Major, OwnSubcommand, PROGRAM, Server, glob,
     names, wrap_arguments,
@@ -30,9 +29,6 @@ use crate::opencode::{
 
 /// Each subagent denies every other server, so a config grows with the square of their number.
 const MOST_SERVERS: usize = 200;
-
-/// What a subagent needs to open a long result that was saved to a file.
-const READING: [&str; 2] = ["read", "external_directory"];
 
 pub(super) struct WithoutPlugin<'a> {
     decider: &'a Decider<'a>,
@@ -221,7 +217,8 @@ impl<'a> WithoutPlugin<'a> {
         for config in &self.versions {
             others.extend(config.servers.keys());
             for caller in config.tool_users().filter(|agent| agent.may_delegate_to(subagent)) {
-                let mut limits = caller.own.0.iter().filter(|rule| rule.action != Action::Allow);
+                let mut limits =
+                    caller.entry_rules.0.iter().filter(|rule| rule.action != Action::Allow);
                 restricts_reading |= limits
                     .any(|rule| READING.iter().any(|name| glob::matches(&rule.permission, name)));
             }
@@ -293,22 +290,6 @@ impl<'a> WithoutPlugin<'a> {
 
 fn has_own_rules_on(agent: &Agent, prefix: &str, config: &Config) -> bool {
     agent.rules.within(prefix) != config.inherited.within(prefix)
-}
-
-/// Whether a denied key in an open subagent is one that [`WithoutPlugin::deny_list`] makes.
-/// `servers` are the subagent's, as tool names spell them.
-pub(super) fn is_in_deny_list(
-    key: &str,
-    servers: &[String],
-    tools: &IndexMap<&str, &Node>,
-) -> bool {
-    if servers.iter().any(|stem| key.starts_with(&format!("{stem}_"))) {
-        return false;
-    }
-    WORKING_TOOLS.contains(&key)
-        || key == "read"
-        || key.strip_suffix("_*").is_some_and(glob::is_literal)
-        || tools.contains_key(&*format!("{key}_*"))
 }
 
 /// Each open subagent through which some agent would get round its own rules, with how. That

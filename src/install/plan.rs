@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::baseline;
-use super::decide::Obstacle;
+use super::choices::Mode;
 use super::diff::FileChange;
 use super::edit::edit;
 use super::entries::Entries;
@@ -410,4 +410,21 @@ impl<'a> Draft<'a> {
             after: if is_same { lock.text.clone() } else { receipt.map(lock::to_text) },
         })
     }
+}
+
+/// Why a server does not get the mode that was chosen for it.
+#[derive(Clone)]
+pub struct Obstacle {
+    pub server: String,
+    pub mode: Mode,
+    pub why: String,
+    /// It has no other mode either, and stays in the main prompt.
+    pub stays: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Removal {
+    /// Our server, the slash command and the choices stay.
+    Disable,
+    Uninstall,
 }

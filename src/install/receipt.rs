@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::choices::Choices;
+use super::choices::is_default;
 use crate::base::maps::IndexMap;
 use crate::document::KeyPath;
 
@@ -75,8 +76,4 @@ impl Receipt {
     pub fn says_something(&self) -> bool {
         !(self.configs.is_empty() && self.servers.is_empty() && is_default(&self.choices))
     }
-}
-
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

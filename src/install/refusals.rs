@@ -1,7 +1,8 @@
 //! The plans that `enable` must not carry out, and the remarks on those that it does.
 
 use super::choices::Mode;
-use super::enable::Inputs;
+use super::from_npm::{PACKAGE, TOOK_OVER, may_unload};
+use super::inputs::Inputs;
 use super::plan::{Files, Plan};
 use super::request::Request;
 use crate::base::error::{Error, Result};
@@ -91,6 +92,28 @@ pub fn notes(inputs: &Inputs) -> Vec<String> {
         notes.push(format!(
             "Wrote nothing for {names}: what an OPENCODE_* variable supplies is never written down."
         ));
+    }
+    notes
+}
+
+/// What the user should know about a takeover.
+pub fn takeover_notes(inputs: &Inputs) -> Vec<String> {
+    let (install, sources) = (inputs.files.install, inputs.files.sources);
+    let mut notes = Vec::new();
+    if install.takes_over {
+        notes.push(TOOK_OVER.to_owned());
+    }
+    if install.locks.shared.npm_subagents.as_ref().is_some_and(|made| !made.is_empty()) {
+        let note = "That plugin denied the servers to every agent. Each can reach them again, within your own rules.";
+        notes.push(note.to_owned());
+    }
+    for (index, source) in sources.list.iter().enumerate() {
+        if install.npm_plugin.is_loaded_by(index)
+            && !(install.takes_over && may_unload(sources, &install.scope, source))
+        {
+            let file = source.path.display();
+            notes.push(format!("{file} still loads {PACKAGE}. Take it out of `plugin` there, or it will edit this config again."));
+        }
     }
     notes
 }

@@ -2,21 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::choices::is_default;
 use super::entries::{self, Entries};
-use super::plan::{Draft, Files, Plan};
-use super::receipt::{Receipt, is_default};
+use super::plan::{Draft, Files, Plan, Removal};
+use super::receipt::Receipt;
 use super::teams::Part;
 use super::{decide, files, from_npm, subagents};
 use crate::base::error::Result;
 use crate::base::text::listed;
 use crate::document::key_path;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Removal {
-    /// Our server, the slash command and the choices stay.
-    Disable,
-    Uninstall,
-}
 
 pub fn remove(files: &Files, removal: Removal) -> Result<Plan> {
     let install = files.install;

@@ -1,7 +1,7 @@
 //! A generated subagent: its name, its description, its entry, and what is left of one that the
 //! user has edited.
 
-use super::decide::Decider;
+use super::decider::Decider;
 use super::entries::{self, Entries, PROMPT, PROMPT_WITHOUT_PLUGIN, SWITCHED_OFF, print_of};
 use super::find::FoundSubagent;
 use super::naming::free_name;

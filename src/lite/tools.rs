@@ -46,7 +46,9 @@ impl LiteTools {
             let is_wanted = tool.is_always_visible() || always_visible.contains(&tool.name);
             // A tool named like one of our two can only be reached through `execute`.
             let is_visible = is_wanted && ![SEARCH, EXECUTE].contains(&tool.name.as_str());
-            visible.extend(is_visible.then(|| tool.clone()));
+            if is_visible {
+                visible.push(tool.clone());
+            }
             let mut item = Item::alone(tool.clone());
             item.is_hidden = !is_visible;
             items.push(item);

@@ -61,7 +61,7 @@ impl Verbatim {
     pub fn compact(&self) -> String {
         let compact = self.parse::<serde_json::Value>().map(|value| value.to_string());
         compact
-            .filter(|own| !rounds_a_number(self.text(), own))
+            .filter(|compact| !rounds_a_number(self.text(), compact))
             .unwrap_or_else(|| self.text().to_owned())
     }
 
@@ -75,7 +75,9 @@ impl Verbatim {
 /// Whether `given` has a number that is too long for a float, and that `read` no longer has.
 pub(super) fn rounds_a_number(given: &str, read: &str) -> bool {
     fn long_numbers(text: &str) -> HashSet<&str> {
-        text.split(|c: char| !c.is_ascii_digit() && c != '.').filter(|own| own.len() > 15).collect()
+        text.split(|c: char| !c.is_ascii_digit() && c != '.')
+            .filter(|digits| digits.len() > 15)
+            .collect()
     }
     !long_numbers(given).is_subset(&long_numbers(read))
 }

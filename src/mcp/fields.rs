@@ -37,7 +37,7 @@ impl Fields {
         // There are a few fields, so this beats hashing.
         self.0
             .iter()
-            .find(|(own, _)| *own == key)
+            .find(|(name, _)| *name == key)
             .map(|(_, value)| value)
             .filter(|value| !is_empty(value))
     }

@@ -56,7 +56,7 @@ impl Message {
     /// The message as one line, with its line feed.
     pub fn encode(&self) -> Vec<u8> {
         let payload = self.params.as_ref().or(self.result.as_ref());
-        let mut line = Vec::with_capacity(payload.map_or(0, |own| own.text().len()) + 128);
+        let mut line = Vec::with_capacity(payload.map_or(0, |json| json.text().len()) + 128);
         let _ = serde_json::to_writer(&mut line, self);
         line.push(b'\n');
         line

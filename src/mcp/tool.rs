@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::catalog::Verbatim;
 use super::parameters::{self, Parameter};
+use super::schema::Reader;
 
 /// It serializes as the definition that the server sent.
 #[derive(Clone, Debug)]
@@ -47,7 +48,9 @@ impl Tool {
     /// Reads a definition; `None` if it lacks a name or an input schema.
     pub fn read(definition: Verbatim) -> Option<Self> {
         let Definition { name, input_schema, .. } = definition.parse()?;
-        (!name.is_empty() && input_schema.get().starts_with('{')).then_some(())?;
+        if name.is_empty() || !input_schema.get().starts_with('{') {
+            return None;
+        }
         let text = definition.text();
         Self::stored_in(name, &Arc::new(text.to_owned()), 0..text.len())
     }
@@ -71,7 +74,7 @@ impl Tool {
     pub fn description(&self) -> &str {
         self.stored
             .description
-            .get_or_init(|| self.fields().and_then(|own| own.description).unwrap_or_default())
+            .get_or_init(|| self.fields().and_then(|fields| fields.description).unwrap_or_default())
     }
 
     /// The server asks in `_meta` that the tool stays listed.
@@ -87,6 +90,11 @@ impl Tool {
     /// The JSON Schema of the arguments, as text.
     pub fn input_schema(&self) -> &str {
         self.fields().map_or("{}", |fields| fields.input_schema.get())
+    }
+
+    /// Its schema says that it takes keys which it does not name.
+    pub fn takes_other_keys(&self) -> bool {
+        Reader::new(self.input_schema()).root().other_keys.is_some()
     }
 
     /// The top-level parameters, in the schema's order.

@@ -54,6 +54,10 @@ impl Item {
         Self { full_name: name.clone(), exact_name: name, ..Self::new(0, "", tool) }
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        self.server == other.server && self.tool.name == other.tool.name
+    }
+
     fn is_offered(&self) -> bool {
         self.verdict == Action::Allow && self.is_hidden
     }

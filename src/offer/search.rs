@@ -1,6 +1,7 @@
 //! The answers to a search, and to a question about one tool or one server.
 
 use super::conversation::instructions_of;
+use super::named::tool_spelled;
 use super::{Conversation, Item, ToolLookup};
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, listed, one_line};
@@ -25,7 +26,10 @@ pub fn results(
     server: Option<usize>,
     conversation: &mut Conversation,
 ) -> Result<String> {
-    let named = lookup.get(&search.query, server).filter(|item| item.is_hidden && !search.is_regex);
+    let name = search.query.trim().trim_matches(['`', '"', '\'']);
+    let is_in_scope = |item: &&Item| server.is_none_or(|given| item.server == given);
+    let named = lookup.get(name, server).or_else(|| tool_spelled(lookup, name).filter(is_in_scope));
+    let named = named.filter(|item| item.is_hidden && !search.is_regex);
     // `fetch` may be a tool's name and still be meant as a word, so other matches follow it.
     let is_only_a_name = !search.query.chars().all(char::is_lowercase);
     if let Some(item) = named.filter(|_| is_only_a_name) {
@@ -42,7 +46,7 @@ pub fn results(
 
     let describe = |item: &&Item| {
         let name = lookup.shown_name(item);
-        if named.is_some_and(|named| std::ptr::eq(named, *item)) {
+        if named.is_some_and(|named| named.is(item)) {
             tool_text::in_full(&name, &item.tool)
         } else if search.with_schemas {
             tool_text::signature(&name, &item.tool)

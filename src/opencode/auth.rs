@@ -12,7 +12,7 @@ use crate::base::maps::HashMap;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct StoredLogin {
     server_url: String,
     tokens: Tokens,
 }
@@ -29,7 +29,7 @@ fn stored(env: &Env, name: &str, url: &str) -> Option<Tokens> {
     let store = fs::read_bytes(&env.data_home().join("opencode/mcp-auth.json"), fs::MAX_FILE_BYTES)
         .ok()??;
     let entries: HashMap<String, &RawValue> = serde_json::from_slice(&store).ok()?;
-    let entry: Entry = serde_json::from_str(entries.get(name)?.get()).ok()?;
+    let entry: StoredLogin = serde_json::from_str(entries.get(name)?.get()).ok()?;
     (entry.server_url == url).then_some(entry.tokens)
 }
 

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Agent, glob, names, v2};
+use super::v2::signature::catalog_line;
+use super::{Agent, glob, names};
 use crate::mcp::catalog::{Catalog, Tool};
 use crate::mcp::tokens::{Counter, Size, tool_on_the_wire};
 
@@ -42,7 +43,7 @@ impl Sizes {
         let tool =
             |tool: &Tool| size(&tool_on_the_wire(&names::tool_name(server, &tool.name), tool));
         let line = |tool: &Tool| {
-            let text = v2::catalog_line(&names::stem(server), tool);
+            let text = catalog_line(&names::stem(server), tool);
             let escaped = Value::from(text.as_str()).to_string().chars().count();
             Line { chars: text.chars().count(), sent: Size { chars: escaped, ..size(&text) } }
         };

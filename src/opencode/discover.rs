@@ -1,13 +1,13 @@
 //! Finds and reads the sources of a config, in OpenCode's order.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use walkdir::WalkDir;
 
-use super::source::{Content, Included};
+use super::folders::{CONFIG_FILES, project_folders};
+use super::source::Content;
+use super::sources::Included;
 use super::{Format, Level, Scope, Source, Sources};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
@@ -16,8 +16,6 @@ use crate::base::maps::IndexMap;
 use crate::base::text::line_at;
 use crate::base::watch::Watch;
 use crate::document::{BOM, front_matter};
-
-pub(super) const CONFIG_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 
 /// For all configs, agents and `{file:}` texts together, which are held in memory.
 const MOST_BYTES: usize = 64 << 20;
@@ -28,42 +26,6 @@ pub enum View {
     Project,
     /// What it loads in every folder.
     Global,
-}
-
-/// The folders that OpenCode searches, from the working folder up to the git root.
-/// Outside git the walk goes on to the top of the disk.
-pub fn project_folders(env: &Env) -> Vec<&Path> {
-    if env.flag("OPENCODE_DISABLE_PROJECT_CONFIG") {
-        return Vec::new();
-    }
-    let mut folders: Vec<&Path> = env.cwd.ancestors().collect();
-    let Some(root) = folders.iter().position(|folder| folder.join(".git").exists()) else {
-        return folders;
-    };
-    // `~/.opencode` is loaded either way.
-    let has_files = |folder: &&Path| {
-        CONFIG_FILES.iter().any(|name| folder.join(name).exists())
-            || (**folder != env.home && folder.join(".opencode").exists())
-    };
-    if !folders[root + 1..].iter().any(has_files) || is_accepted_by_git(folders[root]) {
-        folders.truncate(root + 1);
-    }
-    folders
-}
-
-/// OpenCode takes a repository that git refuses, as for its owner, for no repository.
-fn is_accepted_by_git(top: &Path) -> bool {
-    static ANSWERS: Mutex<BTreeMap<PathBuf, bool>> = Mutex::new(BTreeMap::new());
-    let ask = || {
-        let mut git = Command::new("git");
-        git.args(["rev-parse", "--git-common-dir"]).current_dir(top).stdin(Stdio::null());
-        git.output().is_ok_and(|output| output.status.success())
-    };
-    *ANSWERS
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .entry(top.to_owned())
-        .or_insert_with(ask)
 }
 
 pub fn discover(env: &Arc<Env>, view: View, watch: &mut Watch) -> Sources {
@@ -229,7 +191,7 @@ impl Finder<'_> {
                     self.watch.note(path);
                 } else if path
                     .extension()
-                    .is_some_and(|own| extensions.iter().any(|wanted| own == *wanted))
+                    .is_some_and(|found| extensions.iter().any(|wanted| found == *wanted))
                 {
                     let name = path.strip_prefix(&top).unwrap_or(path).with_extension("");
                     found.push((path.to_owned(), name.to_string_lossy().replace('\\', "/")));

@@ -114,3 +114,6 @@ pub fn action(field: &Field) -> Checked<Action> {
     let all = [Action::Deny, Action::Ask, Action::Allow];
     Ok(all[field.one_of(&all.map(Action::word))?])
 }
+
+/// Says whether a value came out of a placeholder, and so may be a secret.
+pub type Pasted<'a> = &'a dyn Fn(&Node) -> bool;

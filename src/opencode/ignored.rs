@@ -1,4 +1,4 @@
-//! Entries that look like servers, and that OpenCode passes over without a word.
+//! CachedCatalogs that look like servers, and that OpenCode passes over without a word.
 
 use super::{Config, Format, Major, Skip, Sources};
 use crate::base::text::listed;
@@ -6,7 +6,8 @@ use crate::document::Node;
 
 pub fn servers(sources: &Sources, config: &Config, major: Major) -> Vec<Skip> {
     let mut skipped = Vec::new();
-    for (index, source) in sources.list.iter().enumerate().filter(|(_, own)| own.is_read_by(major))
+    for (index, source) in
+        sources.list.iter().enumerate().filter(|(_, source)| source.is_read_by(major))
     {
         let (Format::Json, Some(root)) = (&source.format, source.outline()) else { continue };
         let mut skip = |node: &Node, cause| {
@@ -30,8 +31,11 @@ pub fn servers(sources: &Sources, config: &Config, major: Major) -> Vec<Skip> {
         // The reader of version 2 reports its own.
         for (name, entry) in root.entries_of("mcp").into_iter().filter(|_| major == Major::V1) {
             // An entry with only a switch is for a server that another file defines.
-            let mut keys =
-                entry.as_map().into_iter().flat_map(|own| &own.members).map(|own| own.key.as_str());
+            let mut keys = entry
+                .as_map()
+                .into_iter()
+                .flat_map(|map| &map.members)
+                .map(|member| member.key.as_str());
             if name != "servers"
                 && name != "timeout"
                 && keys.any(|key| key != "enabled")

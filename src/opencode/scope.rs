@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::discover::{CONFIG_FILES, project_folders};
+use super::folders::{CONFIG_FILES, project_folders};
 use crate::base::env::Env;
 
 #[derive(Clone, Debug, PartialEq)]

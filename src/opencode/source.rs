@@ -1,21 +1,18 @@
-//! The files and variables that make up a config.
+//! One of the files and variables that make up a config.
 //!
 //! A source that cannot be read or understood is no error until someone asks what it means,
 //! so that `uninstall` works beside it.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::expect::Checked;
 use super::placeholder::{self, Substituted};
-use super::{Major, Scope, v1, v2};
+use super::{Major, v1, v2};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::fs;
-use crate::base::maps::HashMap;
 use crate::base::text::line_at;
-use crate::document::{Document, Fault, Node, Syntax, jsonc};
+use crate::document::{Document, Fault, Node, Syntax};
 
 /// All but the first two hold the name that the file's path gives.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,8 +61,8 @@ pub(super) struct Content {
     text: Option<Arc<str>>,
     unreadable: Option<Error>,
     outline: OnceLock<Result<Node, Fault>>,
-    layer: OnceLock<Result<v1::Layer>>,
-    v2_layer: OnceLock<v2::Layer>,
+    pub v1_layer: OnceLock<Result<v1::layer::Layer>>,
+    pub v2_layer: OnceLock<v2::layer::Layer>,
 }
 
 impl Content {
@@ -75,17 +72,6 @@ impl Content {
             Err(error) => Self { unreadable: Some(error), ..Self::default() },
         })
     }
-}
-
-/// What each `{file:}` held when it was read, or why it could not be.
-pub(super) type Included = HashMap<PathBuf, Result<String, String>>;
-
-/// Every source of either version, weakest first. Copies that differ in their texts keep the same positions.
-#[derive(Clone)]
-pub struct Sources {
-    pub list: Vec<Source>,
-    pub(super) env: Arc<Env>,
-    pub(super) included: Arc<Included>,
 }
 
 impl Source {
@@ -99,6 +85,20 @@ impl Source {
             Major::V1 => self.is_read_by_v1,
             Major::V2 => self.v2_rank.is_some(),
         }
+    }
+
+    /// Whether it has a `permissions` list, which only version 2 understands.
+    pub fn needs_version_2(&self) -> bool {
+        let has_list = |entry: &Node| entry.get("permissions").and_then(Node::as_list).is_some();
+        self.outline().is_some_and(|root| match self.format {
+            Format::Json => has_list(root) || root.entries_of("agents").into_values().any(has_list),
+            Format::Agent(_) | Format::Mode(_) => has_list(root),
+            Format::Permission | Format::Command(_) | Format::Tool(_) => false,
+        })
+    }
+
+    pub(super) fn check_is_readable(&self) -> Result<()> {
+        self.content.unreadable.clone().map_or(Ok(()), Err)
     }
 
     pub fn exists(&self) -> bool {
@@ -115,7 +115,7 @@ impl Source {
 
     /// The text as written, with its placeholders. `None` if it has no JSON or front matter.
     pub fn try_outline(&self) -> Result<Option<&Node>> {
-        self.content.unreadable.clone().map_or(Ok(()), Err)?;
+        self.check_is_readable()?;
         match self.content.outline.get_or_init(|| self.document().outline()) {
             Ok(root) => Ok(Some(root)),
             Err(_) if self.document().lacks_root() => Ok(None),
@@ -144,7 +144,7 @@ impl Source {
 
     #[must_use]
     pub fn with_text(&self, text: Option<&str>) -> Self {
-        if self.text().map(|own| &**own) == text {
+        if self.text().map(|known| &**known) == text {
             return self.clone();
         }
         Self { content: Content::of(Ok(text)), ..self.clone() }
@@ -165,151 +165,5 @@ impl Source {
             |name| env.var(name).unwrap_or_default().to_owned(),
             |path| include(locate(path)),
         )
-    }
-}
-
-impl Sources {
-    pub fn global_scope(&self) -> Scope {
-        Scope::global(&self.env)
-    }
-
-    /// A source's path as a message spells it.
-    pub fn show(&self, source: &Source) -> String {
-        self.env.show(&source.path)
-    }
-
-    pub fn position(&self, path: &Path) -> Option<usize> {
-        self.list
-            .iter()
-            .position(|source| source.path == path && source.level != Level::Environment)
-    }
-
-    /// The existing files that `scope` may edit, each with its position.
-    pub fn files_of<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = (usize, &'a Source)> {
-        self.list.iter().enumerate().filter(|(_, source)| {
-            source.exists() && source.level != Level::Environment && scope.owns(&source.path)
-        })
-    }
-
-    /// The plugins that the configs name, and the files beside ours. A path gives only its last part.
-    pub fn other_plugins(&self) -> BTreeSet<String> {
-        let configs = || self.list.iter().filter(|source| source.format == Format::Json);
-        let named =
-            configs().filter_map(|source| source.outline()?.get("plugin")?.as_list()).flatten();
-        let named =
-            named.filter_map(|item| item.as_str().or_else(|| item.as_list()?.first()?.as_str()));
-        let short = |name: &str| {
-            let name = name.split(['?', '#']).next().unwrap_or_default();
-            if name.starts_with('@') { name } else { name.rsplit('/').next().unwrap_or(name) }
-                .to_owned()
-        };
-        let global = self.global_scope().root;
-        let folders = configs().filter_map(|source| source.path.parent());
-        let folders = folders.filter(|folder| folder.ends_with(".opencode") || *folder == global);
-        let files = folders
-            .flat_map(|folder| ["plugin", "plugins"].map(|name| folder.join(name).read_dir()));
-        let files = files
-            .flatten()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        let files = files.filter(|name| {
-            (name.ends_with(".js") || name.ends_with(".ts"))
-                && !matches!(&**name, "mcp-triage.js" | "mcp-triage.local.js")
-        });
-        named.map(short).chain(files).collect()
-    }
-
-    pub(super) fn custom_tools(&self) -> Vec<String> {
-        let name = |source: &Source| match &source.format {
-            Format::Tool(name) if source.exists() => Some(name.clone()),
-            _ => None,
-        };
-        self.list.iter().filter_map(name).collect()
-    }
-
-    /// What the source at `index` contributes on version 1.
-    pub(super) fn layer(&self, index: usize) -> Result<&v1::Layer> {
-        let source = &self.list[index];
-        source.content.unreadable.clone().map_or(Ok(()), Err)?;
-        let hint = "OpenCode cannot load this either; correct it, then run the command again";
-        let read = || {
-            v1::read(self, source).map_err(|fault| match source.outline() {
-                None if source.is_lossy => source.not_utf8(),
-                _ => source.error(&fault).hint(hint),
-            })
-        };
-        source.content.layer.get_or_init(read).as_ref().map_err(Clone::clone)
-    }
-
-    pub(super) fn v2_layer(&self, index: usize) -> Result<&v2::Layer> {
-        let source = &self.list[index];
-        source.content.unreadable.clone().map_or(Ok(()), Err)?;
-        Ok(source.content.v2_layer.get_or_init(|| v2::read(self, source)))
-    }
-
-    /// Fills in the placeholders of a JSON source, and has `read` make sense of the result.
-    /// `read` is told whether a value was pasted in, and so may be a secret, and where an offset
-    /// is in the source. `absent` stands for a `{file:}` that does not exist.
-    pub(super) fn read_json<T>(
-        &self,
-        source: &Source,
-        absent: Option<&str>,
-        read: impl Fn(&Node, &dyn Fn(&Node) -> bool, &dyn Fn(usize) -> usize) -> Checked<T>,
-    ) -> Checked<T> {
-        let missing = || {
-            absent.map(str::to_owned).ok_or_else(|| "the {file:} here does not exist".to_owned())
-        };
-        let filled = source
-            .filled(&self.env, |path| self.included.get(&path).cloned().unwrap_or_else(missing))?;
-        if let Some(root) = source.outline().filter(|_| filled.is_unchanged()) {
-            return read(root, &|_| false, &|offset| offset);
-        }
-        jsonc::parse(&filled.text)
-            .and_then(|root| {
-                read(&root, &|node| filled.is_pasted(&node.range), &|offset| {
-                    filled.raw_offset(offset)
-                })
-            })
-            .map_err(|fault| Fault::new(filled.raw_offset(fault.offset), fault.cause))
-    }
-
-    /// Whether a file that decides rights has changed since it was read.
-    pub fn differ_from_disk(&self) -> bool {
-        let mut files = self.list.iter().filter(|source| {
-            source.path.is_absolute()
-                && source.content.unreadable.is_none()
-                && !matches!(source.format, Format::Command(_) | Format::Tool(_))
-        });
-        files.any(|source| {
-            let text = fs::read_lossy(&source.path).map(|read| read.map(|(text, _)| text));
-            !text.is_ok_and(|text| text.as_deref() == source.text().map(|own| &**own))
-        })
-    }
-
-    /// The view that has only the sources that `is_seen` picks.
-    #[must_use]
-    pub fn only(&self, is_seen: impl Fn(&Source) -> bool) -> Self {
-        let mut view = self.clone();
-        for source in view.list.iter_mut().filter(|source| !is_seen(source)) {
-            (source.content, source.is_masked) = (Arc::default(), true);
-        }
-        view
-    }
-
-    /// Gives the source at `index`, and every other link to its file, the text of `new`.
-    pub fn set(&mut self, index: usize, new: &Source) {
-        let same_file = |(_, source): &(usize, &mut Source)| source.real == new.real;
-        for (position, source) in self.list.iter_mut().enumerate().filter(same_file) {
-            source.content = match position {
-                _ if source.is_masked => continue,
-                _ if position == index => Arc::clone(&new.content),
-                _ => Content::of(Ok(new.text().map(|text| &**text))),
-            };
-        }
-    }
-
-    pub fn set_text(&mut self, index: usize, text: Option<&str>) {
-        self.set(index, &self.list[index].with_text(text));
     }
 }

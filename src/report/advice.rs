@@ -10,7 +10,7 @@ use crate::base::text::{counted, listed, thousands};
 use crate::install::{Mode, PinRequest, Request, ServerRequest, ServerSetup};
 use crate::opencode::{Endpoint, names};
 use crate::workspace::usage::Usage;
-use crate::workspace::{Entries, Workspace};
+use crate::workspace::{CachedCatalogs, Workspace};
 
 /// What is in the main prompt is sent this many times in a session.
 const REQUESTS_A_SESSION: usize = 20;
@@ -55,16 +55,15 @@ struct Finding {
 pub fn advise(
     workspace: &Workspace,
     overview: &Overview,
-    entries: &Entries,
+    cached: &CachedCatalogs,
     usage: &Usage,
 ) -> Vec<Advice> {
     let adviser =
-        |server| Adviser::of(workspace, entries, usage, overview.observed.as_ref(), server);
+        |server| Adviser::of(workspace, cached, usage, overview.observed.as_ref(), server);
     let advisers: Vec<Adviser> = overview.servers.iter().filter_map(adviser).collect();
     let with_subagent = advisers.iter().filter(|adviser| adviser.has_subagent()).count();
     if with_subagent >= DOZENS {
-        let chosen = advisers.iter().filter(|adviser| adviser.is_direct_by_choice());
-        let kept = chosen.map(|adviser| adviser.in_mode(Mode::Direct, "stays as you chose".into()));
+        let kept = advisers.iter().filter_map(Adviser::exception_from_proxy_mode);
         return [proxy_for_all(with_subagent)]
             .into_iter()
             .chain(commands(kept.collect()))
@@ -150,12 +149,12 @@ impl<'a> Adviser<'a> {
     /// `None` for a server that was never measured.
     fn of(
         workspace: &'a Workspace,
-        entries: &Entries,
+        cached: &CachedCatalogs,
         usage: &'a Usage,
         observed: Option<&'a Observed>,
         server: &'a ServerStatus,
     ) -> Option<Self> {
-        let entry = entries.get(&server.name)?;
+        let entry = cached.get(&server.name)?;
         let tools = entry.catalog.tools.iter();
         let names = tools.map(|tool| names::tool_name(&server.name, &tool.name));
         let sizes = entry.sizes.iter().flat_map(|sizes| &sizes.tools).map(|size| size.tokens);
@@ -165,7 +164,7 @@ impl<'a> Adviser<'a> {
             server,
             setup: &workspace.setup.servers[&server.name],
             results: observed.and_then(|observed| observed.results.get(&server.name)),
-            tokens: cost_alone(workspace, entries, &server.name)?,
+            tokens: cost_alone(workspace, cached, &server.name)?,
             tools: names.zip(sizes.chain(std::iter::repeat(0))).collect(),
         })
     }
@@ -192,6 +191,21 @@ impl<'a> Adviser<'a> {
         (tokens >= HEAVY_RESULT_TOKENS).then(|| counted(tokens as usize, "token"))
     }
 
+    fn exception_from_proxy_mode(&self) -> Option<Finding> {
+        if self.is_direct_by_choice() {
+            return Some(self.in_mode(Mode::Direct, "stays as you chose".into()));
+        }
+        self.subagent_for_heavy_results()
+    }
+
+    fn subagent_for_heavy_results(&self) -> Option<Finding> {
+        let why = format!(
+            "its results put {} a session into the main conversation, and a subagent keeps them out",
+            self.heavy_results()?
+        );
+        Some(self.in_mode(Mode::Subagent, why))
+    }
+
     fn findings(&self) -> Vec<Finding> {
         if let Some(finding) = self.better_mode() {
             return vec![finding];
@@ -204,7 +218,7 @@ impl<'a> Adviser<'a> {
         let in_sight = self.tokens * REQUESTS_A_SESSION;
         // Without a record, we take it that every second session uses the server.
         let searching = if self.knows_habits() {
-            SEARCH_TOKENS * busiest / self.usage.sessions
+            SEARCH_TOKENS.saturating_mul(busiest) / self.usage.sessions
         } else {
             SEARCH_TOKENS / 2
         };
@@ -214,11 +228,8 @@ impl<'a> Adviser<'a> {
             thousands(searching)
         );
 
-        if let Some(tokens) = self.heavy_results() {
-            let why = format!(
-                "its results put {tokens} a session into the main conversation, and a subagent keeps them out"
-            );
-            return (!self.server.mode.has_subagent()).then(|| self.in_mode(Mode::Subagent, why));
+        if let Some(finding) = self.subagent_for_heavy_results() {
+            return (!self.server.mode.has_subagent()).then_some(finding);
         }
         // A choice of the user's is questioned only where it is clearly the dearer one.
         if self.is_direct_by_choice() && in_sight > 2 * SEARCH_TOKENS {
@@ -250,7 +261,7 @@ impl<'a> Adviser<'a> {
         }
         let (sessions, all) = (self.sessions_of(tool), self.usage.sessions);
         let is_worth_it =
-            sessions * 2 > all && tokens <= LARGEST_PIN_TOKENS && self.heavy_results().is_none();
+            sessions > all / 2 && tokens <= LARGEST_PIN_TOKENS && self.heavy_results().is_none();
         let (change, effect) = match self.setup.choices.pins.get(tool) {
             None if is_worth_it => (Change::Pin, "and needs no search"),
             Some(true) if sessions == 0 => (Change::Unpin, "for nothing"),

@@ -5,7 +5,7 @@ use crate::base::text::listed;
 use crate::install::{Obstacle, ServerSetup, Setup, no_plugin};
 use crate::opencode::{Action, Server, names};
 use crate::upstream::cache::Cache;
-use crate::workspace::{Entries, Workspace};
+use crate::workspace::{CachedCatalogs, Workspace};
 
 /// Each fact, with all the servers or tools that share it.
 type Groups = IndexMap<String, IndexSet<String>>;
@@ -80,12 +80,12 @@ pub fn danger_notes(workspace: &Workspace, setup: &Setup) -> Vec<String> {
 }
 
 /// Which tools are pinned, and which of those pins do nothing.
-pub fn pin_notes(workspace: &Workspace, setup: &Setup, entries: &Entries) -> Vec<String> {
+pub fn pin_notes(workspace: &Workspace, setup: &Setup, cached: &CachedCatalogs) -> Vec<String> {
     let may_exist = |tool: &str| {
         let mut owners =
             workspace.servers().filter(|server| tool.starts_with(&names::prefix(&server.name)));
         owners.any(|Server { name, .. }| {
-            entries.get(name).is_none_or(|entry| {
+            cached.get(name).is_none_or(|entry| {
                 entry
                     .catalog
                     .tools

@@ -7,7 +7,7 @@ use crate::install::profile_of;
 use crate::mcp::catalog::Tool;
 use crate::opencode::{Server, names};
 use crate::route::{BadPattern, Index, Profile, ServerDoc, ToolHit, search_regex};
-use crate::upstream::cache::Entry;
+use crate::upstream::cache::CachedCatalog;
 
 /// One server's tools.
 #[derive(Default)]
@@ -24,7 +24,11 @@ pub struct ServerTools {
 
 impl ServerTools {
     /// `may_offer` gets each tool's full name.
-    pub fn new(server: &Server, entry: Option<&Entry>, may_offer: impl Fn(&str) -> bool) -> Self {
+    pub fn new(
+        server: &Server,
+        entry: Option<&CachedCatalog>,
+        may_offer: impl Fn(&str) -> bool,
+    ) -> Self {
         let catalog = entry.map(|entry| &*entry.catalog);
         let tools = catalog.iter().flat_map(|catalog| &catalog.tools);
         Self {

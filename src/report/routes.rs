@@ -7,7 +7,7 @@ use crate::base::text::one_line;
 use crate::install::{Subagent, no_plugin, profile_of};
 use crate::opencode::{Action, Agent, AgentMode, Config, Server, names};
 use crate::route::describe;
-use crate::workspace::{Entries, Workspace};
+use crate::workspace::{CachedCatalogs, Workspace};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -39,14 +39,14 @@ pub struct Routes {
 }
 
 impl Routes {
-    pub fn of(workspace: &Workspace, entries: &Entries) -> Self {
-        Self::among(workspace, entries, |_| true)
+    pub fn of(workspace: &Workspace, cached: &CachedCatalogs) -> Self {
+        Self::among(workspace, cached, |_| true)
     }
 
     /// `is_loaded` picks those of our subagents that the running OpenCode has.
     pub fn among(
         workspace: &Workspace,
-        entries: &Entries,
+        cached: &CachedCatalogs,
         is_loaded: impl Fn(&str) -> bool,
     ) -> Self {
         let (config, setup) = (&workspace.baseline, &workspace.setup);
@@ -54,7 +54,7 @@ impl Routes {
         let description_of = |server: &Server, given: Option<&String>| match given {
             Some(text) => one_line(text, 200),
             None => {
-                let catalog = entries.get(&server.name).map(|entry| &*entry.catalog);
+                let catalog = cached.get(&server.name).map(|entry| &*entry.catalog);
                 let profile = profile_of(server, catalog);
                 describe(&server.name, server.description.as_deref(), profile, catalog)
             }
@@ -107,7 +107,7 @@ impl Routes {
     }
 
     /// The tools that can be called by these routes.
-    pub fn offered_tools(&self, workspace: &Workspace, entries: &Entries) -> OfferedTools {
+    pub fn offered_tools(&self, workspace: &Workspace, cached: &CachedCatalogs) -> OfferedTools {
         let (config, policy) = (&workspace.baseline, workspace.proxy_policy(|_| false));
         let tools_of = |server: &Server| {
             self.ways_to(&server.name).next()?;
@@ -119,7 +119,7 @@ impl Routes {
             };
             let prefix = names::prefix(&server.name);
             let rules: Vec<_> = callers.iter().map(|agent| agent.rules.within(&prefix)).collect();
-            let entry = entries.get(&server.name).map(AsRef::as_ref);
+            let entry = cached.get(&server.name).map(AsRef::as_ref);
             Some(ServerTools::new(server, entry, |tool| {
                 if sight.proxy == Some(Proxy::Serve) {
                     return policy.tool(tool) == Action::Allow;

@@ -15,20 +15,20 @@ use crate::mcp::tokens::{Counter, Size, tool_on_the_wire};
 use crate::opencode::cost::{Cost, Listed, Sizes, subagent_on_the_wire};
 use crate::opencode::{Action, Agent, Rule, code_mode, names};
 use crate::upstream::cache::Cache;
-use crate::workspace::{Entries, Workspace};
+use crate::workspace::{CachedCatalogs, Workspace};
 
 /// What each server that was ever listed adds to a request of one agent.
 pub type Costs<'a> = IndexMap<&'a str, Cost>;
 
 /// For the default agent, without triage.
-pub fn costs<'a>(workspace: &'a Workspace, entries: &'a Entries) -> Costs<'a> {
-    costs_of(workspace, workspace.baseline.main_agent(), &listed(workspace, entries))
+pub fn costs<'a>(workspace: &'a Workspace, cached: &'a CachedCatalogs) -> Costs<'a> {
+    costs_of(workspace, workspace.baseline.main_agent(), &listed(workspace, cached))
 }
 
 /// The tokens that a server would add if it alone were in the main prompt. In code mode that is
 /// more than its share of a catalog that is full.
-pub fn cost_alone(workspace: &Workspace, entries: &Entries, server: &str) -> Option<usize> {
-    let mut alone = listed(workspace, entries);
+pub fn cost_alone(workspace: &Workspace, cached: &CachedCatalogs, server: &str) -> Option<usize> {
+    let mut alone = listed(workspace, cached);
     alone.retain(|listed| listed.name == server);
     Some(costs_of(workspace, workspace.baseline.main_agent(), &alone).get(server)?.size.tokens)
 }
@@ -42,9 +42,9 @@ fn costs_of<'a>(workspace: &Workspace, agent: &Agent, servers: &[Listed<'a>]) ->
     servers.iter().map(|server| server.name).zip(costs).collect()
 }
 
-fn listed<'a>(workspace: &'a Workspace, entries: &'a Entries) -> Vec<Listed<'a>> {
+fn listed<'a>(workspace: &'a Workspace, cached: &'a CachedCatalogs) -> Vec<Listed<'a>> {
     let listed = workspace.servers().filter_map(|server| {
-        let entry = entries.get(&server.name)?;
+        let entry = cached.get(&server.name)?;
         let estimate = || Cow::Owned(Sizes::of(&server.name, &entry.catalog, &Counter::Estimate));
         Some(Listed {
             name: &server.name,
@@ -73,7 +73,7 @@ impl Savings {
     pub fn of(
         workspace: &Workspace,
         setup: &Setup,
-        entries: &Entries,
+        cached: &CachedCatalogs,
         cache: &Cache,
         counter: &Counter,
     ) -> Self {
@@ -84,9 +84,9 @@ impl Savings {
             costs_of(workspace, agent, servers).values().map(|cost| cost.size).sum::<Size>()
         };
         let mut main = workspace.baseline.main_agent().clone();
-        let mut servers = listed(workspace, entries);
+        let mut servers = listed(workspace, cached);
         let before = total(&main, &servers);
-        let mut pins = workspace.tools_in_sight(setup, entries);
+        let mut pins = workspace.tools_in_sight(setup, cached);
         pins.retain(|_| setup.has_plugin);
         servers
             .retain(|server| !sights[server.name].is_hidden || keep_pins(&mut main, &pins, server));
@@ -123,7 +123,7 @@ impl Savings {
         {
             text.push_str(&tool_on_the_wire(PLUGIN_PROXY, &tool));
         }
-        let unmeasured = sights.keys().filter(|name| !entries.contains_key(**name));
+        let unmeasured = sights.keys().filter(|name| !cached.contains_key(**name));
         Self {
             before,
             remaining,
@@ -133,8 +133,8 @@ impl Savings {
     }
 
     /// For the config as it is, from the counts that are cached.
-    pub fn now(workspace: &Workspace, entries: &Entries, cache: &Cache) -> Self {
-        Self::of(workspace, &workspace.setup, entries, cache, &Counter::Estimate)
+    pub fn now(workspace: &Workspace, cached: &CachedCatalogs, cache: &Cache) -> Self {
+        Self::of(workspace, &workspace.setup, cached, cache, &Counter::Estimate)
     }
 
     /// Below zero where the servers cost less than we do.

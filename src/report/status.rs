@@ -13,7 +13,7 @@ use crate::opencode::{Scope, Server};
 use crate::route::is_placeholder_description;
 use crate::upstream::cache::Cache;
 use crate::workspace::usage::Current;
-use crate::workspace::{Entries, Launcher, Workspace};
+use crate::workspace::{CachedCatalogs, Launcher, Workspace};
 
 const PLUGIN_IS_MISSING: &str = "The plugin is missing or has not loaded. Until it does, the subagents have no tools, \
     and the proxy runs only what every agent may run unasked.";
@@ -63,7 +63,7 @@ pub struct NextSync {
 impl NextSync {
     pub fn of(
         workspace: &Workspace,
-        entries: &Entries,
+        cached: &CachedCatalogs,
         cache: &Cache,
         launcher: Launcher,
     ) -> Result<Self> {
@@ -71,12 +71,12 @@ impl NextSync {
         let global_view =
             scope.global.then(|| Workspace::for_scope(&workspace.env, &scope)).transpose()?;
         let planner = global_view.as_ref().unwrap_or(workspace);
-        let global_entries = global_view.as_ref().map(|view| view.entries(cache));
+        let global_cached = global_view.as_ref().map(|view| view.cached_catalogs(cache));
         // The state is worth showing even where no plan can be made.
         let plan = planner.plan(
             &scope,
             &Request::default(),
-            global_entries.as_ref().unwrap_or(entries),
+            global_cached.as_ref().unwrap_or(cached),
             cache,
             &planner.launcher(launcher),
         );
@@ -88,7 +88,7 @@ impl Overview {
     pub fn of(
         workspace: &Workspace,
         routes: &Routes,
-        entries: &Entries,
+        cached: &CachedCatalogs,
         cache: &Cache,
         savings: Savings,
         NextSync { scope, plan }: &NextSync,
@@ -96,7 +96,7 @@ impl Overview {
         let (setup, enabled) = (&workspace.setup, workspace.is_enabled(scope));
         let obstacles =
             plan.as_ref().ok().filter(|_| enabled).map_or(&[][..], |plan| &plan.obstacles);
-        let costs = costs(workspace, entries);
+        let costs = costs(workspace, cached);
         let status = |server: &Server| {
             let sight = Sight::of(workspace, setup, server);
             ServerStatus {
@@ -137,8 +137,8 @@ impl Overview {
         if setup.has_plugin && !workspace.folders_that_wait(scope).is_empty() {
             remarks.push(NPM_WAIT.to_owned());
         }
-        remarks.extend(pin_notes(workspace, setup, entries));
-        remarks.extend(placeholder_note(workspace, routes, entries));
+        remarks.extend(pin_notes(workspace, setup, cached));
+        remarks.extend(placeholder_note(workspace, routes, cached));
         remarks.extend(obstacle_notes(obstacles.iter().filter(|obstacle| !obstacle.stays)));
 
         let has_work = enabled || workspace.servers().next().is_some();
@@ -200,10 +200,14 @@ impl Overview {
     }
 }
 
-fn placeholder_note(workspace: &Workspace, routes: &Routes, entries: &Entries) -> Option<String> {
+fn placeholder_note(
+    workspace: &Workspace,
+    routes: &Routes,
+    cached: &CachedCatalogs,
+) -> Option<String> {
     let has_better_line = |server: &&Server| {
         let mut lines = routes.ways_to(&server.name).filter(|to| to.way == Way::Subagent);
-        entries.contains_key(&server.name)
+        cached.contains_key(&server.name)
             && lines.any(|to| is_placeholder_description(&to.description))
     };
     let vague = listed(workspace.servers().filter(has_better_line).map(|server| &server.name));

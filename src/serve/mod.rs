@@ -1,10 +1,14 @@
 //! Our MCP servers: `serve`, with the router and the proxy; the plugin's helper; and `wrap`.
 
 mod connection;
+mod greeting;
+mod launch;
 mod live;
 mod plugin;
 mod proxy;
+mod proxy_tools;
 mod router;
+mod snapshot;
 pub mod start_up;
 pub mod wrap;
 

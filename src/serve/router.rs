@@ -7,9 +7,11 @@ use super::live::Live;
 use crate::base::error::{Error, Result};
 use crate::base::text::listed;
 use crate::mcp::fields::Fields;
+use crate::report::observed::ServerNames;
+use crate::report::stats::Stats;
 use crate::report::{NextSync, Overview, Savings, Way, Wording, observed};
 use crate::upstream::{List, Message, ServerSpec};
-use crate::workspace::usage::{Current, Usage};
+use crate::workspace::usage::{self, Current, Record, Usage};
 use crate::workspace::{self, Launcher};
 
 /// A reload must finish within the time that OpenCode gives a call.
@@ -62,8 +64,7 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     {
         return Ok("Nothing was changed: triage was not enabled here on this machine. The user can run `mcp-triage enable`.".to_owned());
     }
-    let unlisted =
-        workspace.servers().filter(|server| !snapshot.entries.contains_key(&server.name));
+    let unlisted = workspace.servers().filter(|server| !snapshot.cached.contains_key(&server.name));
     let listings = unlisted.map(async |server| {
         let mut spec = ServerSpec::configured(server, &gateway.env);
         spec.start_timeout = spec.start_timeout.min(LISTING_TIME);
@@ -87,7 +88,7 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     );
     let synced = live.snapshot()?;
     // This stops the proxied servers that are gone.
-    synced.proxy_tools(live);
+    live.proxy_tools(&synced);
     let is_stale =
         synced.workspace.setup.subagents.keys().any(|name| !live.launch().has_subagent(name));
     let is_due = plans.iter().any(|plan| plan.awaits_enable);
@@ -112,14 +113,14 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
 pub fn stats(live: &Live) -> Result<String> {
     let snapshot = live.snapshot()?;
     let routes = snapshot.routes(live.launch());
-    let (workspace, entries, cache) = (&snapshot.workspace, &snapshot.entries, &live.gateway.cache);
-    let sync = NextSync::of(workspace, entries, cache, Launcher::Keep)?;
+    let (workspace, cached, cache) = (&snapshot.workspace, &snapshot.cached, &live.gateway.cache);
+    let sync = NextSync::of(workspace, cached, cache, Launcher::Keep)?;
     let overview = Overview::of(
         workspace,
         routes,
-        entries,
+        cached,
         cache,
-        Savings::now(workspace, entries, cache),
+        Savings::now(workspace, cached, cache),
         &sync,
     );
     let mut lines = vec![
@@ -128,6 +129,9 @@ pub fn stats(live: &Live) -> Result<String> {
         format!("Coverage: {}.", overview.coverage()),
         overview.saving(),
     ];
+    let names = ServerNames::of(workspace);
+    let record = Record::of_project(&workspace.env, &names.stems());
+    lines.extend(Stats::of(&record, &names, usage::today(), None).lately());
     lines.extend(
         routes
             .subagents()

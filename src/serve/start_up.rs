@@ -10,7 +10,8 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
-use super::live::{Launch, Live};
+use super::launch::Launch;
+use super::live::Live;
 use crate::base::env::Env;
 use crate::workspace;
 

@@ -69,8 +69,8 @@ fn sync_scope(
     lock: &WriteLock,
 ) -> Result<Plan> {
     let workspace = Workspace::for_scope(env, scope)?;
-    let (launcher, entries) = (workspace.launcher(launcher), workspace.entries(cache));
-    let mut plan = workspace.plan(scope, &Request::automatic(), &entries, cache, &launcher)?;
+    let (launcher, cached) = (workspace.launcher(launcher), workspace.cached_catalogs(cache));
+    let mut plan = workspace.plan(scope, &Request::automatic(), &cached, cache, &launcher)?;
     if reaches_tracked_file(&plan) {
         plan.drop_changes();
         plan.awaits_enable = true;
@@ -86,9 +86,9 @@ fn sync_scope(
 
 /// The planner knows the project's repository. A link or the global folder may lead into another.
 fn reaches_tracked_file(plan: &Plan) -> bool {
-    let own = Repository::around(&plan.scope.root).filter(|_| !plan.scope.global);
+    let project = Repository::around(&plan.scope.root).filter(|_| !plan.scope.global);
     let paths: Vec<_> = plan.paths().map(Path::to_owned).collect();
-    let answers = git::standings(paths.iter(), |repository| Some(repository) != own.as_ref());
+    let answers = git::standings(paths.iter(), |repository| Some(repository) != project.as_ref());
     answers.values().any(|answer| matches!(answer.standing, Standing::Tracked | Standing::Skipped))
 }
 

@@ -38,10 +38,10 @@ impl Repository {
     pub fn common_folder(&self) -> PathBuf {
         let pointer = |file: PathBuf| fs::read_text(&file, 1 << 20).ok().flatten();
         let mut folder = self.top.join(".git");
-        if let Some(own) =
+        if let Some(git_folder) =
             pointer(folder.clone()).as_ref().and_then(|text| text.strip_prefix("gitdir:"))
         {
-            folder = self.top.join(own.trim());
+            folder = self.top.join(git_folder.trim());
         }
         let common = pointer(folder.join("commondir")).map(|text| folder.join(text.trim()));
         fs::real_path(&common.unwrap_or(folder))

@@ -66,8 +66,8 @@ fn is_npm_plugin(source: &Source, path: &str, ran_here: bool) -> bool {
         serde_json::from_slice::<Package>(&bytes).ok().map(|package| package.name)
     };
     let target = source.path.with_file_name(path);
-    let own = Path::new(path).iter().filter(|part| *part != "..").count();
-    match target.ancestors().take(own).find_map(name_in) {
+    let named_folders = Path::new(path).iter().filter(|part| *part != "..").count();
+    match target.ancestors().take(named_folders).find_map(name_in) {
         Some(name) => name == PACKAGE,
         None => ran_here && Path::new(path).iter().any(|part| part == PACKAGE),
     }

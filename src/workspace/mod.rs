@@ -28,10 +28,10 @@ use crate::opencode::{
     View, auth, names,
 };
 use crate::upstream::auth::{Login, carry_over, has_older_login};
-use crate::upstream::cache::{self, Cache, Entry, NotedFailure};
+use crate::upstream::cache::{self, Cache, CachedCatalog, NotedFailure};
 
 /// What the cache holds, by server name.
-pub type Entries = HashMap<String, Arc<Entry>>;
+pub type CachedCatalogs = HashMap<String, Arc<CachedCatalog>>;
 
 /// The plugin sets it for our server once it has loaded.
 const PLUGIN_VARIABLE: &str = "MCP_TRIAGE_PLUGIN";
@@ -109,9 +109,9 @@ impl Workspace {
 
     /// The full names of the tools that stay in sight: the user's pins, and those that their servers
     /// mark as always needed, unless the user has unpinned them.
-    pub fn tools_in_sight(&self, setup: &Setup, entries: &Entries) -> BTreeSet<String> {
+    pub fn tools_in_sight(&self, setup: &Setup, cached: &CachedCatalogs) -> BTreeSet<String> {
         let mut tools = setup.pins.clone();
-        for (server, entry) in entries {
+        for (server, entry) in cached {
             let Some(state) = setup.servers.get(server) else { continue };
             let marked = entry.catalog.tools.iter().filter(|tool| tool.is_always_visible());
             let marked = marked.map(|tool| names::tool_name(server, &tool.name));
@@ -132,7 +132,7 @@ impl Workspace {
 
     /// Why a server could not be listed when that was last tried.
     pub fn failure_of(&self, server: &Server, cache: &Cache) -> Option<NotedFailure> {
-        cache.failure(&cache::key(server, &self.env))
+        cache.failure_of(server, &self.env)
     }
 
     /// Whether a server has a sign-in, and we have no grant of our own for it.
@@ -168,22 +168,17 @@ impl Workspace {
     /// One of the user's servers, enabled or not.
     pub fn server(&self, name: &str) -> Result<&Server> {
         self.baseline.servers.get(name).ok_or_else(|| {
-            let hint = match near_matches(name, self.baseline.servers.keys().map(String::as_str), 1)
-                .first()
-            {
-                Some(near) => format!("did you mean `{near}`?"),
-                _ if let Some(skip) =
-                    self.skipped().find(|skip| skip.contains(&format!("`{name}`"))) =>
-                {
-                    skip
-                }
-                None => "`mcp-triage list` shows the servers".to_owned(),
-            };
+            let near = near_matches(name, self.baseline.servers.keys().map(String::as_str), 1);
+            let guess = near.first().map(|near| format!("did you mean `{near}`?"));
+            let skipped = || self.skipped().find(|skip| skip.contains(&format!("`{name}`")));
+            let hint = guess
+                .or_else(skipped)
+                .unwrap_or_else(|| "`mcp-triage list` shows the servers".to_owned());
             Error::new(format!("there is no MCP server named `{name}`")).hint(hint)
         })
     }
 
-    pub fn entries(&self, cache: &Cache) -> Entries {
+    pub fn cached_catalogs(&self, cache: &Cache) -> CachedCatalogs {
         let entry = |server: &Server| {
             Some((server.name.clone(), cache.get(&cache::key(server, &self.env))?))
         };
@@ -239,6 +234,6 @@ fn view_of(scope: &Scope) -> View {
     if scope.global { View::Global } else { View::Project }
 }
 
-fn catalogs(entries: &Entries) -> Catalogs {
-    entries.iter().map(|(name, entry)| (name.clone(), Arc::clone(&entry.catalog))).collect()
+fn catalogs(cached: &CachedCatalogs) -> Catalogs {
+    cached.iter().map(|(name, entry)| (name.clone(), Arc::clone(&entry.catalog))).collect()
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::git::{self, Answer, Repository};
-use super::{Entries, Workspace, catalogs, exclude, installs, npm_wait, view_of};
+use super::{CachedCatalogs, Workspace, catalogs, exclude, installs, npm_wait, view_of};
 use crate::apply::{self, launcher};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
@@ -30,7 +30,7 @@ impl Workspace {
         &self,
         scope: &Scope,
         request: &Request,
-        entries: &Entries,
+        cached: &CachedCatalogs,
         cache: &Cache,
         launcher: &str,
     ) -> Result<Plan> {
@@ -52,7 +52,7 @@ impl Workspace {
             everything: &self.baseline,
             users_disables: &self.users_files.users_disables(),
             others: self.installs.iter().filter(|install| install.scope != *scope).collect(),
-            catalogs: &catalogs(entries),
+            catalogs: &catalogs(cached),
             signed_in: &|name| {
                 let server = self.baseline.servers.get(name);
                 server.is_some_and(|server| self.needs_opencodes_login(server, cache))
@@ -70,7 +70,7 @@ impl Workspace {
     /// since OpenCode may be installing at that very moment.
     pub fn plan_command(&self, scope: &Scope, request: &Request, cache: &Cache) -> Result<Plan> {
         let launcher = self.launcher(Launcher::Choose);
-        let mut plan = self.plan(scope, request, &self.entries(cache), cache, &launcher)?;
+        let mut plan = self.plan(scope, request, &self.cached_catalogs(cache), cache, &launcher)?;
         let waiting = self.folders_that_wait(scope);
         if plan.has_plugin && !plan.is_pointless && !waiting.is_empty() {
             npm_wait::end_wait(&mut plan, waiting, &self.env);

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::leaf::{Change, IntentId, Label, Leaf, Purpose};
-use super::recognise::{File, Recorded, marked_server};
+use super::scope_file::{File, Recorded, marked_server};
 use super::signs::server_in_prompt;
 use crate::document::{KeyPath, Node};
+use crate::install::doubt::Doubt;
 use crate::install::entries::{is_serve_command, print_of, wrap_words};
-use crate::install::find::Doubt;
 use crate::opencode::names;
 
 /// What a version 2 lock file says about the edits of one file.

@@ -136,9 +136,9 @@ impl Leaf {
             Change::Add(value) | Change::Append(value) => node.equals(value),
             Change::AddProse(print) => node.as_str().is_some_and(|text| print_of(text) == *print),
             // Other leaves may have been added to a map that replaced a word.
-            Change::Replace { now: Json::Object(members), .. } => {
-                members.iter().all(|(key, now)| node.get(key).is_some_and(|own| own.equals(now)))
-            }
+            Change::Replace { now: Json::Object(members), .. } => members
+                .iter()
+                .all(|(key, now)| node.get(key).is_some_and(|member| member.equals(now))),
             Change::Replace { now, .. } => node.equals(now),
             Change::Prefix(items) => prefix_of(node, items).is_some(),
         })

@@ -8,6 +8,7 @@ mod first_release;
 mod leaf;
 mod recognise;
 mod records;
+mod scope_file;
 mod signs;
 mod upgrade;
 pub mod v2;
@@ -19,7 +20,7 @@ use file_record::FileRecord;
 use leaf::{Change, Leaf, Purpose};
 pub use upgrade::{Upgrade, upgrade};
 
-use super::lock::Flaw;
+use super::flaw::Flaw;
 use crate::opencode::Scope;
 
 /// What an older lock file says beyond the user's choices.

@@ -1,27 +1,16 @@
 //! Finds the entries of an older release by their spelling, for when a lock file is missing or describes other files.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use super::first_release;
 use super::leaf::{Change, IntentId, Label, Leaf, Purpose};
+use super::scope_file::{File, Recorded, marked_server, tool_keys};
 use super::signs::{self, RULE_LIST};
 use crate::base::maps::{HashMap, HashSet};
 use crate::document::{KeyPath, Node, key_path};
+use crate::install::doubt::Doubt;
 use crate::install::entries::{self, MANAGED, is_serve_command, print_of, wrap_words};
-use crate::install::find::Doubt;
 use crate::opencode::{Format, Scope, Source, Sources, names};
-
-/// What a scope's lock files list, by the position of the source.
-pub struct Recorded<'a> {
-    pub leaves: BTreeMap<usize, &'a [Leaf]>,
-    /// What is spelled like ours, and was there before us.
-    pub lookalikes: HashSet<(usize, &'a [String])>,
-    /// Whether a lock file is from a release that marks its entries.
-    pub is_marked: bool,
-    pub has_lock: bool,
-}
 
 #[derive(Default)]
 pub struct Recognised {
@@ -72,25 +61,6 @@ pub fn recognise(sources: &Sources, scope: &Scope, recorded: &Recorded) -> Recog
     finder.found
 }
 
-/// One file of the scope.
-pub struct File<'a> {
-    pub source: usize,
-    pub root: &'a Node,
-    pub agents: Vec<(&'a str, KeyPath, &'a Node)>,
-    /// What the lock files list for it.
-    pub listed: &'a [Leaf],
-}
-
-impl<'a> File<'a> {
-    pub fn lists(&self, path: &[String]) -> bool {
-        self.listed.iter().any(|leaf| *leaf.path == *path && leaf.is_intact(self.root))
-    }
-
-    pub fn servers(&self) -> impl Iterator<Item = (&'a str, KeyPath, &'a Node)> {
-        entries::servers_in(self.root)
-    }
-}
-
 /// Each agent's entry in a source, with its name and its path.
 fn agent_entries(source: &Source) -> Vec<(&str, KeyPath, &Node)> {
     match (&source.format, source.outline()) {
@@ -103,15 +73,6 @@ fn agent_entries(source: &Source) -> Vec<(&str, KeyPath, &Node)> {
         }
         _ => Vec::new(),
     }
-}
-
-fn tool_keys(entry: &Node) -> impl Iterator<Item = &str> {
-    let members = entry.get("tools").and_then(Node::as_map).map(|map| &map.members[..]);
-    members.unwrap_or_default().iter().map(|member| member.key.as_str())
-}
-
-pub fn marked_server(entry: &Node) -> Option<&str> {
-    tool_keys(entry).find_map(entries::marked_stem)
 }
 
 struct Finder<'a> {
@@ -266,7 +227,9 @@ impl Finder<'_> {
             };
             self.found.leaves.push((file.source, Leaf::new(label, &keys, change)));
         }
-        self.found.untouched.extend(is_untouched.then(|| (file.source, path.to_vec())));
+        if is_untouched {
+            self.found.untouched.push((file.source, path.to_vec()));
+        }
     }
 
     /// The disables and bars on the user's agents.

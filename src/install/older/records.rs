@@ -81,7 +81,9 @@ pub fn add_recognised(
             (leaves.iter().filter(|leaf| !listed.contains(&leaf.label.entry)))
                 .flat_map(|leaf| (1..leaf.path.len()).map(|depth| &leaf.path[..depth]))
                 .collect();
-        unlisted.extend((!maps.is_empty()).then_some(source));
+        if !maps.is_empty() {
+            unlisted.insert(source);
+        }
         // A server's entry is ours only if our switch is all that it holds.
         let is_users_server = |map: &[String]| {
             let entry = sources.list[source].outline().and_then(|root| root.at(map)?.as_map());

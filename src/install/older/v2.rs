@@ -12,7 +12,7 @@ use super::leaf::Change;
 use crate::base::maps::IndexMap;
 use crate::document::{KeyPath, Tree, walk};
 use crate::install::choices::{Choices, Mode, ServerChoices};
-use crate::install::lock::Flaw;
+use crate::install::flaw::Flaw;
 use crate::install::receipt::{Origin, Receipt};
 use crate::opencode::Scope;
 

@@ -11,7 +11,7 @@ use super::leaf::{Change, IntentId, Label, Leaf, Purpose};
 use crate::base::maps::IndexMap;
 use crate::document::{KeyPath, Tree, walk};
 use crate::install::choices::{Choices, Mode, ServerChoices};
-use crate::install::lock::Flaw;
+use crate::install::flaw::Flaw;
 use crate::install::receipt::{Origin, Receipt};
 
 /// A short lock file can stand for very many leaves. No config within its size limit has more.

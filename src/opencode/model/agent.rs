@@ -36,7 +36,7 @@ pub struct Agent {
     /// The defaults, the built-in's own rules, the top-level block and then `own`.
     pub rules: Rules,
     /// What the config sets on this agent.
-    pub own: Rules,
+    pub entry_rules: Rules,
     /// Every entry for it, weakest first.
     pub places: Vec<Place>,
     /// `task` or `subagent`.
@@ -54,7 +54,7 @@ impl Agent {
             hidden: false,
             description: None,
             rules,
-            own: Rules::default(),
+            entry_rules: Rules::default(),
             places: Vec::new(),
             delegation_tool,
             nests: false,
@@ -86,7 +86,7 @@ impl Agent {
     pub fn opts_into(&self, prefix: &str) -> bool {
         let stem = prefix.trim_end_matches('_');
         let names_it = |glob: &str| glob.starts_with(prefix) || glob::is_all_of(glob, stem);
-        self.own.0.iter().any(|rule| names_it(&rule.permission) && rule.action != Deny)
+        self.entry_rules.0.iter().any(|rule| names_it(&rule.permission) && rule.action != Deny)
     }
 }
 

@@ -18,7 +18,7 @@ pub fn agent(key: &str, top_level: &Rules) -> Agent {
         ("read", "*.env.*", Ask),
         ("read", "*.env.example", Allow),
     ];
-    let (mode, own): (_, &[_]) = match key {
+    let (mode, agent_rules): (_, &[_]) = match key {
         "build" => (AgentMode::Primary, &[("question", "*", Allow), ("plan_enter", "*", Allow)]),
         "plan" => (
             AgentMode::Primary,
@@ -47,6 +47,7 @@ pub fn agent(key: &str, top_level: &Rules) -> Agent {
         _ if is_housekeeper(key) => (AgentMode::Primary, &[("*", "*", Deny)]),
         _ => (AgentMode::All, &[]),
     };
-    let rules = Rules([Rules::of(DEFAULTS).0, Rules::of(own).0, top_level.0.clone()].concat());
+    let rules =
+        Rules([Rules::of(DEFAULTS).0, Rules::of(agent_rules).0, top_level.0.clone()].concat());
     Agent { hidden: is_housekeeper(key), ..Agent::new(key, mode, rules, "task") }
 }

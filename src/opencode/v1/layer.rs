@@ -5,10 +5,9 @@ use super::server_entry::{self, ServerEntry};
 use crate::base::maps::IndexMap;
 use crate::document::Node;
 use crate::opencode::AgentMode;
-use crate::opencode::expect::{Checked, Field, flag, natural, object, positive, text, texts};
-
-/// Says whether a value came out of a placeholder, and so may be a secret.
-pub type Pasted<'a> = &'a dyn Fn(&Node) -> bool;
+use crate::opencode::expect::{
+    Checked, Field, Pasted, flag, natural, object, positive, text, texts,
+};
 
 #[derive(Default)]
 pub struct Layer {
@@ -106,8 +105,9 @@ impl AgentEntry {
 
     pub fn read_common(field: &Field, disable_key: &str, pasted: Pasted) -> Checked<Self> {
         object(field)?;
-        let description = field
-            .optional("description", |own| Ok(Some(text(own)?).filter(|_| !pasted(own.node))))?;
+        let description = field.optional("description", |field| {
+            Ok(Some(text(field)?).filter(|_| !pasted(field.node)))
+        })?;
         let modes = [AgentMode::Primary, AgentMode::Subagent, AgentMode::All];
         Ok(Self {
             path: field.path(),

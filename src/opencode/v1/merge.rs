@@ -13,7 +13,7 @@ use crate::opencode::{
 };
 
 pub fn resolve(sources: &Sources) -> Result<Config> {
-    let layers = (0..sources.list.len()).map(|index| sources.layer(index));
+    let layers = (0..sources.list.len()).map(|index| super::read::layer(sources, index));
     Merger { sources, layers: layers.collect::<Result<_>>()? }.resolve()
 }
 
@@ -136,8 +136,8 @@ impl Merger<'_> {
 
 fn configured(key: &str, entry: AgentEntry, places: Vec<Place>, top_level: &Rules) -> Agent {
     let mut agent = built_in::agent(key, top_level);
-    let own = entry.permission.rules();
-    agent.rules.0.extend(own.0.iter().cloned());
+    let entry_rules = entry.permission.rules();
+    agent.rules.0.extend(entry_rules.0.iter().cloned());
     Agent {
         name: entry.name.unwrap_or(agent.name),
         mode: entry.mode.unwrap_or(agent.mode),
@@ -145,7 +145,7 @@ fn configured(key: &str, entry: AgentEntry, places: Vec<Place>, top_level: &Rule
         description: entry.description,
         // A glob such as `*` does not count.
         nests: agent.rules.has_key("task"),
-        own,
+        entry_rules,
         places,
         ..agent
     }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::layer::Pasted;
 use crate::base::env::Env;
 use crate::base::maps::IndexMap;
 use crate::document::Node;
+use crate::opencode::expect::Pasted;
 use crate::opencode::expect::{Checked, Field, flag, positive, text, texts};
 use crate::opencode::model::own_program::own_subcommand;
 use crate::opencode::{Endpoint, OAuthSettings, Place, Server};

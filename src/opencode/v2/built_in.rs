@@ -24,7 +24,7 @@ const READING: &[(&str, &str, Action)] =
 
 /// An agent before the config has its say. Rules on paths that only OpenCode knows are left out.
 pub fn agent(key: &str, top_level: &Rules) -> Agent {
-    let (mode, own): (_, &[_]) = match key {
+    let (mode, agent_rules): (_, &[_]) = match key {
         "build" => (AgentMode::Primary, &[("question", "*", Allow)]),
         "plan" => (AgentMode::Primary, &[("question", "*", Allow), ("edit", "*", Deny)]),
         "general" => (AgentMode::Subagent, &[("question", "*", Deny), ("subagent", "*", Deny)]),
@@ -48,7 +48,7 @@ pub fn agent(key: &str, top_level: &Rules) -> Agent {
         "title" | "summary" => (AgentMode::Primary, &[("*", "*", Deny)]),
         _ => (AgentMode::Primary, &[]),
     };
-    let mut rules = Rules::of(&[&[("*", "*", Allow)], READING, own].concat());
+    let mut rules = Rules::of(&[&[("*", "*", Allow)], READING, agent_rules].concat());
     rules.0.extend(top_level.0.iter().cloned());
     Agent { hidden: is_housekeeper(key), ..Agent::new(key, mode, rules, "subagent") }
 }

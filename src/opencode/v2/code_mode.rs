@@ -65,13 +65,15 @@ fn costs_beside(
     is_scripted: impl Fn(&Listed) -> bool,
 ) -> Vec<Cost> {
     let mut costs: Vec<Cost> = servers.iter().map(|server| server.in_full(agent)).collect();
-    let own = || Namespace::new("opencode", built_in.to_vec(), OWN_COMMENT);
+    let built_in_space = || Namespace::new("opencode", built_in.to_vec(), OWN_COMMENT);
     let of_server = |server: &Listed| {
         let sent = server.sent_to(agent).filter(|_| is_scripted(server));
         Namespace::new(server.name, sent.map(|index| server.sizes.lines[index]).collect(), 0)
     };
-    let (mut alone, mut all) =
-        ([own()], Vec::from_iter(servers.iter().map(of_server).chain([own()])));
+    let (mut alone, mut all) = (
+        [built_in_space()],
+        Vec::from_iter(servers.iter().map(of_server).chain([built_in_space()])),
+    );
     deal(&mut alone);
     deal(&mut all);
 

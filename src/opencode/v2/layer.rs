@@ -2,17 +2,17 @@
 
 use super::{policies, server_entry};
 use crate::base::maps::IndexMap;
-use crate::document::{Fault, Node};
-use crate::opencode::Major;
+use crate::document::Fault;
+use crate::opencode::expect::Pasted;
 use crate::opencode::expect::{Checked, Field, action, flag, natural, object, positive, text};
 use crate::opencode::v1::block::Block;
-use crate::opencode::v1::layer::{AgentEntry as Common, Pasted};
-use crate::opencode::v1::{markdown, server_entry::is_group};
-use crate::opencode::{AgentMode, Format, Rule, Rules, Source, Sources};
+use crate::opencode::v1::layer::AgentEntry as Common;
+use crate::opencode::v1::server_entry::is_group;
+use crate::opencode::{AgentMode, Rule, Rules};
 
 #[derive(Default)]
 pub struct Layer {
-    pub servers: IndexMap<String, server_entry::Entry>,
+    pub servers: IndexMap<String, server_entry::DeclaredServer>,
     pub rules: Rules,
     pub agents: IndexMap<String, AgentEntry>,
     pub policies: Rules,
@@ -20,6 +20,13 @@ pub struct Layer {
     pub call_timeout_ms: Option<u64>,
     pub subagent_depth: Option<u64>,
     pub skipped: Vec<Skipped>,
+}
+
+/// What goes with a part that OpenCode skips.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lost {
+    Rules,
+    NoRules,
 }
 
 pub struct Skipped {
@@ -35,67 +42,21 @@ pub struct AgentEntry {
     pub rules: Rules,
 }
 
-const NATIVE_KEYS: [&str; 4] = ["permissions", "request", "system", "disabled"];
-const COMMON_KEYS: [&str; 7] =
-    ["variant", "model", "description", "mode", "hidden", "color", "steps"];
-
-/// Whether keys of the old shape would be ignored in this front matter, or would cost it its model.
-fn has_native_front_matter(root: &Node) -> bool {
-    let keys = root.as_map().map(|map| map.entries()).unwrap_or_default();
-    let has_variant = root.get("model").and_then(Node::as_str).is_some_and(|id| id.contains('#'));
-    NATIVE_KEYS.iter().any(|key| keys.contains_key(key))
-        || (has_variant && keys.keys().all(|key| COMMON_KEYS.contains(key)))
-}
-
-pub fn read(sources: &Sources, source: &Source) -> Layer {
-    let Some(text) = source.text() else { return Layer::default() };
-    let mut layer = Layer::default();
-    match &source.format {
-        Format::Json if source.document().lacks_root() || text.trim().is_empty() => {}
-        Format::Json => {
-            let whole = sources.read_json(source, Some(""), |root, pasted, locate| {
-                let mut layer = Layer::of_json(&Field::root(root), pasted)?;
-                layer
-                    .skipped
-                    .iter_mut()
-                    .for_each(|own| own.fault.offset = locate(own.fault.offset));
-                Ok(layer)
-            });
-            return layer.keep("the whole file", true, whole).unwrap_or(layer);
-        }
-        Format::Agent(name) | Format::Mode(name) => {
-            let data = markdown::data(text, Major::V2)
-                .ok_or_else(|| Fault::new(0, "its YAML does not parse"));
-            let entry = data.and_then(|data| {
-                AgentEntry::read(&Field::root(&data), has_native_front_matter(&data), &|_| false)
-            });
-            if let Some(mut entry) = layer.keep(&format!("the agent `{name}`"), true, entry) {
-                if matches!(source.format, Format::Mode(_)) {
-                    entry.common.mode = Some(AgentMode::Primary);
-                }
-                layer.agents.insert(name.clone(), entry);
-            }
-        }
-        Format::Permission | Format::Command(_) | Format::Tool(_) => {}
-    }
-    layer
-}
-
 impl Layer {
-    fn of_json(root: &Field, pasted: Pasted) -> Checked<Self> {
+    pub fn of_json(root: &Field, pasted: Pasted) -> Checked<Self> {
         object(root)?;
         let mut layer = Self::default();
         layer.add_servers(root, pasted);
         let tools = root.optional("tools", |tools| Ok(Block::from_tools(&tools.map_of(flag)?)));
         for block in [tools, root.optional("permission", Block::read_permission)] {
-            let block = layer.keep("these rules", true, block).flatten();
+            let block = layer.keep("these rules", Lost::Rules, block).flatten();
             layer.rules.0.extend(block.iter().flat_map(|block| renamed(block).0));
         }
         let listed = layer.each_of(root.get("permissions"), "this rule", rule);
         layer.rules.0.extend(listed);
         let experimental = root.get("experimental");
         for list in
-            [experimental.as_ref().and_then(|own| own.get("policies")), root.get("policies")]
+            [experimental.as_ref().and_then(|block| block.get("policies")), root.get("policies")]
         {
             let listed = layer.each_of(list, "this policy", policies::read);
             layer.policies.0.extend(listed);
@@ -106,7 +67,7 @@ impl Layer {
             for field in block.iter().flat_map(|block| block.entries().unwrap_or_default()) {
                 let entry = AgentEntry::read(&field, is_native, pasted);
                 if let Some(mut entry) =
-                    layer.keep(&format!("the agent `{}`", field.key), true, entry)
+                    layer.keep(&format!("the agent `{}`", field.key), Lost::Rules, entry)
                 {
                     entry.common.mode =
                         (key == "mode").then_some(AgentMode::Primary).or(entry.common.mode);
@@ -116,7 +77,7 @@ impl Layer {
         }
         layer.default_agent = root.optional("default_agent", text).unwrap_or_default();
         layer.subagent_depth =
-            experimental.and_then(|own| own.optional("subagent_depth", natural).ok()?);
+            experimental.and_then(|block| block.optional("subagent_depth", natural).ok()?);
         Ok(layer)
     }
 
@@ -131,11 +92,13 @@ impl Layer {
             flat.map(|field| (field, false)).chain(nested.map(|field| (field, true)))
         {
             let entry = server_entry::read(&field, is_nested, pasted);
-            let entry = self.keep(&format!("the server `{}`", field.key), false, entry).flatten();
+            let entry =
+                self.keep(&format!("the server `{}`", field.key), Lost::NoRules, entry).flatten();
             self.servers.extend(entry.map(|entry| (field.key.to_owned(), entry)));
         }
         let timeouts = mcp.get("timeout").filter(is_setting);
-        self.call_timeout_ms = timeouts.and_then(|own| own.optional("execution", positive).ok()?);
+        self.call_timeout_ms =
+            timeouts.and_then(|limits| limits.optional("execution", positive).ok()?);
     }
 
     /// The items of a list that can be read.
@@ -145,13 +108,18 @@ impl Layer {
         what: &str,
         read: fn(&Field) -> Checked<Rule>,
     ) -> Vec<Rule> {
-        let items = list.as_ref().and_then(|list| self.keep("this list", true, list.items()));
-        items.iter().flatten().filter_map(|item| self.keep(what, true, read(item))).collect()
+        let items =
+            list.as_ref().and_then(|list| self.keep("this list", Lost::Rules, list.items()));
+        items.iter().flatten().filter_map(|item| self.keep(what, Lost::Rules, read(item))).collect()
     }
 
-    fn keep<T>(&mut self, what: &str, holds_rules: bool, read: Checked<T>) -> Option<T> {
+    pub fn keep<T>(&mut self, what: &str, lost: Lost, read: Checked<T>) -> Option<T> {
         read.map_err(|fault| {
-            self.skipped.push(Skipped { what: what.to_owned(), fault, holds_rules })
+            self.skipped.push(Skipped {
+                what: what.to_owned(),
+                fault,
+                holds_rules: lost == Lost::Rules,
+            })
         })
         .ok()
     }
@@ -159,7 +127,7 @@ impl Layer {
 
 impl AgentEntry {
     /// Rules in the other shape's spelling are dropped.
-    fn read(field: &Field, is_native: bool, pasted: Pasted) -> Checked<Self> {
+    pub fn read(field: &Field, is_native: bool, pasted: Pasted) -> Checked<Self> {
         if !is_native {
             let common = Common::read_old_shape(field, pasted)?;
             return Ok(Self { rules: renamed(&common.permission), common });

@@ -18,14 +18,17 @@ pub fn resolve(sources: &Sources) -> Result<Config> {
         .filter(|index| sources.list[*index].is_read_by(Major::V2))
         .collect();
     order.sort_by_key(|index| sources.list[*index].v2_rank);
-    let layers = order.into_iter().map(|index| Ok((index, sources.v2_layer(index)?)));
+    let layers = order.into_iter().map(|index| Ok((index, super::read::layer(sources, index)?)));
     let layers: Vec<(usize, &Layer)> = layers.collect::<Result<_>>()?;
     let each = || layers.iter().map(|(_, layer)| *layer);
 
     let top_level = Rules(each().flat_map(|layer| layer.rules.0.clone()).collect());
     let depth = each().rev().find_map(|layer| layer.subagent_depth).unwrap_or(1);
     let finish = |mut agent: Agent| {
-        agent.rules.0.extend(agent.own.0.iter().cloned().chain(Rules::of(built_in::LAST).0));
+        agent
+            .rules
+            .0
+            .extend(agent.entry_rules.0.iter().cloned().chain(Rules::of(built_in::LAST).0));
         Agent { nests: depth > 1, ..agent }
     };
     let agents: IndexMap<String, Agent> =
@@ -77,7 +80,7 @@ fn agents(layers: &Layers, top_level: &Rules) -> IndexMap<String, Agent> {
             agent.mode = later.mode.unwrap_or(agent.mode);
             agent.hidden = later.hidden.unwrap_or(agent.hidden);
             agent.description = later.description.clone().or(agent.description.take());
-            agent.own.0.extend(entry.rules.0.iter().cloned());
+            agent.entry_rules.0.extend(entry.rules.0.iter().cloned());
             agent.places.push(Place { source: *source, path: later.path.clone() });
         }
     }
@@ -108,12 +111,12 @@ fn servers(sources: &Sources, layers: &Layers, policies: &Policies) -> IndexMap<
 fn skipped(sources: &Sources, layers: &Layers) -> Vec<Skip> {
     let all = layers
         .iter()
-        .flat_map(|(source, layer)| layer.skipped.iter().map(move |own| (*source, own)));
-    all.map(|(source, own)| Skip {
+        .flat_map(|(source, layer)| layer.skipped.iter().map(move |skipped| (*source, skipped)));
+    all.map(|(source, skipped)| Skip {
         source,
-        line: sources.list[source].line_at(own.fault.offset),
-        cause: format!("OpenCode 2 skips {}: {}", own.what, own.fault.cause),
-        holds_rules: own.holds_rules,
+        line: sources.list[source].line_at(skipped.fault.offset),
+        cause: format!("OpenCode 2 skips {}: {}", skipped.what, skipped.fault.cause),
+        holds_rules: skipped.holds_rules,
     })
     .collect()
 }

@@ -2,15 +2,14 @@
 
 pub(super) mod built_in;
 pub mod code_mode;
-mod layer;
+pub(super) mod layer;
 mod merge;
 mod policies;
+mod read;
 mod server_entry;
-mod signature;
+pub(super) mod signature;
 
-pub(super) use layer::{Layer, read};
 use serde_json::json;
-pub(super) use signature::catalog_line;
 pub use signature::path as script_path;
 
 use super::cost::{Cost, Listed};
@@ -36,7 +35,7 @@ impl Dialect for V2 {
     }
 
     fn script_path(&self, config: &Config, server: &str, tool: &str) -> Option<String> {
-        let is_scripted = config.servers.get(server).is_none_or(|own| own.uses_code_mode)
+        let is_scripted = config.servers.get(server).is_none_or(|server| server.uses_code_mode)
             && code_mode::is_on_for(config.main_agent());
         is_scripted.then(|| signature::path(&names::stem(server), tool))
     }

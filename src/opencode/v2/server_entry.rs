@@ -4,7 +4,7 @@ use crate::document::Node;
 use crate::opencode::expect::{Checked, Field, flag, positive};
 use crate::opencode::v1::server_entry::{ServerEntry, connection};
 
-pub struct Entry {
+pub struct DeclaredServer {
     pub common: ServerEntry,
     pub uses_code_mode: bool,
 }
@@ -14,7 +14,7 @@ pub fn read(
     field: &Field,
     is_nested: bool,
     pasted: &dyn Fn(&Node) -> bool,
-) -> Checked<Option<Entry>> {
+) -> Checked<Option<DeclaredServer>> {
     let is_switch = |key: &&str| matches!(*key, "enabled" | "disabled");
     if field.node.as_map().is_some_and(|map| map.entries().keys().all(is_switch)) {
         return Ok(None);
@@ -36,5 +36,8 @@ pub fn read(
         description: description.and_then(Node::as_str).map(str::to_owned),
         ..connection(field)?
     };
-    Ok(Some(Entry { common, uses_code_mode: field.optional("codemode", flag)? != Some(false) }))
+    Ok(Some(DeclaredServer {
+        common,
+        uses_code_mode: field.optional("codemode", flag)? != Some(false),
+    }))
 }

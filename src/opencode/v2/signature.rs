@@ -60,17 +60,23 @@ impl Renderer<'_> {
         let variants = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
         let target =
             schema["$ref"].as_str().and_then(|to| self.root.pointer(to.strip_prefix('#')?));
-        match &schema["type"] {
-            _ if depth > MOST_DEPTH => "unknown".to_owned(),
+        if depth > MOST_DEPTH {
+            return "unknown".to_owned();
+        }
+        if let Some(target) = target {
             // Each use of a reference doubles the depth, which bounds a schema that refers to itself.
-            _ if let Some(target) = target => self.kind(target, 2 * depth + 1),
-            _ if let Some(values) = schema["enum"].as_array() => {
-                union(values.iter().map(Json::to_string).collect())
-            }
-            _ if let Some(value) = schema.get("const") => value.to_string(),
-            _ if let Some(variants) = variants => {
-                union(variants.iter().map(|own| self.kind(own, depth + 1)).collect())
-            }
+            return self.kind(target, 2 * depth + 1);
+        }
+        if let Some(values) = schema["enum"].as_array() {
+            return union(values.iter().map(Json::to_string).collect());
+        }
+        if let Some(value) = schema.get("const") {
+            return value.to_string();
+        }
+        if let Some(variants) = variants {
+            return union(variants.iter().map(|variant| self.kind(variant, depth + 1)).collect());
+        }
+        match &schema["type"] {
             Json::Array(names) => {
                 union(names.iter().map(|name| self.named(name, schema, depth)).collect())
             }
@@ -84,10 +90,10 @@ impl Renderer<'_> {
             (Some("object") | None, Some(properties)) => {
                 let indent = "  ".repeat(depth + 1);
                 let required = schema["required"].as_array().map(Vec::as_slice).unwrap_or_default();
-                let field = |(name, own): (&String, &Json)| {
+                let field = |(name, property): (&String, &Json)| {
                     let mark = if required.iter().any(|key| key == name) { "" } else { "?" };
-                    let comment = comment(own, &indent);
-                    format!("{comment}{indent}{name}{mark}: {},\n", self.kind(own, depth + 1))
+                    let comment = comment(property, &indent);
+                    format!("{comment}{indent}{name}{mark}: {},\n", self.kind(property, depth + 1))
                 };
                 format!(
                     "{{\n{}{}}}",

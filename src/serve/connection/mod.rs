@@ -126,7 +126,8 @@ impl<H: Handler> Connection<H> {
         let task = self.requests.spawn(async move {
             let reply = match stamp {
                 Some(stamp) => {
-                    let request = stateless::Request { id: id.clone(), method, params, stamp };
+                    let request =
+                        stateless::StatelessRequest { id: id.clone(), method, params, stamp };
                     Box::pin(stateless.answer(&client, handler, request)).await
                 }
                 None if method == "ping" => Message::empty_result(),

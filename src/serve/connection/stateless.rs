@@ -16,7 +16,7 @@ use crate::upstream::{Message, NEWEST_PROTOCOL, Reply};
 
 const QUESTION: &str = "question";
 
-pub struct Request {
+pub struct StatelessRequest {
     pub id: Verbatim,
     pub method: String,
     pub params: Option<Verbatim>,
@@ -37,9 +37,9 @@ impl Stateless {
         &self,
         client: &Client,
         handler: Arc<impl Handler>,
-        request: Request,
+        request: StatelessRequest,
     ) -> Reply {
-        let Request { id, method, params, stamp } = request;
+        let StatelessRequest { id, method, params, stamp } = request;
         if stamp[VERSION_KEY].parse::<String>().as_deref() != Some(VERSION) {
             let data = json!({ "supported": [VERSION], "requested": stamp[VERSION_KEY] });
             return Err(Verbatim::of(
@@ -165,7 +165,7 @@ async fn subscribe(
         }
     }
     let wanted =
-        Verbatim::of(&members(params.and_then(|own| own.member("notifications")).as_ref()));
+        Verbatim::of(&members(params.and_then(|params| params.member("notifications")).as_ref()));
     let resources: Vec<String> =
         wanted.member("resourceSubscriptions").and_then(|all| all.parse()).unwrap_or_default();
     for uri in resources {

@@ -8,7 +8,8 @@ use crate::base::error::Result;
 use crate::base::maps::IndexMap;
 use crate::install::Mode;
 use crate::opencode::{OwnSubcommand, wrap_arguments};
-use crate::serve::live::{Live, Snapshot};
+use crate::serve::live::Live;
+use crate::serve::snapshot::Snapshot;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +36,7 @@ struct ServerSettings {
 }
 
 pub fn of(live: &Live) -> Result<Settings> {
-    let Snapshot { workspace, entries, .. } = &*live.snapshot()?;
+    let Snapshot { workspace, cached, .. } = &*live.snapshot()?;
     let setup = &workspace.setup;
     let mut servers = IndexMap::default();
     for (name, state) in &setup.servers {
@@ -51,7 +52,7 @@ pub fn of(live: &Live) -> Result<Settings> {
     Ok(Settings {
         servers,
         default_mode: setup.default_mode,
-        pins: workspace.tools_in_sight(setup, entries).into_iter().collect(),
+        pins: workspace.tools_in_sight(setup, cached).into_iter().collect(),
         disables: setup.disables.clone(),
         router: setup.router.name.clone(),
         watch: workspace.watch.paths().filter(|path| **path != catalogs).cloned().collect(),

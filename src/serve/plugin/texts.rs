@@ -1,5 +1,6 @@
 //! What the plugin adds to a system prompt, a message, a skill or a subagent's task.
 
+use crate::mcp::tool_text::without_tags;
 use crate::offer::{Conversation, Item, ToolLookup, named, subagent};
 use crate::report::{Hint, PLUGIN_PROXY};
 
@@ -25,7 +26,7 @@ pub fn for_message(
     let signed = hint.iter().flat_map(|hint| &hint.signed);
     let mut shown: Vec<&Item> = signed.filter_map(|hit| lookup.item_of(hit)).collect();
     let mut only_named = named::tools_in(lookup, message);
-    only_named.retain(|item| !shown.iter().any(|hinted| std::ptr::eq(*hinted, *item)));
+    only_named.retain(|item| !shown.iter().any(|hinted| hinted.is(item)));
 
     let mut parts = Vec::from_iter(tagged(&named_tools(lookup, &only_named)));
     parts.extend(hint.map(|hint| hint.text));
@@ -63,7 +64,6 @@ const OPENING_TAG: &str = "<mcp-hint>";
 const CLOSING_TAG: &str = "</mcp-hint>";
 
 fn tagged(lines: &[String]) -> Option<String> {
-    // A server's words must not be able to close the tag.
-    let text = lines.join("\n").replace('<', "‹").replace('>', "›");
+    let text = without_tags(&lines.join("\n"));
     (!text.is_empty()).then(|| format!("{OPENING_TAG}\n{text}\n{CLOSING_TAG}"))
 }

@@ -1,6 +1,6 @@
 //! What a request to the proxy tool comes to: a text for the model, or a call that is yet to be made.
 
-use super::request::{OWN_FIELDS, Request};
+use super::request::{Intent, OWN_FIELDS};
 use crate::base::error::{Error, Result};
 use crate::base::text::counted;
 use crate::mcp::catalog::Verbatim;
@@ -17,26 +17,26 @@ pub enum Step<'a> {
 /// `request` and `server` were read from `fields`.
 pub fn step<'a>(
     lookup: &'a ToolLookup,
-    request: &Request,
+    request: &Intent,
     server: Option<&str>,
     fields: &Fields,
     conversation: &mut Conversation,
 ) -> Result<Step<'a>> {
     let position = server.map(|name| lookup.server(name)).transpose()?;
     let text = match (request, position) {
-        (Request::Call(tool), _) => {
+        (Intent::Call(tool), _) => {
             let item = lookup.find(tool, position)?;
             return Ok(Step::Call { item, arguments: arguments_for(item, fields)? });
         }
-        (Request::Describe(tool), _) => {
+        (Intent::Describe(tool), _) => {
             search::in_full(lookup, lookup.find(tool, position)?, conversation)
         }
-        (Request::Search(wanted), _) => search::results(lookup, wanted, position, conversation)?,
-        (Request::Connect, None) => return Err(Error::new("Give the server's name as connect.")),
-        (Request::Tools | Request::Connect, Some(position)) => {
+        (Intent::Search(wanted), _) => search::results(lookup, wanted, position, conversation)?,
+        (Intent::Connect, None) => return Err(Error::new("Give the server's name as connect.")),
+        (Intent::Tools | Intent::Connect, Some(position)) => {
             search::tools_of(lookup, position, conversation)
         }
-        (Request::Servers | Request::Tools, _) => servers(lookup),
+        (Intent::Servers | Intent::Tools, _) => servers(lookup),
     };
     Ok(Step::Answer(text))
 }

@@ -9,5 +9,5 @@ mod from_files;
 mod request;
 
 pub use answers::{Step, step};
-pub use from_files::{ProxyTools, handle};
+pub use from_files::handle;
 pub use request::read as read_request;
