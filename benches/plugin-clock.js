@@ -33,8 +33,12 @@ export default {
   id: "clock",
   server: timed("load", async (input) => {
     const hooks = await (await load()).server(input);
-    globalThis.AI_SDK_TELEMETRY_INTEGRATIONS.forEach(timeMethods);
-    return timeMethods(hooks);
+    // The plugin registers with the AI SDK only in its `config` hook.
+    const config = async (loaded) => {
+      await hooks.config(loaded);
+      globalThis.AI_SDK_TELEMETRY_INTEGRATIONS.forEach(timeMethods);
+    };
+    return timeMethods({ ...hooks, config });
   }),
   setup(context) {
     if (!context.location) return undefined;
