@@ -76,6 +76,12 @@ impl Action {
     }
 }
 
+/// Whether the word at this position only says to create something: `file` in "file a ticket".
+pub fn means_create(query: &Query, at: usize) -> bool {
+    ASKS_TO_CREATE.has(&query.words[at].stem)
+        && query.words.get(at + 1).is_some_and(|next| matches!(next.folded.as_str(), "a" | "an"))
+}
+
 pub fn is_question_word(folded: &str) -> bool {
     QUESTION_WORDS.contains(&folded)
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::query::{Query, Word};
 use super::vocabulary::{Term, Vocabulary};
-use super::{thesaurus, words};
+use super::{action, thesaurus, words};
 
 // How much each kind of match counts, where the word itself counts 1.
 const TYPO: f64 = 0.7;
@@ -13,6 +13,8 @@ const COMPOUND: f64 = 0.8;
 const COMPOUND_PART: f64 = 0.5;
 const PAIR: f64 = 0.4;
 const KIND_OF_VALUE: f64 = 0.7;
+/// The noun `file`, where the task has the verb.
+const OTHER_SENSE: f64 = 0.3;
 
 /// One thing that the task asks about. A document scores for its best reading alone.
 pub struct Concept {
@@ -42,7 +44,13 @@ pub fn of(query: &Query, vocabulary: &Vocabulary) -> Vec<Concept> {
             continue;
         }
         let literal = vocabulary.get(&word.stem);
-        let readings = readings(word, literal, vocabulary);
+        let mut readings = readings(word, literal, vocabulary);
+        if action::means_create(query, at) {
+            for (_, weight) in &mut readings {
+                *weight *= OTHER_SENSE;
+            }
+            readings.extend(vocabulary.get("creat").map(|term| (term, 1.0)));
+        }
         concepts.push(Concept { word: Some(at), literal, readings });
         for part in parts(word, literal, vocabulary) {
             let readings = vec![(part, COMPOUND_PART)];

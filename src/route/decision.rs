@@ -21,7 +21,7 @@ const LEAST_MATCHED: f64 = 0.4;
 /// The share of the best score that a candidate needs to be a rival.
 const RIVAL_SHARE: f64 = 0.6;
 /// Ordinary talk can earn nearly this much from words that a catalog happens to use.
-const CHANCE_POINTS: f64 = 90.0;
+const CHANCE_POINTS: f64 = 85.0;
 
 /// A subagent that a task can be routed to.
 #[derive(Clone, Debug, PartialEq)]

@@ -97,6 +97,18 @@ fn the_proxy_is_not_advised_where_the_model_lacks_it() {
 }
 
 #[test]
+fn a_verb_is_not_taken_for_the_noun_of_its_spelling() {
+    let sandbox = Sandbox::new();
+    let tool = |name, text| json!({ "name": name, "description": text, "inputSchema": {} });
+    let tools =
+        [tool("add_file", "Add a file to a ticket."), tool("create_ticket", "Create a ticket.")];
+    sandbox.write("tools.json", json!({ "tools": tools }).to_string());
+    sandbox.configure(CONFIG, &["desk catalog=../tools.json"], json!({}));
+    sandbox.ok("enable");
+    assert_eq!(sandbox.report("search file a ticket")["tools"][0]["name"], "create_ticket");
+}
+
+#[test]
 fn a_tie_lists_only_real_rivals() {
     let sandbox = project(json!({}));
     let task = "water the plants, refund the payment, and list them";
