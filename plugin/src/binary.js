@@ -12,7 +12,9 @@ const RETRY_MS = 60_000;
 /** On the PATH, or else where `enable` keeps a copy. */
 const programs = () => {
   const data = process.env.XDG_DATA_HOME || join(homedir(), ".local", "share");
-  return ["mcp-triage", join(data, "mcp-triage", process.platform === "win32" ? "mcp-triage.exe" : "mcp-triage")];
+  // What npm puts on the PATH of Windows is a `.cmd` file, which costs two more processes, so it comes last.
+  if (process.platform === "win32") return ["mcp-triage.exe", join(data, "mcp-triage", "mcp-triage.exe"), "mcp-triage"];
+  return ["mcp-triage", join(data, "mcp-triage", "mcp-triage")];
 };
 
 export class Connection {
