@@ -29,3 +29,28 @@ jobs:
           rustup toolchain install "$rust" --profile minimal --component clippy,rustfmt
           rustup default "$rust"
       - run: .ci/run
+
+  # `check` reaches these systems only through Wine and a type check.
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [windows-2025, macos-15]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    defaults:
+      run:
+        shell: bash
+    env:
+      # The Windows runner then needs no assembler.
+      AWS_LC_SYS_PREBUILT_NASM: "1"
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install the oldest supported Rust
+        run: |
+          rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+          rustup toolchain install "$rust" --profile minimal --no-self-update
+          rustup default "$rust"
+      - run: cargo test --locked --no-fail-fast

@@ -74,7 +74,7 @@ jobs:
           echo '{ "mcp": { "github": { "type": "local", "command": ["true"] } } }' >before
           cp before opencode.json
           "$program" enable --offline
-          grep -qF '"github_*": false' opencode.json
+          grep -qF '"github_**": false' opencode.json
           "$program" uninstall --yes
           cmp before opencode.json
       - uses: actions/upload-artifact@v4
