@@ -38,7 +38,8 @@ export default {
       await hooks.config(loaded);
       globalThis.AI_SDK_TELEMETRY_INTEGRATIONS.forEach(timeMethods);
     };
-    return timeMethods({ ...hooks, config });
+    // OpenCode does not wait for `event`, so its time delays no request.
+    return { ...timeMethods({ ...hooks, config }), event: hooks.event };
   }),
   setup(context) {
     if (!context.location) return undefined;
