@@ -34,10 +34,19 @@ fn a_server_adds_one_line() {
     assert_eq!((added.len(), kept), (1, before.lines().collect()));
 }
 
+/// With no subagent or server of ours beside it, the rule could be the user's.
+#[test]
+fn a_lone_rule_whose_lock_file_is_lost_stops_uninstall() {
+    let sandbox = varied();
+    sandbox.ok_all(&["enable", "mode diary proxy"]);
+    sandbox.remove(PERSONAL_LOCK);
+    assert_has(&sandbox.refused("uninstall --yes"), "tools.diary_**");
+}
+
 #[test]
 fn without_lock_files_uninstall_still_gives_back_every_byte() {
     let histories: [&[&str]; 3] =
-        [&["enable"], &["enable", "disable"], &["mode maps lazy", "mode diary proxy"]];
+        [&["enable"], &["enable", "disable"], &["mode notes proxy", "mode diary lazy"]];
     for commands in histories {
         for lost in [&[LOCK][..], &[PERSONAL_LOCK], &[LOCK, PERSONAL_LOCK]] {
             for recovery in [&["uninstall --yes"][..], &["enable --offline", "uninstall --yes"]] {

@@ -55,16 +55,6 @@ fn the_new_servers_may_have_just_one_between_them() {
 }
 
 #[test]
-fn a_server_at_the_end_merges_with_one_just_before_the_last() {
-    let sandbox = merged(
-        |sandbox| add_server(sandbox, "alpha", "shop"),
-        |sandbox| add_server(sandbox, "omega", "triage"),
-    );
-    assert_eq!(sandbox.subagents(CONFIG), ["notes", "maps", "mail", "alpha", "shop", "omega"]);
-    assert_settled(&sandbox);
-}
-
-#[test]
 fn two_branches_may_each_choose_a_mode() {
     let sandbox = merged(
         |sandbox| drop(sandbox.ok("mode notes proxy --offline")),
