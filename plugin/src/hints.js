@@ -73,9 +73,14 @@ export class Hints {
     return /** @type {string | undefined} */ (answers.get(key));
   }
 
+  /** @param {string} session */
+  forgetSystemPrompts(session) {
+    this.#forSystemPrompts.delete(session);
+  }
+
   /** After a compaction or an undo, the model may lack what it was told. @param {string} session */
   async forget(session) {
-    this.#forSystemPrompts.delete(session);
+    this.forgetSystemPrompts(session);
     await this.#project.helper.forget(session);
   }
 

@@ -14,12 +14,19 @@ import { proxyToolOfV1 } from "./v1_proxy.js";
  * @typedef {object} SdkRequest
  * @property {Record<string, SdkTool>} tools Each tool that the agent may call.
  * @property {string[]} activeTools The names that are sent. A tool that is left out here stays callable.
+ * @property {{ role: string, content: unknown }[]} [messages]
  * @property {{ sessionId?: string }} [metadata]
  */
 /** @typedef {{ folder?: string, onStart: (request: SdkRequest) => Promise<unknown> }} Integration */
 
 /** @type {{ AI_SDK_TELEMETRY_INTEGRATIONS?: Integration[] }} */
 const sdkGlobals = /** @type {any} */ (globalThis);
+
+/** @type {(text: string) => string} */
+const withoutFinalHint = (text) => {
+  const start = text.lastIndexOf("\n<mcp-hint>");
+  return start >= 0 && text.endsWith("</mcp-hint>") ? text.slice(0, start) : text;
+};
 
 export class RequestsV1 {
   #project;
@@ -34,6 +41,8 @@ export class RequestsV1 {
   #savedInSystemPrompt = new Map();
   /** @type {Map<string, { description?: string, size: number }>} A thousand schemas take long to measure. */
   #toolSizes = new Map();
+  /** @type {Map<string, true>} The sessions that have made a request. */
+  #begunSessions = new Map();
 
   /** @param {Project} project */
   constructor(project) {
@@ -61,7 +70,7 @@ export class RequestsV1 {
     return { name, server: this.#otherTools.has(name) ? undefined : this.#project.servers.ownerOf(name) };
   }
 
-  /** @param {Record<string, SdkTool>} tools */
+  /** Returns whether they told anything new. @param {Record<string, SdkTool>} tools */
   async #learn(tools) {
     const project = this.#project;
     const { servers } = project;
@@ -71,7 +80,7 @@ export class RequestsV1 {
       if (!isMcp(name)) return this.#otherTools.has(name);
       return servers.isShownAs(name, tools[name].description);
     };
-    if (names.every(isAsKnown)) return;
+    if (names.every(isAsKnown)) return false;
     // Another plugin, or a client, can add a server at any time.
     if (names.some((name) => isMcp(name) && !servers.ownerOf(name))) await quietly(() => project.refreshStatuses());
     /** @type {Map<string, Map<string, Definition>>} */
@@ -86,6 +95,7 @@ export class RequestsV1 {
       byServer.set(server, definitions);
     }
     for (const [server, definitions] of byServer) servers.noteTools(server, definitions, { isComplete: false });
+    return true;
   }
 
   /** This comes just before the request. @param {string} session @param {string[]} system */
@@ -103,6 +113,24 @@ export class RequestsV1 {
     remember(this.#savedInSystemPrompt, session, sizeBefore - sizeOnTheWire(system));
   }
 
+  /**
+   * The system prompt is edited before a request shows its tools, so it lacks the signatures of those that no cache has.
+   * Returns how many characters they add.
+   * @param {string} session @param {SdkRequest["messages"]} messages
+   */
+  async #renewSignatures(session, messages = []) {
+    const system = messages.filter(({ role, content }) => role === "system" && typeof content === "string");
+    const last = system.at(-1);
+    if (!last) return 0;
+    const sizeBefore = sizeOnTheWire(last.content);
+    const lastText = withoutFinalHint(String(last.content));
+    const { hints } = this.#project;
+    hints.forgetSystemPrompts(session);
+    const signatures = await hints.forSystemPrompt(session, [...system.slice(0, -1).map(({ content }) => content), lastText].join("\n"));
+    last.content = signatures ? `${lastText}\n${signatures}` : lastText;
+    return sizeOnTheWire(last.content) - sizeBefore;
+  }
+
   /** @param {string} name @param {SdkTool} tool */
   #sizeOf(name, { description, inputSchema }) {
     let known = this.#toolSizes.get(name);
@@ -114,7 +142,7 @@ export class RequestsV1 {
   }
 
   /** @param {SdkRequest} request */
-  async #edit({ tools, activeTools, metadata }) {
+  async #edit({ tools, activeTools, messages, metadata }) {
     const project = this.#project;
     const { routers } = project.servers;
     const session = metadata?.sessionId ?? "";
@@ -122,9 +150,11 @@ export class RequestsV1 {
     if (!sight || !Array.isArray(activeTools)) return;
     this.hasSeenOne = true;
     if (!activeTools.length) return;
-    await this.#learn(tools);
+    const hasLearned = await this.#learn(tools);
 
     let charsSaved = this.#savedInSystemPrompt.get(session) ?? 0;
+    if (hasLearned && !this.#begunSessions.has(session)) charsSaved -= await this.#renewSignatures(session, messages);
+    remember(this.#begunSessions, session, true);
     const hiddenServers = new Set();
     const shown = [];
     for (const name of activeTools) {

@@ -36,6 +36,13 @@ test("a hidden server's instructions leave the system prompt", async (t) => {
   assert.equal((await (await start(t)).send("build")).system, "Be brief.\n");
 });
 
+test("the very first system prompt has the signatures of tools that no cache has, as the next one does", async (t) => {
+  const opencode = Object.assign(await start(t), { systemPrompt: "please" });
+  const { session, system } = await opencode.send("build");
+  assert.match(system, /<mcp-hint>gh_read,/);
+  assert.equal((await opencode.send("build", { session })).system, system);
+});
+
 test("a plugin's tool whose name looks like a server's stays in sight", async (t) => {
   assert.ok((await (await start(t)).send("build")).shown.includes("gh_deploy"));
 });

@@ -87,7 +87,7 @@ fn print_results(app: &App, stats: &Stats, last_days: Option<u16>) {
             thousands(server.calls as usize),
             chart::rounded(i64::try_from(server.tokens).unwrap_or(i64::MAX)),
             chart::bar(server.tokens, highest, BAR_COLUMNS),
-            one_line(&server.dearest_tool, 26),
+            one_line(&server.dearest_tool, 24),
         ]
     };
     let headings = ["Server", ">Calls", ">Tokens", "", "Dearest tool"];

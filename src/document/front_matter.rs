@@ -25,24 +25,42 @@ pub fn locate(text: &str) -> Option<Range<usize>> {
 /// time that grows with the square of their number.
 pub fn check_depth(text: &str) -> Result<(), Fault> {
     let Some(range) = locate(text) else { return Ok(()) };
-    let (mut depth, mut quote) = (0_usize, None);
-    for (offset, byte) in range.clone().zip(text[range].bytes()) {
+    let mut depth = 0_usize;
+    // The last byte that was not white space.
+    let mut last_mark = b' ';
+    let mut bytes = range.clone().zip(text[range].bytes());
+    while let Some((offset, byte)) = bytes.next() {
         match byte {
             b'[' | b'{' if depth == MAX_DEPTH => {
                 let cause =
                     format!("the front matter is nested deeper than the limit of {MAX_DEPTH}");
                 return Err(Fault::new(offset, cause));
             }
-            b'[' | b'{' if quote.is_none() => depth += 1,
-            b']' | b'}' if quote.is_none() => depth = depth.saturating_sub(1),
-            b'"' | b'\'' if quote == Some(byte) => quote = None,
-            // Outside brackets, a quote may be an apostrophe in a description.
-            b'"' | b'\'' if quote.is_none() && depth > 0 => quote = Some(byte),
-            b'\n' => quote = None,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            // Anywhere but at the start of a value in brackets, a quote may be an apostrophe.
+            // Two in a row, as in `'it''s'`, go on with the same text.
+            b'"' | b'\'' if depth > 0 && b"[{,:'".contains(&last_mark) => skip_to(byte, &mut bytes),
+            b'#' if depth > 0 && text[..offset].ends_with([' ', '\t', '\n']) => {
+                skip_to(b'\n', &mut bytes);
+                continue;
+            }
             _ => {}
+        }
+        if !byte.is_ascii_whitespace() {
+            last_mark = byte;
         }
     }
     Ok(())
+}
+
+/// Passes over the rest of a comment or of a quoted text.
+fn skip_to(end: u8, bytes: &mut impl Iterator<Item = (usize, u8)>) {
+    while let Some((_, byte)) = bytes.next().filter(|(_, byte)| *byte != end) {
+        if byte == b'\\' && end == b'"' {
+            bytes.next();
+        }
+    }
 }
 
 /// Parses YAML. Each node's range is that of the same path in `outline`, or of its nearest parent.

@@ -23,6 +23,8 @@ pub struct Shape<'a> {
     /// The only values that are allowed, if the schema lists them.
     pub values: Vec<&'a RawValue>,
     pub items: Vec<&'a str>,
+    /// The schemas of an array's first items, by position.
+    pub tuple: Vec<&'a str>,
     /// A property has several schemas where `allOf` describes it twice. All of them hold.
     pub properties: IndexMap<String, Vec<&'a str>>,
     pub required: IndexSet<String>,
@@ -72,6 +74,12 @@ impl<'a> Reader<'a> {
         let mut shape = Shape::default();
         for schema in schemas {
             self.add_to(&mut shape, schema, 0);
+        }
+        // A key may be required and described nowhere. In a union, a branch may describe it.
+        if shape.unions.is_empty() {
+            for name in &shape.required {
+                shape.properties.entry(name.clone()).or_default();
+            }
         }
         shape
     }
@@ -127,7 +135,8 @@ impl<'a> Shape<'a> {
             "description" if self.description.is_none() => self.description = parse(raw),
             "enum" => self.narrow_to(one_or_many(raw)),
             "const" => self.narrow_to(vec![raw]),
-            "items" | "prefixItems" if raw.get() != "false" => self.items.extend(schemas_in(raw)),
+            "items" | "prefixItems" if raw.get().starts_with('[') => self.tuple = schemas_in(raw),
+            "items" if raw.get() != "false" => self.items.push(raw.get()),
             "anyOf" | "oneOf" => self.unions.push(schemas_in(raw)),
             "required" => self.required.extend(parse::<Vec<String>>(raw).unwrap_or_default()),
             "properties" => {

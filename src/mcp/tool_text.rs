@@ -116,6 +116,19 @@ pub fn no_such_tool<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) 
     format!("There is no tool named \"{}\". {help}", one_line(wanted, 100))
 }
 
+/// Keeps a server's words from opening or closing a tag. An operator such as `'<='` stays, since
+/// a call must give it as it is.
+pub fn without_tags(text: &str) -> String {
+    let mut pieces = text.split('<');
+    let mut safe = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_operator = piece.starts_with(['\'', '"', '=', '>']);
+        safe.push(if is_operator { '<' } else { '‹' });
+        safe.push_str(piece);
+    }
+    safe
+}
+
 /// A name with hyphens and underscores made alike.
 pub fn loosely(name: &str) -> String {
     name.replace('-', "_")

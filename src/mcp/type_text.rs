@@ -66,7 +66,7 @@ impl<'a> Writer<'a> {
     fn parameter_list(&mut self, shape: &Shape<'a>, nesting: usize) -> String {
         self.is_shortened |= shape.is_incomplete;
         let mut parts = Vec::new();
-        if !shape.properties.is_empty() || shape.unions.is_empty() {
+        if has_keys(shape) || shape.unions.is_empty() {
             parts.push(format!("({})", self.parameters(shape)));
         }
         for union in &shape.unions {
@@ -133,7 +133,7 @@ impl<'a> Writer<'a> {
             return self.spend(values);
         }
         let mut parts = Vec::new();
-        if !shape.properties.is_empty() || shape.unions.is_empty() {
+        if has_keys(shape) || shape.unions.is_empty() {
             parts.push(self.plain_type(shape, detail, nesting)?);
         }
         for union in &shape.unions {
@@ -156,6 +156,7 @@ impl<'a> Writer<'a> {
         let mut written = Vec::new();
         for name in types {
             written.push(match name {
+                "array" if !shape.tuple.is_empty() => self.tuple(shape, detail, nesting)?,
                 "array" => self.array(shape, detail, nesting)?,
                 "object" => self.object(shape, detail, nesting)?,
                 _ => self.spend(one_line(name, LONGEST_NAME))?,
@@ -178,6 +179,18 @@ impl<'a> Writer<'a> {
         } else {
             Some(format!("{item}[]"))
         }
+    }
+
+    fn tuple(&mut self, shape: &Shape<'a>, detail: Detail, nesting: usize) -> Option<String> {
+        let mut types = Vec::new();
+        for schema in &shape.tuple {
+            let item = self.reader.shape(&[schema]);
+            types.push(self.any_type(&item, detail, nesting + 1)?);
+        }
+        if !shape.items.is_empty() {
+            types.push(format!("...{}", self.array(shape, detail, nesting)?));
+        }
+        Some(format!("[{}]", listed(types)))
     }
 
     fn object(&mut self, shape: &Shape<'a>, detail: Detail, nesting: usize) -> Option<String> {
@@ -263,10 +276,14 @@ impl<'a> Writer<'a> {
     }
 }
 
+fn has_keys(shape: &Shape) -> bool {
+    !shape.properties.is_empty() || shape.other_keys.is_some()
+}
+
 fn implied_type(shape: &Shape) -> &'static str {
-    if !shape.properties.is_empty() || shape.other_keys.is_some() {
+    if has_keys(shape) {
         "object"
-    } else if !shape.items.is_empty() {
+    } else if !shape.items.is_empty() || !shape.tuple.is_empty() {
         "array"
     } else if shape.is_incomplete {
         "…"
@@ -358,13 +375,19 @@ mod tests {
     }
 
     #[test]
+    fn a_required_key_that_is_not_described_is_shown() {
+        assert_eq!(shown(r#"{"type": "object", "required": ["id"]}"#), whole("(id: any)"));
+    }
+
+    #[test]
     fn values_are_shown_as_a_call_must_give_them() {
         for (schema, text) in [
             (r#"{"enum": [1, 12345678901234567890123]}"#, "1|12345678901234567890123"),
             (r#"{"enum": ["it's", "a\nb"]}"#, r#""it's"|"a\nb""#),
             (r#"{"anyOf": [{"type": "integer"}, {"enum": ["auto"]}]}"#, "integer|'auto'"),
             (r#"{"type": "string", "oneOf": [{"const": "a"}, {"const": "b"}]}"#, "'a'|'b'"),
-            (r#"{"items": [{"type": "number"}, {"type": "string"}]}"#, "(number|string)[]"),
+            (r#"{"items": [{"type": "number"}, {"type": "string"}]}"#, "[number, string]"),
+            (r#"{"prefixItems": [{"const": "in"}], "items": {}}"#, "['in', ...any[]]"),
             (r#"{"type": ["array", "null"], "items": true}"#, "any[]|null"),
         ] {
             let list = shown(&format!(r#"{{"properties": {{"p": {schema}}}}}"#));

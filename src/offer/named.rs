@@ -33,11 +33,10 @@ pub fn tools_in<'a>(lookup: &'a ToolLookup, text: &str) -> Vec<&'a Item> {
                 let may_be_plain = is_quoted
                     && (speaks_of_tools || word.len() >= UNMISTAKABLE_LENGTH)
                     && piece.trim_end_matches("()") == word;
-                if word.len() <= LONGEST_NAME
-                    && (may_be_plain || is_compound(word))
-                    && let Some(item) = tool_spelled(lookup, word)
-                {
-                    found.insert((item.server, &item.tool.name), item);
+                if word.len() <= LONGEST_NAME && (may_be_plain || is_compound(word)) {
+                    for item in tools_in_word(lookup, word) {
+                        found.insert((item.server, &item.tool.name), item);
+                    }
                 }
             }
         }
@@ -50,7 +49,20 @@ fn is_compound(word: &str) -> bool {
     word.contains(['_', '-', '.', '/', ':']) || word.bytes().skip(1).any(|b| b.is_ascii_uppercase())
 }
 
-fn tool_spelled<'a>(lookup: &'a ToolLookup, word: &str) -> Option<&'a Item> {
+/// Markdown may put a name between underscores, and `get_issue/list_issues` names two tools.
+fn tools_in_word<'a>(lookup: &'a ToolLookup, word: &str) -> Vec<&'a Item> {
+    let tool = |name: &str| tool_spelled(lookup, name);
+    let compound_tool = |name: &str| is_compound(name).then(|| tool(name))?;
+    let emphasised = || compound_tool(word.strip_prefix('_')?.trim_matches('_'));
+    match tool(word).or_else(emphasised) {
+        Some(item) => vec![item],
+        None if !word.contains('/') => Vec::new(),
+        None => word.split('/').map(compound_tool).collect::<Option<_>>().unwrap_or_default(),
+    }
+}
+
+/// By any of the names that agents give a tool, such as `github.search` or `mcp__github__search`.
+pub(super) fn tool_spelled<'a>(lookup: &'a ToolLookup, word: &str) -> Option<&'a Item> {
     let of_server = |server: &str, tool: &str| lookup.get(tool, Some(lookup.position_of(server)?));
     if let Some((server, tool)) = word.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))
     {
@@ -65,8 +77,10 @@ fn tool_spelled<'a>(lookup: &'a ToolLookup, word: &str) -> Option<&'a Item> {
     if let Some(full_name) = word.strip_prefix("mcp_") {
         return lookup.get(full_name, None);
     }
-    let (server, tool) = word.strip_prefix("tools.").unwrap_or(word).split_once(['.', '/', ':'])?;
-    of_server(server, tool)
+    // The name of a server may have a dot in it, and so may that of a tool.
+    let path = word.strip_prefix("tools.").unwrap_or(word);
+    let mut separators = path.match_indices(['.', '/', ':']).chain(path.match_indices("__"));
+    separators.find_map(|(at, mark)| of_server(&path[..at], &path[at + mark.len()..]))
 }
 
 /// A signature for each, or only the names where there are very many.

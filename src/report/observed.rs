@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::base::maps::IndexMap;
 use crate::base::text::{counted, listed, thousands};
+use crate::install::Mode;
 use crate::opencode::names;
 use crate::workspace::Workspace;
 use crate::workspace::usage::{Current, Day, Record, Results, Trouble};
@@ -23,15 +24,22 @@ pub fn trouble(workspace: &Workspace, current: &Current) -> Option<String> {
         return None;
     }
     let request = &current.main_request;
+    let names = ServerNames::of(workspace);
+    let mut not_hidden: Vec<String> =
+        request.not_hidden.iter().map(|stem| names.name_of(stem)).collect();
+    // The user may have chosen direct mode since.
+    not_hidden.retain(|name| {
+        workspace.setup.servers.get(name).is_none_or(|server| server.mode != Mode::Direct)
+    });
     let sentence = match current.trouble {
         Some(Trouble::DidNotLoad) => DID_NOT_LOAD.to_owned(),
         Some(Trouble::CannotHide) => CANNOT_HIDE.to_owned(),
         Some(Trouble::CannotLift) => CANNOT_LIFT.to_owned(),
-        None if request.not_hidden.is_empty() => return None,
+        None if not_hidden.is_empty() => return None,
         None => format!(
             "The last request of {} carried {}, since that agent may use neither {} nor their subagents. Allow one of the two.",
             request.agent,
-            listed(&request.not_hidden),
+            listed(&not_hidden),
             super::PLUGIN_PROXY
         ),
     };

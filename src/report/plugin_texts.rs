@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::OfferedTools;
 use super::tool_lines::{MORE_PARAMETERS, tool_line};
+use crate::mcp::tool_text::without_tags;
 use crate::opencode::names;
 use crate::route::{Detail, ToolHit};
 
@@ -35,8 +36,7 @@ pub fn hint(
     if lines.iter().any(|line| line.ends_with(MORE_PARAMETERS)) {
         heading = format!("{heading} {HOW_TO_SEE_MORE}");
     }
-    // A server's words must not be able to close the tag.
-    let tools = lines.join("\n").replace('<', "‹").replace('>', "›");
+    let tools = without_tags(&lines.join("\n"));
     let signed = hinted.into_iter().filter(|tool| tool.detail == Detail::Signature);
     Some(Hint {
         text: format!("<mcp-hint>\n{heading}\n{tools}\n</mcp-hint>"),

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::observed::{Saved, ServerNames, ServerResults};
 use crate::base::maps::IndexMap;
+use crate::base::text::thousands;
 use crate::workspace::usage::{Day, Record};
 
 const USUAL_DAYS: u16 = 30;
@@ -50,5 +51,15 @@ impl Stats {
                 None => names.results_in(&total),
             },
         }
+    }
+
+    /// What was saved today and this week, as a sentence, once a request was seen.
+    pub fn lately(&self) -> Option<String> {
+        let [today, week] = [self.today, self.week].map(|saved| {
+            let sign = if saved.tokens_saved < 0 { "-" } else { "" };
+            format!("{sign}{}", thousands(saved.tokens_saved.unsigned_abs() as usize))
+        });
+        (self.total.requests > 0)
+            .then(|| format!("Tokens saved today: {today}. This week: {week}."))
     }
 }

@@ -21,6 +21,8 @@ pub enum Running {
     /// This file has a shape that only version 2 reads.
     Shape(String),
     OnPath(Release),
+    /// It is on the `PATH`, and did not tell its version.
+    Silent,
     Unknown,
 }
 
@@ -40,6 +42,7 @@ impl Running {
             .or_else(|| env.opencode_flag.is_none().then(remembered)?.map(Self::Told))
             .or_else(|| Some(Self::Shape(env.show(&sources.first_for_version_2()?.path))))
             .or_else(|| on_path(env).map(Self::OnPath))
+            .or_else(|| env.opencode_on_path.get().map(|_| Self::Silent))
             .unwrap_or(Self::Unknown)
     }
 
@@ -48,7 +51,7 @@ impl Running {
             Self::Told(major) => Some(*major),
             Self::Client(release) | Self::OnPath(release) => Some(release.major),
             Self::Shape(_) => Some(Major::V2),
-            Self::Unknown => None,
+            Self::Silent | Self::Unknown => None,
         }
     }
 
@@ -65,6 +68,10 @@ impl Running {
             Self::Client(release) => format!("OpenCode {release}, which started this server."),
             Self::Shape(file) => format!("OpenCode 2, as {file} has a `permissions` list."),
             Self::OnPath(release) => format!("OpenCode {release}, found on your PATH."),
+            Self::Silent => {
+                "`opencode --version` failed, so the figures are for 1. Or give --opencode 2."
+                    .to_owned()
+            }
             Self::Unknown => {
                 "OpenCode is not on your PATH. This suits 1 and 2; the figures are for 1."
                     .to_owned()
@@ -122,12 +129,15 @@ fn on_path(env: &Env) -> Option<Release> {
     Some(release)
 }
 
-/// OpenCode itself is a file of about 100 MB, and a script or a version manager is far smaller.
-/// The script in its npm package is small too, but is replaced with each upgrade.
+/// OpenCode itself is a file of about 100 MB. A script is far smaller, and a version manager has
+/// another name. The script in its npm package is small too, but is replaced with each upgrade.
 fn may_be_a_shim(program: &Path) -> bool {
     const SMALLEST_OPENCODE: u64 = 70 << 20;
     let is_in_a_package = program.iter().any(|folder| folder == "node_modules");
-    !is_in_a_package && !program.metadata().is_ok_and(|file| file.len() >= SMALLEST_OPENCODE)
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let is_large = program.metadata().is_ok_and(|file| file.len() >= SMALLEST_OPENCODE);
+    let is_opencode_itself = is_large && name.contains("opencode");
+    !is_in_a_package && !is_opencode_itself
 }
 
 fn is_recent(note: &Path) -> bool {
@@ -157,5 +167,6 @@ fn ask(env: &Env, program: &Path) -> Option<String> {
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    fs::read_text(&output, 1024).ok()?
+    // A failing shim may print the version of something else, such as Node.js.
+    child.wait().ok()?.success().then(|| fs::read_text(&output, 1024).ok()?)?
 }

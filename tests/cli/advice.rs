@@ -2,8 +2,30 @@
 
 use serde_json::{Value, json};
 
-use crate::CONFIG;
-use crate::support::{Client, Sandbox};
+use crate::record::{Recorder, call};
+use crate::support::Sandbox;
+use crate::{CONFIG, assert_has, assert_lacks};
+
+/// Each has so many tools that it is better hidden.
+fn with_large_servers(names: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let servers = Vec::from_iter(names.iter().map(|name| sandbox.with_tools(name, 80)));
+    sandbox.configure(CONFIG, &Vec::from_iter(servers.iter().map(String::as_str)), json!({}));
+    sandbox.ok("enable");
+    sandbox
+}
+
+fn call_in_five_sessions(sandbox: &Sandbox, tool: &str, chars: usize) {
+    let mut recorder = Recorder::start(sandbox);
+    for session in 0..5 {
+        recorder.call(&session.to_string(), tool, chars);
+    }
+}
+
+fn commands(sandbox: &Sandbox) -> Value {
+    let advice = sandbox.report("advise")["advice"].take();
+    advice.as_array().unwrap().iter().map(|item| item["command"].clone()).collect()
+}
 
 #[test]
 fn a_tiny_server_is_better_in_sight() {
@@ -18,19 +40,9 @@ fn a_tiny_server_is_better_in_sight() {
 
 #[test]
 fn advice_follows_the_call_counts() {
-    let sandbox = Sandbox::new();
-    let servers = ["busy", "idle", "shown"].map(|name| sandbox.with_tools(name, 80));
-    sandbox.configure(CONFIG, &servers.each_ref().map(String::as_str), json!({}));
-    for command in ["enable", "pin busy_get_1", "mode shown direct"] {
-        sandbox.ok(command);
-    }
-    let mut helper = Client::as_opencode("1.19.5", sandbox.command(&["plugin"]));
-    for session in 0..5 {
-        helper.request(
-            "triage/count",
-            json!({ "session": session.to_string(), "tool": "busy_get_0" }),
-        );
-    }
+    let sandbox = with_large_servers(&["busy", "idle", "shown"]);
+    sandbox.ok_all(&["pin busy_get_1", "mode shown direct"]);
+    call_in_five_sessions(&sandbox, "busy_get_0", 100);
     let before = sandbox.tree();
     let advice = sandbox.report("advise --apply --dry-run")["advice"].take();
     let commands: Value =
@@ -48,7 +60,58 @@ fn advice_follows_the_call_counts() {
 fn dozens_of_servers_suit_proxy_mode() {
     let sandbox = Sandbox::with_many(25);
     sandbox.ok("mode s0000x direct");
-    let advice = sandbox.report("advise")["advice"].take();
-    assert_eq!(advice[0]["command"], json!(["enable", "--mode", "proxy"]));
-    assert_eq!(advice[1]["command"], json!(["mode", "s0000x", "direct"]));
+    call_in_five_sessions(&sandbox, "s0001x_read_item", 50_000);
+    let expected = json!([
+        ["enable", "--mode", "proxy"],
+        ["mode", "s0000x", "direct"],
+        ["mode", "s0001x", "subagent"]
+    ]);
+    assert_eq!(commands(&sandbox), expected);
+}
+
+#[test]
+fn one_command_makes_all_idle_servers_lazy_once_there_are_enough_sessions() {
+    let sandbox = with_large_servers(&["maps", "mail"]);
+    let mut recorder = Recorder::start(&sandbox);
+    for session in ["a", "b", "c", "d"] {
+        recorder.record(json!({ "session": session }));
+    }
+    assert_eq!(commands(&sandbox), json!([]));
+    recorder.record(json!({ "session": "e" }));
+    assert_eq!(commands(&sandbox), json!([["mode", "maps", "mail", "lazy"]]));
+}
+
+#[test]
+fn heavy_results_get_a_subagent_and_no_pin() {
+    let sandbox = with_large_servers(&["logs"]);
+    sandbox.ok("mode logs proxy");
+    call_in_five_sessions(&sandbox, "logs_get_0", 50_000);
+    assert_eq!(commands(&sandbox), json!([["mode", "logs", "subagent"]]));
+}
+
+#[test]
+fn heavy_results_beside_a_subagent_are_named_with_what_to_do() {
+    let sandbox = with_large_servers(&["logs"]);
+    call_in_five_sessions(&sandbox, "logs_get_0", 50_000);
+    let why = sandbox.report("advise --apply")["advice"][0]["why"].to_string();
+    assert_has(&why, "logs: its results put 12,500 tokens a session into the main conversation");
+    assert_has(&why, "most from get_0. Write in AGENTS.md that such work goes to @logs");
+}
+
+#[test]
+fn results_that_stay_in_a_subagent_need_no_advice() {
+    let sandbox = with_large_servers(&["logs"]);
+    let mut inside = call("a", "logs_get_0", 50_000);
+    inside["call"]["isMain"] = false.into();
+    Recorder::start(&sandbox).record(inside);
+    assert_eq!(commands(&sandbox), json!([]));
+}
+
+#[test]
+fn advice_to_hide_the_only_server_is_not_followed_by_advice_to_uninstall() {
+    let sandbox = with_large_servers(&["logs"]);
+    sandbox.ok("mode logs direct");
+    let advice = sandbox.ok("advise");
+    assert_has(&advice, "mcp-triage mode logs subagent");
+    assert_lacks(&advice, "uninstall");
 }

@@ -79,3 +79,17 @@ fn a_server_that_the_user_switched_off_is_not_behind_the_proxy() {
     let listing = Client::start(sandbox.command(&["serve"])).ask("mcp_proxy", json!({}));
     assert!(listing.starts_with("on: ") && listing.lines().count() == 1, "{listing}");
 }
+
+#[test]
+fn one_command_sets_the_mode_of_several_servers() {
+    let sandbox = Sandbox::with(&["notes", "maps", "mail"], json!({}));
+    sandbox.ok_all(&["enable", "mode notes mail lazy"]);
+    assert_eq!(sandbox.modes(), json!({ "notes": "lazy", "maps": "subagent", "mail": "lazy" }));
+}
+
+#[test]
+fn one_unknown_name_among_several_changes_nothing() {
+    let sandbox = Sandbox::with(&["notes", "maps"], json!({}));
+    sandbox.ok("enable");
+    crate::assert_has(&sandbox.refused("mode notes mapz lazy"), "mapz");
+}

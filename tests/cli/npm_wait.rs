@@ -103,3 +103,10 @@ fn packages_that_arrived_since_stay_in_the_global_folder() {
     assert_eq!(has_npmrc(&sandbox), [false; 2]);
     assert!(sandbox.path(package).exists());
 }
+
+#[test]
+fn a_gitignore_from_dotfiles_is_no_sign_of_a_failed_install() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    sandbox.write("home/.config/opencode/.gitignore", "secrets/\nnode_modules\n");
+    crate::assert_lacks(&sandbox.ok("enable --opencode 1"), "npm");
+}

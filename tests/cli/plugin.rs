@@ -140,7 +140,8 @@ fn a_hint_has_only_what_the_agent_may_call() {
     let sandbox = Sandbox::new();
     let mut helper = helper_with_live_notes(&sandbox);
     let mut hint = |tools: &[&str]| {
-        let question = json!({ "tools": tools, "message": "Delete item 7 in notes" });
+        let question =
+            json!({ "tools": tools, "kind": "message", "text": "Delete item 7 in notes" });
         helper.request("triage/hint", question).to_string()
     };
     assert_has(&hint(&[READ, DELETE]), DELETE);
@@ -155,43 +156,12 @@ fn talk_about_code_gets_no_hint() {
     let server = json!({ "name": "github", "entry": local("github") });
     let learned = helper.request("triage/learn", json!({ "servers": [server] }));
     let mut hint = |message: &str| {
-        let question = json!({ "tools": learned["tools"]["github"], "message": message });
+        let question =
+            json!({ "tools": learned["tools"]["github"], "kind": "message", "text": message });
         helper.request("triage/hint", question)
     };
     assert_has(text_at(&hint("Delete item 7 in GitHub"), "hint"), "github_delete_item");
     for message in ["our GitHub client reads each item twice", "delete the item in src/github.ts"] {
         assert_eq!(hint(message), json!({ "hint": null }), "{message}");
     }
-}
-
-fn with_counted_calls() -> Sandbox {
-    let sandbox = enabled(&["notes"], "enable");
-    let mut helper = helper(&sandbox);
-    for (session, tool) in [("a", Some(READ)), ("a", Some(READ)), ("b", Some(READ)), ("c", None)] {
-        helper.request("triage/count", json!({ "session": session, "tool": tool }));
-    }
-    sandbox
-}
-
-#[test]
-fn calls_are_counted_by_name() {
-    let expected = json!({ "sessions": 3, "tools": { READ: { "calls": 3, "sessions": 2 } } });
-    assert_eq!(with_counted_calls().report("status")["calls"], expected);
-}
-
-#[test]
-fn uninstall_forgets_the_counts() {
-    let sandbox = with_counted_calls();
-    sandbox.ok("uninstall --yes");
-    assert_eq!(sandbox.report("status")["calls"]["sessions"], 0);
-}
-
-#[test]
-fn status_tells_of_the_plugins_trouble_until_it_is_over() {
-    let sandbox = enabled(&["notes"], "enable");
-    let mut helper = helper(&sandbox);
-    helper.request("triage/trouble", json!({ "trouble": "cannot-hide" }));
-    assert_has(&sandbox.ok("status"), "could not hide");
-    helper.request("triage/trouble", json!({ "trouble": null }));
-    assert_lacks(&sandbox.ok("status"), "could not hide");
 }

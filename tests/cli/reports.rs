@@ -171,3 +171,31 @@ fn a_plugin_may_define_the_only_primary_agent() {
     );
     assert_has(sandbox.report("enable")["servers"][0]["through"].as_str().unwrap(), "@wiki");
 }
+
+#[test]
+fn enable_and_status_both_count_a_denied_server_as_out_of_the_prompt() {
+    let sandbox = Sandbox::with(&["notes", "maps"], json!({ "permission": { "maps_*": "deny" } }));
+    assert_has(&sandbox.ok("enable"), "2 servers are out of the main prompt");
+    assert_has(&sandbox.ok("status"), "2 of 2 servers out of the main prompt");
+}
+
+#[test]
+fn the_proxy_tool_has_its_real_name_beside_a_server_called_triage() {
+    for (command, name) in
+        [("enable", "triage_mcp_proxy"), ("enable --no-plugin", "mcp-triage_mcp_proxy")]
+    {
+        let sandbox = Sandbox::with(&["triage", "notes"], json!({}));
+        sandbox.ok(&format!("{command} --mode proxy"));
+        assert_eq!(sandbox.report("status")["servers"][1]["why"], format!("through {name}"));
+    }
+}
+
+#[test]
+fn the_forecast_knows_the_code_mode_of_version_1() {
+    let mut sandbox = Sandbox::new();
+    sandbox.configure(CONFIG, &[&sandbox.with_tools("archive", 600)], json!({}));
+    let plain = sandbox.report("enable --opencode 1")["tokensSaved"].as_i64().unwrap();
+    sandbox.set("OPENCODE_EXPERIMENTAL_CODE_MODE", "1");
+    let in_code_mode = sandbox.report("status")["tokensSaved"].as_i64().unwrap();
+    assert!(0 < in_code_mode && in_code_mode < plain / 5, "{in_code_mode} against {plain}");
+}

@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod account;
 mod calls;
 mod config_model;
 mod guard;
@@ -13,6 +14,7 @@ mod main_job;
 mod reach;
 mod released;
 mod rights;
+mod signatures;
 mod without_plugin;
 
 use serde_json::Value;

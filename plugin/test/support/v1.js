@@ -82,8 +82,9 @@ export class OpenCodeV1 {
     await this.fire("experimental.chat.system.transform", { sessionID: session }, { system });
     await this.fire("chat.params", { sessionID: session, agent, message });
     const activeTools = Object.keys(tools);
+    const messages = [{ role: "system", content: system.join("\n") }];
     for (const integration of this.showsRequests ? (globalThis.AI_SDK_TELEMETRY_INTEGRATIONS ?? []) : []) {
-      await integration.onStart({ tools, activeTools, metadata: { sessionId: session } });
+      await integration.onStart({ tools, activeTools, messages, metadata: { sessionId: session } });
     }
     const call = async (name, args = {}) => {
       if (!tools[name]) throw new Error(`${name} is unavailable`);
@@ -94,7 +95,7 @@ export class OpenCodeV1 {
       return this.send(subagent, { session: resumed ?? this.session(session), text: task });
     };
     const said = parts.map((part) => part.text).join("\n");
-    return { session, message, shown: activeTools, system: system.join(), said, proxy: tools.triage_mcp_proxy, call, delegate };
+    return { session, message, shown: activeTools, system: messages[0].content, said, proxy: tools.triage_mcp_proxy, call, delegate };
   }
 
   undo(sessionID) {

@@ -74,8 +74,9 @@ impl LiveTools {
         let cached = gateway.cache.get(&spec.key).or_else(in_code_mode);
         let mut catalog = cached.map(|entry| Arc::clone(&entry.catalog)).unwrap_or_default();
         if let Some(tools) = tools {
+            let tools = tools.into_iter().filter_map(Tool::read);
             let live = Catalog {
-                tools: tools.into_iter().filter_map(Tool::read).collect(),
+                tools: tools.map(|tool| as_its_server_sent_it(tool, &catalog)).collect(),
                 instructions: instructions.or_else(|| catalog.instructions.clone()),
                 server_info: catalog.server_info.clone(),
                 ..Catalog::default()
@@ -130,6 +131,16 @@ impl LiveTools {
             }
         }
         ToolLookup::new(servers, items)
+    }
+}
+
+/// OpenCode 1 writes `"additionalProperties": false` into each schema, also into one that takes
+/// any keys. The cache has that one as it was.
+fn as_its_server_sent_it(live: Tool, cached: &Catalog) -> Tool {
+    let is_same = |known: &&Tool| known.name == live.name && known.takes_other_keys();
+    match cached.tools.iter().find(is_same) {
+        Some(known) if known.parameters() == live.parameters() => known.clone(),
+        _ => live,
     }
 }
 

@@ -12,6 +12,8 @@ use crate::base::text::fingerprint;
 use crate::opencode::Scope;
 
 const HISTORY_EXTENSION: &str = "days.json";
+/// One for all projects.
+pub(super) const LOCK: &str = "lock";
 
 fn folder(env: &Env) -> PathBuf {
     env.state_folder().join("calls")
@@ -57,13 +59,22 @@ pub fn forget(env: &Env) {
     for file in [history_beside(&file), file] {
         let _ = std::fs::remove_file(file);
     }
+    remove_folder_if_unused(env);
+}
+
+fn remove_folder_if_unused(env: &Env) {
+    if all(env).all(|file| file.ends_with(LOCK)) {
+        let _ = std::fs::remove_file(folder(env).join(LOCK));
+        let _ = std::fs::remove_dir(folder(env));
+    }
 }
 
 /// Forgets the record of every project that is not in one of these folders.
 pub fn forget_all_but(env: &Env, folders: &[PathBuf]) {
     let kept = folders.iter().map(|folder| of_folder(env, folder));
     let kept: Vec<PathBuf> = kept.flat_map(|file| [history_beside(&file), file]).collect();
-    for file in all(env).filter(|file| !kept.contains(file)) {
+    for file in all(env).filter(|file| !kept.contains(file) && !file.ends_with(LOCK)) {
         let _ = std::fs::remove_file(file);
     }
+    remove_folder_if_unused(env);
 }

@@ -50,7 +50,7 @@ impl Recorder {
 
     pub fn count_session(&mut self, session: String) -> io::Result<()> {
         let is_new = self.seen.insert((session, None));
-        self.update(|current| current.usage.sessions += usize::from(is_new))
+        self.update(|current| count_if(is_new, &mut current.usage.sessions))
     }
 
     pub fn count_request(&self, request: SeenRequest) -> io::Result<()> {
@@ -70,7 +70,7 @@ impl Recorder {
         let main_chars = if call.is_main { call.chars } else { 0 };
         let results = Results { calls: 1, chars: call.chars, main_chars };
         self.update(|current| {
-            current.usage.sessions += usize::from(is_new_session);
+            count_if(is_new_session, &mut current.usage.sessions);
             count_in(&mut current.usage, &call.tool, is_first_in_session);
             self.today_in(current).add_results(shortened(&call.server), shortened(tool), results);
         })
@@ -127,7 +127,7 @@ impl Recorder {
     }
 
     fn lock(&self) -> io::Result<File> {
-        let path = self.file.with_file_name("lock");
+        let path = self.file.with_file_name(files::LOCK);
         std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
         let lock = File::create(path)?;
         let started = Instant::now();
@@ -146,9 +146,14 @@ fn count_in(usage: &mut Usage, tool: &str, is_first_in_session: bool) {
     let has_room = usage.tools.len() < MOST_TOOLS && tool.len() <= 2 * LONGEST_NAME;
     if has_room || usage.tools.contains_key(tool) {
         let counts = usage.tools.entry(tool.to_owned()).or_default();
-        counts.calls += 1;
-        counts.sessions += usize::from(is_first_in_session);
+        counts.calls = counts.calls.saturating_add(1);
+        count_if(is_first_in_session, &mut counts.sessions);
     }
+}
+
+/// A damaged file may hold any number.
+fn count_if(is_new: bool, count: &mut usize) {
+    *count = count.saturating_add(is_new.into());
 }
 
 fn shortened(name: &str) -> &str {
