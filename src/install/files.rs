@@ -22,6 +22,9 @@ const COMMAND: &str = include_str!("../../commands/mcp-triage.md");
 /// In the command, the line that ends in this names the program.
 const LAUNCHER: &str = "{launcher}";
 
+/// The fingerprints of the commands that earlier releases wrote, with [`PROGRAM`] as the launcher.
+const EARLIER_COMMANDS: [&str; 1] = ["694d6446aacbc93acceea15c8e78149d"];
+
 /// Writes the team's files, once its receipt is made.
 pub fn provide_shared(draft: &mut Draft, launcher: &str) -> Result<()> {
     let files = draft.files;
@@ -105,6 +108,16 @@ pub fn withdraw(draft: &mut Draft, removal: Removal) {
     }
 }
 
+/// A command's text as it is written for a team, whichever program it names.
+fn with_plain_launcher(command: &str) -> String {
+    let start = COMMAND.lines().find_map(|line| line.strip_suffix(LAUNCHER));
+    let plain = |line: &str| match start {
+        Some(start) if line.starts_with(start) => format!("{start}{PROGRAM}\n"),
+        _ => format!("{line}\n"),
+    };
+    command.lines().map(plain).collect()
+}
+
 struct OwnedFile<'a> {
     files: &'a Files<'a>,
     path: PathBuf,
@@ -155,11 +168,9 @@ impl<'a> OwnedFile<'a> {
                 || self.print_of(text) == self.print_of(PLUGIN)
                 || (prints.is_empty() && text.starts_with(PLUGIN_HEADER));
         }
-        let fits = |(line, ours): (&str, &str)| {
-            ours.strip_suffix(LAUNCHER).map_or(line == ours, |start| line.starts_with(start))
-        };
-        text.lines().count() == COMMAND.lines().count()
-            && text.lines().zip(COMMAND.lines()).all(fits)
+        let command = with_plain_launcher(text);
+        command == with_plain_launcher(COMMAND)
+            || EARLIER_COMMANDS.contains(&fingerprint(&command).as_str())
     }
 
     fn is_npm_plugins(&self) -> bool {

@@ -47,6 +47,8 @@ fn a_skipped_config_is_given_back() {
 
 fn sparse() -> Sandbox {
     let sandbox = committed_after(&["enable"]);
+    // git keeps the setting only in a repository that has a config.
+    sandbox.git("init -q");
     sandbox.git("sparse-checkout set --cone src");
     sandbox
 }

@@ -28,8 +28,9 @@ fn it_counts_only_what_opencode_sends() {
         ["large", "small"]
     );
 
-    // The same net figure before, during and after enable.
+    // The same net figure before, during and after enable. One tool asks to stay in sight.
     let saved = report["total"]["tokensEst"].as_i64().unwrap()
+        - report["net"]["remaining"]["tokens"].as_i64().unwrap()
         - report["net"]["overhead"]["tokens"].as_i64().unwrap();
     for command in ["measure", "enable", "status"] {
         assert_eq!(sandbox.report(command)["tokensSaved"], saved, "{command}");

@@ -47,10 +47,13 @@ fn discovery_starts_nothing() {
     }
     let narrow =
         json!({ "search": "read item", "server": "notes", "limit": 1, "includeSchemas": false });
-    assert_has(&proxy(&mut client, narrow), "notes_read_item: Read one item.\nMore, ");
+    assert_has(
+        &proxy(&mut client, narrow),
+        "notes_read_item: Read one item.\nA search for one name",
+    );
     assert_has(
         &client.ask("triage_mcp", json!({ "query": "use notes" })),
-        r#"mcp_proxy({"search":"use notes","server":"notes"})"#,
+        r#"mcp_proxy({"search":"…","server":"notes"})"#,
     );
     assert!(sandbox.events("start").is_empty());
 }
