@@ -55,12 +55,14 @@ fn an_uninstall_that_an_open_file_stopped_can_be_finished() {
     assert_same_files(&sandbox.tree(), &original, "uninstalled");
 }
 
-/// A project that starts our copy of the binary, and that copy running. The copy has a byte added,
-/// to tell it from a new one.
+/// An install that starts our copy of the binary, and that copy running. The copy has a byte added,
+/// to tell it from a new one. The install is global because a project is known by the time at which
+/// its folder was made, which Wine does not keep.
 fn with_running_copy() -> (Sandbox, Client) {
-    let sandbox = Sandbox::with(&["notes"], json!({}));
+    let sandbox = Sandbox::new();
+    sandbox.configure("home/.config/opencode/opencode.json", &["notes"], json!({}));
     sandbox.remove_program("mcp-triage");
-    sandbox.ok("enable --offline");
+    sandbox.ok("enable --offline --global");
     let bytes = fs::read(sandbox.path(BINARY_COPY)).unwrap();
     sandbox.write(BINARY_COPY, [bytes, vec![0]].concat());
     let mut command = sandbox.program(sandbox.path(BINARY_COPY));
@@ -74,7 +76,7 @@ fn enable_replaces_a_running_copy_of_the_binary() {
     let (sandbox, _running) = with_running_copy();
     let length = || sandbox.path(BINARY_COPY).metadata().unwrap().len();
     let old_length = length();
-    sandbox.ok("enable --offline");
+    sandbox.ok("enable --offline --global");
     assert_eq!(length(), old_length - 1);
     for (name, _) in files(&sandbox.path("data")) {
         assert_lacks(&name, "draft");
@@ -84,9 +86,9 @@ fn enable_replaces_a_running_copy_of_the_binary() {
 #[test]
 fn a_copy_that_ran_during_uninstall_is_deleted_by_a_later_run() {
     let (sandbox, mut running) = with_running_copy();
-    sandbox.ok("uninstall --yes");
+    sandbox.ok("uninstall --yes --global");
     assert!(!sandbox.path(BINARY_COPY).exists());
     running.close();
-    sandbox.ok_all(&["enable --offline", "uninstall --yes"]);
+    sandbox.ok_all(&["enable --offline --global", "uninstall --yes --global"]);
     assert!(!sandbox.path("data/mcp-triage").exists());
 }
