@@ -14,6 +14,8 @@ pub struct Parameter {
     pub description: String,
     /// The allowed values, where the schema lists them.
     pub choices: Vec<String>,
+    /// It is an object with named keys, or a list of such.
+    pub is_nested: bool,
 }
 
 /// In the schema's order. Where the schema is a union, those of every branch are among them.
@@ -35,10 +37,14 @@ pub fn of(schema: &str) -> Vec<Parameter> {
             required: is_required(name),
             description: shape.description.clone().unwrap_or_default(),
             choices: Vec::new(),
+            is_nested: false,
         });
         let alternatives = branches_of(&shape, &mut reader);
         let values = [&shape].into_iter().chain(&alternatives).flat_map(|shape| &shape.values);
         parameter.choices.extend(values.map(|value| as_text(value)));
+        let item = reader.shape(&shape.items);
+        let mut inner = [&shape, &item].into_iter().chain(&alternatives);
+        parameter.is_nested |= inner.any(|shape| !shape.properties.is_empty());
     }
     parameters.into_values().collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::OfferedTools;
-use super::tool_lines::{MORE_PARAMETERS, tool_line};
+use super::tool_lines::{leaves_something_out, tool_line};
 use crate::mcp::tool_text::without_tags;
 use crate::opencode::names;
 use crate::route::{Detail, ToolHit};
@@ -33,7 +33,7 @@ pub fn hint(
         return None;
     }
     let mut heading = HOW_TO_CALL.to_owned();
-    if lines.iter().any(|line| line.ends_with(MORE_PARAMETERS)) {
+    if lines.iter().any(|line| leaves_something_out(line)) {
         heading = format!("{heading} {HOW_TO_SEE_MORE}");
     }
     let tools = without_tags(&lines.join("\n"));
