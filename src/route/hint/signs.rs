@@ -78,6 +78,8 @@ pub enum Sign {
     Condition,
     /// "this repo", "what you changed"
     AtHand,
+    /// "in src/cart.ts", with no server named as the place.
+    InTheCode,
     CodeWord,
     FewWords,
     // The rest are found anywhere in the message, and count for each of its sentences.
@@ -105,7 +107,7 @@ impl Sign {
             | Self::NameInCode => -0.2,
             Self::CodeWord | Self::Edit => -0.3,
             Self::Report | Self::Advice => -0.4,
-            Self::Paste => -0.5,
+            Self::Paste | Self::InTheCode => -0.5,
             Self::Wish => -0.7,
         }
     }
@@ -159,12 +161,20 @@ pub fn of_sentence(index: &Index, query: &Query, mentions: &[Mention]) -> Vec<Si
         (Sign::Wish, has_word_of(&WISHES)),
         (Sign::Condition, !is_question && has_word_of(&["when", "while"])),
         (Sign::AtHand, pairs().any(|pair| is_at_hand(&pair[0], &pair[1]))),
+        (Sign::InTheCode, is_in_the_code(query, mentions)),
         (Sign::FewWords, query.content().count() < FEWEST_WORDS),
     ]);
     signs.extend(mentions.iter().map(|mention| mention.role).max().map(Sign::Names));
     let code_words = query.content().filter(|&(at, _)| is_about_code(index, query, at, mentions));
     signs.extend(code_words.take(MOST_CODE_WORDS).map(|_| Sign::CodeWord));
     signs
+}
+
+fn is_in_the_code(query: &Query, mentions: &[Mention]) -> bool {
+    let pieces = query.text.split_whitespace();
+    let mut pairs = pieces.clone().zip(pieces.skip(1));
+    mentions.iter().all(|mention| mention.role == Role::Topic)
+        && pairs.any(|(first, second)| first == "in" && message::names_code(second))
 }
 
 fn is_foreign(index: &Index, query: &Query) -> bool {
