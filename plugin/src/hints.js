@@ -7,6 +7,11 @@ import { remember } from "./support.js";
 
 /** The binary reads no more of a text than this, and a pasted log of megabytes would only take time to send. */
 const LONGEST_HINTED_TEXT = 512 * 1024;
+const KEPT_END = 2000;
+
+/** @type {(text: string) => string} The request often follows the log that it is about. */
+const startAndEndOf = (text) =>
+  text.length <= LONGEST_HINTED_TEXT ? text : `${text.slice(0, LONGEST_HINTED_TEXT - KEPT_END - 1)}\n${text.slice(-KEPT_END)}`;
 
 /** OpenCode puts this before an `AGENTS.md` that it adds to the result of `read`. */
 const INSTRUCTIONS_HEADING = "Instructions from:";
@@ -38,7 +43,7 @@ export class Hints {
     if (!text || !sight || !(sight.hasProxy || kind.startsWith("task"))) return undefined;
     await helper.report();
     const tools = sight.agent.subagent ? sight.callableTools().filter((tool) => sight.shows(tool)) : sight.hiddenTools();
-    return tools.length ? helper.hint({ session, tools, kind, text: text.slice(0, LONGEST_HINTED_TEXT) }) : undefined;
+    return tools.length ? helper.hint({ session, tools, kind, text: startAndEndOf(text) }) : undefined;
   }
 
   /** For a text that stays in the conversation. @param {string} session @param {TextKind} kind @param {string} text */

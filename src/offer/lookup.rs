@@ -15,6 +15,8 @@ pub struct ToolLookup {
     items: Vec<Item>,
     /// Positions in `items`, by each name that finds them, with hyphens as underscores.
     by_name: HashMap<String, Vec<usize>>,
+    /// By each server's name, and by its plain form where no server has that as its name.
+    server_positions: HashMap<String, usize>,
 }
 
 #[derive(Clone)]
@@ -75,6 +77,11 @@ impl Item {
     }
 }
 
+/// `My.DB` as `my_db`.
+fn plain_server_name(name: &str) -> String {
+    loosely(&names::stem(name)).to_lowercase()
+}
+
 impl ToolLookup {
     /// Each of `servers` is given those of `items` that may run.
     pub fn new(mut servers: Vec<ServerTools>, items: Vec<Item>) -> Self {
@@ -91,7 +98,12 @@ impl ToolLookup {
                 }
             }
         }
-        Self { offered: OfferedTools::new(servers), items, by_name }
+        let names = || servers.iter().map(|listing| listing.server.clone()).zip(0..);
+        let mut server_positions: HashMap<String, usize> = names().collect();
+        for (name, position) in names() {
+            server_positions.entry(plain_server_name(&name)).or_insert(position);
+        }
+        Self { offered: OfferedTools::new(servers), items, by_name, server_positions }
     }
 
     pub fn server_names(&self) -> impl Iterator<Item = &str> {
@@ -99,10 +111,8 @@ impl ToolLookup {
     }
 
     pub fn position_of(&self, server: &str) -> Option<usize> {
-        let plain = |name: &str| loosely(&names::stem(name)).to_lowercase();
-        let wanted = plain(server);
-        let exact = self.server_names().position(|known| known == server);
-        exact.or_else(|| self.server_names().position(|known| plain(known) == wanted))
+        let positions = &self.server_positions;
+        positions.get(server).or_else(|| positions.get(&plain_server_name(server))).copied()
     }
 
     /// The position of a server, or what to tell the model.

@@ -1,7 +1,7 @@
 //! Finds the tools that a text names, such as `AGENTS.md`, a skill or a message.
 
 use super::{Item, ToolLookup};
-use crate::base::maps::IndexMap;
+use crate::base::maps::{HashSet, IndexMap};
 use crate::base::text::{listed, one_line};
 use crate::mcp::tool_text;
 use crate::opencode::names::is_name_character;
@@ -9,6 +9,9 @@ use crate::opencode::names::is_name_character;
 /// Only this much of a text is read.
 const LONGEST_TEXT: usize = 512 << 10;
 const LONGEST_NAME: usize = 200;
+/// A pasted log is full of words that could be names, and each costs a few lookups.
+const MOST_WORDS_TRIED: usize = 5000;
+const MOST_SEPARATORS_TRIED: usize = 4;
 const MOST_SIGNATURES: usize = 20;
 const MOST_NAMES: usize = 100;
 
@@ -23,6 +26,7 @@ const OPENCODES_TOOLS: &str = "apply_patch bash edit execute glob grep list lsp 
 pub fn tools_in<'a>(lookup: &'a ToolLookup, text: &str) -> Vec<&'a Item> {
     let text = &text[..text.floor_char_boundary(LONGEST_TEXT)];
     let mut found: IndexMap<(usize, &str), &Item> = IndexMap::default();
+    let mut tried: HashSet<&str> = HashSet::default();
     for line in text.lines() {
         let speaks_of_tools = ["tool", "Tool", "MCP", "mcp"].iter().any(|word| line.contains(word));
         // Every second piece is between backticks.
@@ -33,7 +37,9 @@ pub fn tools_in<'a>(lookup: &'a ToolLookup, text: &str) -> Vec<&'a Item> {
                 let may_be_plain = is_quoted
                     && (speaks_of_tools || word.len() >= UNMISTAKABLE_LENGTH)
                     && piece.trim_end_matches("()") == word;
-                if word.len() <= LONGEST_NAME && (may_be_plain || is_compound(word)) {
+                let may_be_a_name =
+                    word.len() <= LONGEST_NAME && (may_be_plain || is_compound(word));
+                if may_be_a_name && tried.len() < MOST_WORDS_TRIED && tried.insert(word) {
                     for item in tools_in_word(lookup, word) {
                         found.insert((item.server, &item.tool.name), item);
                     }
@@ -79,8 +85,10 @@ pub(super) fn tool_spelled<'a>(lookup: &'a ToolLookup, word: &str) -> Option<&'a
     }
     // The name of a server may have a dot in it, and so may that of a tool.
     let path = word.strip_prefix("tools.").unwrap_or(word);
-    let mut separators = path.match_indices(['.', '/', ':']).chain(path.match_indices("__"));
-    separators.find_map(|(at, mark)| of_server(&path[..at], &path[at + mark.len()..]))
+    let separators = path.match_indices(['.', '/', ':']).chain(path.match_indices("__"));
+    separators
+        .take(MOST_SEPARATORS_TRIED)
+        .find_map(|(at, mark)| of_server(&path[..at], &path[at + mark.len()..]))
 }
 
 /// A signature for each, or only the names where there are very many.
