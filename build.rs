@@ -1,11 +1,10 @@
-//! Converts the profiles and joins the plugin for embedding, and sets the link order where the linker accepts it.
+//! Converts the profiles and joins the plugin for embedding.
 
 #![allow(clippy::disallowed_methods)]
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env::var;
 use std::path::Path;
-use std::process::Command;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=data/profiles.toml");
@@ -18,15 +17,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     println!("cargo::rerun-if-changed=plugin/src");
     std::fs::write(Path::new(&var("OUT_DIR")?).join("mcp-triage.js"), joined_plugin()?)?;
-
-    println!("cargo::rerun-if-changed=link-order.ld");
-    let script = Path::new(&var("CARGO_MANIFEST_DIR").unwrap_or_default()).join("link-order.ld");
-    let argument = format!("-T{}", script.display());
-    if var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux")
-        && links_with(&argument) == Some(true)
-    {
-        println!("cargo::rustc-link-arg-bins={argument}");
-    }
     Ok(())
 }
 
@@ -88,18 +78,4 @@ impl Modules {
 /// `("a, b", "./c.js")` for `import { a, b } from "./c.js";`.
 fn import_in(line: &str) -> Option<(&str, &str)> {
     line.strip_prefix("import { ")?.strip_suffix("\";")?.split_once(" } from \"")
-}
-
-/// Tries it on an empty program, since mold and gold do not read such scripts.
-fn links_with(argument: &str) -> Option<bool> {
-    let folder = var("OUT_DIR").ok()?;
-    std::fs::write(Path::new(&folder).join("probe.rs"), "fn main() {}").ok()?;
-    let flags = var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
-    let probe = Command::new(var("RUSTC").ok()?)
-        .current_dir(folder)
-        .args(["probe.rs", "--target", &var("TARGET").ok()?, &format!("-Clink-arg={argument}")])
-        .args(var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
-        .args(flags.split('\x1f').filter(|flag| !flag.is_empty()))
-        .output();
-    Some(probe.ok()?.status.success())
 }
