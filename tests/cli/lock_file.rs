@@ -36,9 +36,10 @@ fn a_server_adds_one_line() {
 
 /// With no subagent or server of ours beside it, the rule could be the user's.
 #[test]
-fn a_lone_rule_whose_lock_file_is_lost_stops_uninstall() {
+fn a_lone_rule_without_any_lock_file_stops_uninstall() {
     let sandbox = varied();
     sandbox.ok_all(&["enable", "mode diary proxy"]);
+    sandbox.remove(LOCK);
     sandbox.remove(PERSONAL_LOCK);
     assert_has(&sandbox.refused("uninstall --yes"), "tools.diary_**");
 }
