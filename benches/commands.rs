@@ -1,4 +1,4 @@
-//! Times `status` beside OpenCode, `measure` on servers that wait, and very large configs.
+//! Times `status` beside OpenCode, `measure` on servers that wait, the record, and very large configs.
 
 mod common;
 #[path = "../tests/support/mod.rs"]
@@ -6,7 +6,7 @@ mod support;
 
 use common::{median, median_of, milliseconds};
 use serde_json::{Value, json};
-use support::{OpenCode, Run, Sandbox, local};
+use support::{Client, OpenCode, Run, Sandbox, files, local};
 
 fn project(servers: &[String]) -> Sandbox {
     Sandbox::with(&servers.iter().map(String::as_str).collect::<Vec<_>>(), json!({}))
@@ -38,6 +38,33 @@ fn time_measure(six: &[&str]) {
     println!(
         "measure, where the slowest of six waits 2,000 ms: {:.0} ms",
         median(5, || milliseconds(|| sandbox.ok("measure")))
+    );
+}
+
+/// A year in which 40 tools of eight servers were called on each day.
+fn time_record() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    let mut helper = Client::as_opencode("1.19.5", sandbox.command(&["plugin"]));
+    let mut record = |event: Value| milliseconds(|| helper.request("triage/record", event));
+    let request = median(200, || record(json!({ "request": { "charsSaved": 50_000 } })));
+    let call = median_of((0..200).map(|number| {
+        let tool = format!("notes_tool_{}", number % 40);
+        record(json!({ "call": { "session": "s", "server": "notes", "tool": tool, "chars": 4000, "isMain": true } }))
+    }));
+
+    let tools =
+        Value::from_iter((0..5).map(|n| (format!("list_items_{n}"), json!([9, 90_000, 0]))));
+    let results = Value::from_iter((0..8).map(|n| (format!("server{n}"), tools.clone())));
+    let day = json!({ "requests": 300, "charsSaved": 15_000_000, "results": results });
+    let dates = chrono::Local::now().date_naive().iter_days().rev().skip(1).take(365);
+    let days = Value::from_iter(dates.map(|date| (date.to_string(), day.clone())));
+    let stored = files(&sandbox.path("state/mcp-triage/calls"));
+    let (_, file) = stored.iter().find(|(name, _)| name.ends_with(".json")).unwrap();
+    std::fs::write(file.with_extension("days.json"), json!({ "days": days }).to_string()).unwrap();
+    assert_eq!(sandbox.report("stats")["total"]["requests"], 365 * 300 + 200);
+    let stats = median(21, || milliseconds(|| sandbox.ok("stats")));
+    println!(
+        "recording a request {request:.2} ms, a call {call:.2} ms; stats on a year {stats:.1} ms"
     );
 }
 
@@ -80,6 +107,7 @@ fn main() {
     compare_status(&six);
     compare_status(&replays.iter().map(String::as_str).collect::<Vec<_>>());
     time_measure(&six);
+    time_record();
 
     println!("\nservers  catalogs  enable --offline  status  uninstall  (CPU seconds)");
     for count in [8, 200, 1000] {
