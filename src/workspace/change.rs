@@ -52,6 +52,7 @@ pub fn enable(
         launcher::provide(env, scope, &workspace.launcher(Launcher::Choose))?;
     }
     commit(env, &workspace.sources, &plan, &lock)?;
+    super::npm_wait::clear_abandoned_locks(&plan, env);
     consent(env, scope).give()?;
     if let Some(flag) = env.opencode_flag {
         running::remember(env, scope, flag)?;

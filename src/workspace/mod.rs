@@ -110,12 +110,20 @@ impl Workspace {
     /// The full names of the tools that stay in sight: the user's pins, and those that their servers
     /// mark as always needed, unless the user has unpinned them.
     pub fn tools_in_sight(&self, setup: &Setup, cached: &CachedCatalogs) -> BTreeSet<String> {
+        // A mark is the server's own word, so it must not be able to fill the prompt again.
+        const MOST_MARKED_BYTES: usize = 4000;
         let mut tools = setup.pins.clone();
-        for (server, entry) in cached {
-            let Some(state) = setup.servers.get(server) else { continue };
-            let marked = entry.catalog.tools.iter().filter(|tool| tool.is_always_visible());
-            let marked = marked.map(|tool| names::tool_name(server, &tool.name));
-            tools.extend(marked.filter(|tool| !state.choices.pins.contains_key(tool)));
+        let mut bytes_left = MOST_MARKED_BYTES;
+        for (server, state) in &setup.servers {
+            let Some(entry) = cached.get(server) else { continue };
+            for tool in entry.catalog.tools.iter().filter(|tool| tool.is_always_visible()) {
+                let name = names::tool_name(server, &tool.name);
+                let size = tool.description().len() + tool.input_schema().len();
+                if size <= bytes_left && !state.choices.pins.contains_key(&name) {
+                    bytes_left -= size;
+                    tools.insert(name);
+                }
+            }
         }
         tools
     }

@@ -6,6 +6,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+
 use super::{Workspace, installs};
 use crate::apply::{self, Consent};
 use crate::base::env::Env;
@@ -76,6 +78,29 @@ pub fn end_wait(plan: &mut Plan, folders: Vec<PathBuf>, env: &Env) {
     for folder in folders {
         plan.changes.push(FileChange::whole(npmrc_in(&folder), None, Some(NPMRC)));
         plan.new_folders.push(folder.join("node_modules"));
+    }
+}
+
+/// An OpenCode that quits during its install leaves that folder's lock behind, and the next one waits
+/// a minute before it breaks the lock. Only `/proc` tells us for sure that the owner has gone.
+pub fn clear_abandoned_locks(plan: &Plan, env: &Env) {
+    #[derive(Deserialize)]
+    struct Owner {
+        pid: u32,
+        hostname: String,
+    }
+    let ends_the_wait = plan.changes.iter().any(|change| change.after.as_deref() == Some(NPMRC));
+    let Ok(this_host) = std::fs::read_to_string("/proc/sys/kernel/hostname") else { return };
+    let locks = env.state_folder().with_file_name("opencode").join("locks").read_dir();
+    for lock in locks.into_iter().flatten().flatten().filter(|_| ends_the_wait) {
+        let text = fs::read_text(&lock.path().join("meta.json"), fs::MAX_FILE_BYTES);
+        let owner = text.ok().flatten().and_then(|text| serde_json::from_str::<Owner>(&text).ok());
+        if let Some(Owner { pid, hostname }) = owner
+            && hostname == this_host.trim()
+            && !Path::new("/proc").join(pid.to_string()).exists()
+        {
+            let _ = std::fs::remove_dir_all(lock.path());
+        }
     }
 }
 

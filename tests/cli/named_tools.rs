@@ -187,3 +187,16 @@ fn a_tool_that_its_server_always_needs_stays_in_sight_until_it_is_unpinned() {
     assert_eq!(pins_after("enable"), json!(["graph_explore"]));
     assert_eq!(pins_after("unpin graph_explore"), json!([]));
 }
+
+#[test]
+fn a_server_cannot_fill_the_prompt_by_marking_a_large_tool() {
+    let mut explore = with_id("explore", &"Explore the code. ".repeat(300));
+    explore["_meta"] = json!({ "anthropic/alwaysLoad": true });
+    let sandbox = Sandbox::new();
+    sandbox.write("graph.json", json!({ "tools": [explore] }).to_string());
+    let words = format!("graph catalog={}", sandbox.path("graph.json").display());
+    sandbox.configure(CONFIG, &[&words], json!({}));
+    sandbox.ok("enable");
+    let mut helper = Client::as_opencode("1.19.5", sandbox.command(&["plugin"]));
+    assert_eq!(helper.request("triage/settings", json!({}))["pins"], json!([]));
+}

@@ -110,3 +110,21 @@ fn a_gitignore_from_dotfiles_is_no_sign_of_a_failed_install() {
     sandbox.write("home/.config/opencode/.gitignore", "secrets/\nnode_modules\n");
     crate::assert_lacks(&sandbox.ok("enable --opencode 1"), "npm");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_a_lock_whose_opencode_has_gone_is_cleared() {
+    let sandbox = after_a_failed_install();
+    let here = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let owners = [
+        ("gone", u32::MAX, here.trim()),
+        ("running", std::process::id(), here.trim()),
+        ("elsewhere", u32::MAX, "another-host"),
+    ];
+    let lock_of = |name: &str| format!("state/opencode/locks/{name}.lock/meta.json");
+    for (name, pid, hostname) in owners {
+        sandbox.write(&lock_of(name), json!({ "pid": pid, "hostname": hostname }).to_string());
+    }
+    sandbox.ok("enable --offline");
+    assert_eq!(owners.map(|(name, ..)| sandbox.path(&lock_of(name)).exists()), [false, true, true]);
+}

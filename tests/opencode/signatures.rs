@@ -1,5 +1,6 @@
 //! A text that names a tool brings its signature, at no cost to the prompt cache.
 
+#[cfg(unix)]
 use mcp_triage::opencode::Major;
 use serde_json::json;
 
