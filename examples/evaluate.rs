@@ -1,4 +1,18 @@
-//! Measures routing and search on labelled queries. `docs/routing.md` gives the file formats.
+//! Measures routing and search on labelled queries.
+//!
+//! The folder of catalogs has one `SERVER.json` for each server. Only `tools`, as `tools/list` returns
+//! them, is needed. A `description` stands in for missing `instructions`.
+//!
+//! ```json
+//! {"serverInfo": {"name": "acme"}, "instructions": "Runs the shop.",
+//!  "tools": [{"name": "refund", "description": "Refund an order.", "inputSchema": {"type": "object"}}]}
+//! ```
+//!
+//! Each line of the queries lists every server and tool that would be right. Empty lists mean that none fits.
+//!
+//! ```json
+//! {"query": "give the customer her money back", "servers": ["acme"], "tools": ["acme/refund"]}
+//! ```
 
 use std::error::Error;
 use std::fs;
