@@ -111,29 +111,38 @@ impl Repository {
 
     /// A file's text as it is in the index: what a commit would have.
     pub fn staged_text(&self, file: &Path) -> Option<String> {
-        let inner = self.inner_path(file);
-        let mut git = self.git();
-        let output =
-            git.args(["cat-file", "blob", &format!(":0:{inner}")]).stdin(Stdio::null()).output();
-        let output = output.ok().filter(|output| output.status.success())?;
-        Some(String::from_utf8_lossy(&output.stdout).into_owned())
+        self.ask(&["cat-file", "blob", &format!(":0:{}", self.inner_path(file))], "")
     }
 
     /// The ignore rule that decides on each of `files`, for those that have one and are not tracked.
     pub fn ignore_rules(&self, files: &[PathBuf]) -> Vec<IgnoreRule> {
-        let ask = || {
-            let mut git = self.git();
-            git.args(["check-ignore", "-v", "-z", "--stdin"]);
-            let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
-            let names: String =
-                files.iter().map(|file| format!("{}\0", real_path(file).display())).collect();
-            let _ = child.stdin.take()?.write_all(names.as_bytes());
-            Some(String::from_utf8_lossy(&child.wait_with_output().ok()?.stdout).into_owned())
-        };
-        let output = ask().unwrap_or_default();
+        let names: String =
+            files.iter().map(|file| format!("{}\0", real_path(file).display())).collect();
+        let output = self.ask(&["check-ignore", "-v", "-z", "--stdin"], &names).unwrap_or_default();
         let fields: Vec<&str> = output.split('\0').collect();
         let rule = |row: &[&str]| IgnoreRule { pattern: row[2].to_owned(), file: row[3].into() };
         fields.chunks_exact(4).map(rule).collect()
+    }
+
+    /// Whether this is a sparse checkout, and `git add` would refuse `file` as outside it.
+    /// git before 2.41 cannot say.
+    pub fn is_outside_checkout(&self, file: &Path) -> bool {
+        let is_sparse = self.ask(&["config", "--bool", "core.sparseCheckout"], "");
+        if is_sparse.as_deref().map(str::trim) != Some("true") {
+            return false;
+        }
+        let name = format!("{}\0", self.inner_path(file));
+        self.ask(&["sparse-checkout", "check-rules", "-z"], &name).as_deref() == Some("")
+    }
+
+    /// What git prints, given `input`. `None` if it fails.
+    fn ask(&self, arguments: &[&str], input: &str) -> Option<String> {
+        let mut git = self.git();
+        let mut child =
+            git.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
+        let _ = child.stdin.take()?.write_all(input.as_bytes());
+        let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// The first of `files` that a `!pattern` in a `.gitignore` would keep from being excluded.

@@ -7,6 +7,7 @@ mod installs;
 mod npm_wait;
 mod planning;
 mod running;
+mod team_files;
 pub mod usage;
 
 use std::collections::BTreeSet;

@@ -3,18 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::git::{self, Answer, Repository};
+use super::git::Repository;
+use super::team_files::{check_can_be_committed, file_facts, opencodes_files};
 use super::{CachedCatalogs, Workspace, catalogs, exclude, installs, npm_wait, view_of};
 use crate::apply::{self, launcher};
 use crate::base::env::Env;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::fs;
 use crate::base::maps::HashMap;
 use crate::base::watch::Watch;
-use crate::install::{
-    self, FileFacts, Files, Inputs, Install, Lock, Plan, Removal, Request, Setup, Sharing, Standing,
-};
-use crate::opencode::{self, Level, PROGRAM, Scope, Sources};
+use crate::install::{self, Files, Inputs, Install, Lock, Plan, Removal, Request, Setup, Sharing};
+use crate::opencode::{self, PROGRAM, Scope, Sources};
 use crate::upstream::cache::Cache;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,6 +70,7 @@ impl Workspace {
     pub fn plan_command(&self, scope: &Scope, request: &Request, cache: &Cache) -> Result<Plan> {
         let launcher = self.launcher(Launcher::Choose);
         let mut plan = self.plan(scope, request, &self.cached_catalogs(cache), cache, &launcher)?;
+        check_can_be_committed(&plan)?;
         let waiting = self.folders_that_wait(scope);
         if plan.has_plugin && !plan.is_pointless && !waiting.is_empty() {
             npm_wait::end_wait(&mut plan, waiting, &self.env);
@@ -142,7 +142,8 @@ impl ScopeFiles {
     }
 
     pub fn plan(&self, removal: Removal) -> Result<Plan> {
-        let files = files(&self.sources, &self.install, false)?;
+        let wants_personal = false;
+        let files = files(&self.sources, &self.install, wants_personal)?;
         let mut plan = install::remove(&files, removal)?;
         if removal == Removal::Uninstall && !plan.stays_installed {
             npm_wait::remove_files(&mut plan, &self.env);
@@ -177,102 +178,6 @@ fn files<'a>(
         owned_texts,
         bare_folders: apply::bare_folders(scope, created),
     })
-}
-
-fn file_facts(sources: &Sources, install: &Install, wants_personal: bool) -> Result<FileFacts> {
-    let scope = &install.scope;
-    // Dotfiles in git are still one person's.
-    let is_project =
-        !scope.global && sources.list.iter().any(|source| source.level == Level::Project);
-    let repository = Repository::around(&scope.root).filter(|_| is_project);
-    let mut standings = standings(sources, install, repository.as_ref(), wants_personal);
-    if let Some((standings, repository)) = standings.as_mut().zip(repository.as_ref()) {
-        check_nothing_is_left_out(standings, scope, repository)?;
-        // Only a config can be made personal that way. Our own files stay the team's.
-        for (path, standing) in standings {
-            if *standing == Standing::Skipped && !scope.owns(path) {
-                *standing = Standing::Tracked;
-            }
-        }
-    }
-    let is_plugin_seen =
-        standings.as_ref().is_some_and(|seen| seen.contains_key(&scope.plugin_file()));
-    let root = git::real_path(&scope.root);
-    let links = sources.files_of(scope).filter(|(_, source)| source.path.is_symlink());
-    let away = links.filter(|(_, source)| !source.real.starts_with(&root));
-    Ok(FileFacts {
-        ignores_plugin: !is_plugin_seen
-            && repository.is_some_and(|repository| exclude::ignores_plugin(scope, &repository)),
-        linked_away: away.map(|(_, source)| source.path.clone()).collect(),
-        standings,
-    })
-}
-
-/// A sparse checkout lacks files that the team has, and we would write ours in their place.
-fn check_nothing_is_left_out(
-    standings: &HashMap<PathBuf, Standing>,
-    scope: &Scope,
-    repository: &Repository,
-) -> Result<()> {
-    let skipped = standings.iter().filter(|(_, standing)| **standing == Standing::Skipped);
-    let Some(missing) = skipped.map(|(path, _)| path).filter(|path| !path.exists()).min() else {
-        return Ok(());
-    };
-    let folder = scope.config_folder();
-    let to_add = if missing.starts_with(&folder) { &folder } else { missing };
-    let [missing, to_add] = [missing, to_add].map(|path| repository.inner_path(path));
-    Err(Error::new(format!("git tracks {missing}, and this checkout leaves it out")).hint(format!(
-        "nothing was changed; run `git sparse-checkout add {to_add}` at the top of the repository"
-    )))
-}
-
-/// OpenCode's own files in a config folder, which a team may have committed.
-fn opencodes_files(scope: &Scope) -> [PathBuf; 2] {
-    [".gitignore", "package.json"].map(|name| scope.config_folder().join(name))
-}
-
-/// `None` where there is no team.
-fn standings(
-    sources: &Sources,
-    install: &Install,
-    repository: Option<&Repository>,
-    wants_personal: bool,
-) -> Option<HashMap<PathBuf, Standing>> {
-    let (scope, personal) = (&install.scope, &install.locks.personal);
-    let in_project =
-        sources.list.iter().filter(|source| source.level == Level::Project && source.exists());
-    let mut paths: Vec<PathBuf> = in_project.map(|source| source.path.clone()).collect();
-    paths.extend([scope.lock_file(), scope.personal_lock_file()]);
-    if repository.is_some() {
-        paths.extend(scope.root_configs().into_iter().filter(|path| !path.exists()));
-    }
-    paths.extend(
-        scope.folder_configs().into_iter().chain(scope.owned_files()).chain(opencodes_files(scope)),
-    );
-
-    let mut answers = match repository {
-        Some(project) => git::standings(paths.iter(), |inner| inner.top.starts_with(&project.top)),
-        // Outside git, a personal install keeps out of the files that are there.
-        None if wants_personal || personal.text.is_some() => {
-            (paths.into_iter().filter(|path| path.exists()))
-                .map(|path| (path, Answer { standing: Standing::Untracked, is_assumed: true }))
-                .collect()
-        }
-        None => return None,
-    };
-    // What we made personal stays so, until git says that it is tracked.
-    let listed = personal.listed_files().map(|name| scope.root.join(name));
-    let excluded = listed
-        .filter(|path| scope.folder_configs().contains(path) || scope.owned_files().contains(path));
-    for path in excluded.chain([personal.path.clone()]) {
-        if answers
-            .get(&path)
-            .is_some_and(|answer| answer.is_assumed || answer.standing == Standing::Untracked)
-        {
-            answers.remove(&path);
-        }
-    }
-    Some(answers.into_iter().map(|(path, answer)| (path, answer.standing)).collect())
 }
 
 fn finish(plan: &mut Plan, files: &Files) -> Result<()> {

@@ -70,6 +70,29 @@ fn the_command_that_is_named_makes_a_sparse_checkout_whole() {
     assert_eq!(sandbox.git("status --porcelain"), "");
 }
 
+fn sparse_before_any_install() -> Sandbox {
+    let sandbox = committed_after(&[]);
+    sandbox.git("init -q");
+    sandbox.git("sparse-checkout set --cone src");
+    sandbox
+}
+
+#[test]
+fn a_first_install_that_a_sparse_checkout_could_not_commit_is_refused() {
+    let sandbox = sparse_before_any_install();
+    assert_has(&sandbox.refused("enable"), "`git sparse-checkout add .opencode`");
+    sandbox.git("sparse-checkout add .opencode");
+    sandbox.ok("enable");
+    sandbox.git("add .opencode");
+}
+
+#[test]
+fn a_personal_install_needs_no_place_in_a_sparse_checkout() {
+    let sandbox = sparse_before_any_install();
+    sandbox.ok("enable --personal");
+    assert_eq!(sandbox.git("status --porcelain"), "");
+}
+
 #[test]
 fn a_config_above_the_repository_counts_only_if_git_refuses_it() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
