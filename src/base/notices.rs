@@ -57,7 +57,8 @@ impl Notices {
     pub fn take_any(&mut self) -> bool {
         let Some(queue) = &self.queue else { return false };
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let (mut reader, mut found) = (inotify::Reader::new(queue, &mut buffer), false);
+        let mut reader = inotify::Reader::new(queue, &mut buffer);
+        let mut found = false;
         loop {
             let notice = match reader.next() {
                 Ok(notice) => notice,

@@ -102,7 +102,8 @@ mod tests {
             fs::hard_link(top.join("a/b/file"), top.join("hard")).unwrap();
             symlink("a/b", top.join("link")).unwrap();
             symlink("a/later", top.join("dangling")).unwrap();
-            let (mut watch, mut watcher) = (Watch::default(), Watcher::default());
+            let mut watch = Watch::default();
+            let mut watcher = Watcher::default();
             watch.note(&top.join(watched));
             assert!(!watcher.has_changed(&watch));
             fs::write(top.join("a/unrelated"), "").unwrap();
@@ -115,7 +116,8 @@ mod tests {
     #[test]
     fn a_file_is_seen_in_folders_that_appear_one_by_one() {
         let folder = tempfile::tempdir().unwrap();
-        let (mut watch, mut watcher) = (Watch::default(), Watcher::default());
+        let mut watch = Watch::default();
+        let mut watcher = Watcher::default();
         watch.note(&folder.path().join("a/b/file"));
         for made in ["a", "a/b"] {
             assert!(!watcher.has_changed(&watch));

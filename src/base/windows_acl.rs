@@ -50,7 +50,8 @@ impl Acl {
     }
 
     fn inherits(&self) -> bool {
-        let (mut control, mut revision) = (0, 0);
+        let mut control = 0;
+        let mut revision = 0;
         // SAFETY: the descriptor came from Windows, and is not freed yet.
         unsafe { GetSecurityDescriptorControl(self.descriptor, &mut control, &mut revision) };
         control & SE_DACL_PROTECTED == 0
@@ -102,7 +103,8 @@ mod tests {
 
     fn parse(text: &str) -> Acl {
         let mut acl = Acl { descriptor: null_mut(), entries: null_mut() };
-        let (mut present, mut defaulted) = (0, 0);
+        let mut present = 0;
+        let mut defaulted = 0;
         // SAFETY: the text ends in a zero, and the descriptor is read only once it is made.
         unsafe {
             let parsed = ConvertStringSecurityDescriptorToSecurityDescriptorW(

@@ -38,8 +38,8 @@ pub fn run(app: &App, args: &Advise) -> Result<ExitCode> {
     );
     let mut advice = advise(&here, &overview, &cached, &Usage::of_project(&app.env));
     let planner = Workspace::for_scope(&app.env, &scope)?;
-    let (known, launcher) =
-        (planner.cached_catalogs(&app.cache), planner.launcher(Launcher::Choose));
+    let known = planner.cached_catalogs(&app.cache);
+    let launcher = planner.launcher(Launcher::Choose);
     // Advice for all servers may be followed by some that puts one back as it is now.
     let is_for_all = advice.first().is_some_and(|first| first.servers.is_empty());
     advice.retain(|item| {

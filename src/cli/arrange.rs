@@ -69,42 +69,61 @@ pub fn check_enabled(here: &Workspace) -> Result<()> {
     Err(Error::new("triage is not enabled here").hint("run `mcp-triage enable` first"))
 }
 
-pub fn pin(app: &App, args: &Pin, on: bool) -> Result<ExitCode> {
+pub fn pin(app: &App, args: &Pin) -> Result<ExitCode> {
     let here = load(app, &args.edit)?;
-    if !on {
-        check_enabled(&here)?;
-    }
     let may_own = |server: &&Server| {
         args.tools.iter().any(|tool| tool.starts_with(&names::prefix(&server.name)))
     };
     let owners: Vec<&Server> = here.servers().filter(may_own).collect();
-    if on && !args.connect.offline && list_all(app, &owners, args.connect.timeout)?.is_none() {
+    if !args.connect.offline && list_all(app, &owners, args.connect.timeout)?.is_none() {
         return Ok(INTERRUPTED.into());
     }
-    let (cached, mut server_of) = (here.cached_catalogs(&app.cache), IndexMap::default());
+    let request = |server, tool| PinRequest { server, tool, on: true };
+    change_pins(app, &here, args, &server_of_each_tool(app, &here), request)
+}
+
+pub fn unpin(app: &App, args: &Pin) -> Result<ExitCode> {
+    let here = load(app, &args.edit)?;
+    check_enabled(&here)?;
+    let mut server_of = server_of_each_tool(app, &here);
+    // A pin whose tool has gone can still be taken out.
     for server in here.servers() {
-        // A pin whose tool has gone can still be taken out.
-        let pins = here.setup.servers[&server.name].choices.pins.keys().filter(|_| !on);
-        for tool in pins {
-            server_of.entry(tool.to_owned()).or_insert(server);
+        for tool in here.setup.servers[&server.name].choices.pins.keys() {
+            server_of.entry(tool.clone()).or_insert(server);
         }
+    }
+    let request = |server, tool| PinRequest { server, tool, on: false };
+    change_pins(app, &here, args, &server_of, request)
+}
+
+/// By the tools' full names.
+fn server_of_each_tool<'a>(app: &App, here: &'a Workspace) -> IndexMap<String, &'a Server> {
+    let cached = here.cached_catalogs(&app.cache);
+    let mut server_of = IndexMap::default();
+    for server in here.servers() {
         let tools = cached.get(&server.name).into_iter().flat_map(|entry| &entry.catalog.tools);
         server_of.extend(tools.map(|tool| (names::tool_name(&server.name, &tool.name), server)));
     }
+    server_of
+}
+
+fn change_pins(
+    app: &App,
+    here: &Workspace,
+    args: &Pin,
+    server_of: &IndexMap<String, &Server>,
+    pin_request: impl Fn(String, String) -> PinRequest,
+) -> Result<ExitCode> {
     let mut request = Request::default();
     for tool in &args.tools {
-        match server_of.get(tool) {
-            Some(server) => request.pins.push(PinRequest {
-                server: server.name.clone(),
-                tool: tool.clone(),
-                on,
-            }),
-            None => return Err(unknown_tool(app, &here, tool, server_of.keys())),
-        }
+        let Some(server) = server_of.get(tool) else {
+            return Err(unknown_tool(app, here, tool, server_of.keys()));
+        };
+        request.pins.push(pin_request(server.name.clone(), tool.clone()));
     }
     let offline = Connect { offline: true, ..args.connect };
     let servers: Vec<&str> = request.pins.iter().map(|pin| pin.server.as_str()).collect();
-    enable::change(app, &here, &servers, (&args.edit, &offline), &request)
+    enable::change(app, here, &servers, (&args.edit, &offline), &request)
 }
 
 fn group_of(here: &Workspace, server: &Server) -> Option<String> {
@@ -116,8 +135,9 @@ fn has_group(lock: &Lock, name: &String) -> bool {
 }
 
 pub fn group(app: &App, args: &Group) -> Result<ExitCode> {
-    let (here, name) = (load(app, &args.edit)?, &args.name);
-    if naming::free_name(name, false, &Default::default()) != *name {
+    let here = load(app, &args.edit)?;
+    let name = &args.name;
+    if !naming::is_usable(name) {
         return Err(Error::new(format!("`{name}` cannot be the name of a subagent"))
             .hint("start it with a letter, and join words with hyphens"));
     }
@@ -166,7 +186,8 @@ pub fn group(app: &App, args: &Group) -> Result<ExitCode> {
 }
 
 pub fn ungroup(app: &App, args: &Ungroup) -> Result<ExitCode> {
-    let (here, name) = (load(app, &args.edit)?, &args.name);
+    let here = load(app, &args.edit)?;
+    let name = &args.name;
     let all = here.baseline.servers.values();
     let groups: Vec<(&Server, String)> =
         all.filter_map(|server| Some((server, group_of(&here, server)?))).collect();

@@ -42,7 +42,8 @@ fn man_page(page: &mut Vec<u8>) -> io::Result<()> {
     main.render_synopsis_section(page)?;
     main.render_options_section(page)?;
     for subcommand in command.get_subcommands() {
-        let (man, mut section) = (Man::new(subcommand.clone()), Vec::new());
+        let man = Man::new(subcommand.clone());
+        let mut section = Vec::new();
         man.render_synopsis_section(&mut section)?;
         man.render_description_section(&mut section)?;
         man.render_options_section(&mut section)?;

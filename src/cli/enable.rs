@@ -146,8 +146,10 @@ fn run(
         let (workspace, changed) = workspace::enable(&app.env, &app.cache, scope, request)?;
         (Some(workspace), changed)
     };
-    let (workspace, plan) = (planned_from.as_ref().unwrap_or(before), &changed.plan);
-    let (cached, after) = (workspace.cached_catalogs(&app.cache), workspace.setup_after(plan)?);
+    let workspace = planned_from.as_ref().unwrap_or(before);
+    let plan = &changed.plan;
+    let cached = workspace.cached_catalogs(&app.cache);
+    let after = workspace.setup_after(plan)?;
     let setup = after.as_ref().unwrap_or(&workspace.setup);
 
     let mut summary = PlanReport::of_all(app, &changed, !edit.dry_run && !plan.is_pointless);

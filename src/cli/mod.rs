@@ -44,11 +44,12 @@ const INTERRUPTED: u8 = 130;
 pub fn run() -> ExitCode {
     let (out, code) = match Cli::try_parse() {
         Ok(Cli { json, opencode, command }) => {
-            let out = Output::new(json);
+            let mut out = Output::of_terminal();
+            out.json = json;
             (out, run_command(out, opencode, command))
         }
         Err(usage) => {
-            let out = Output::new(false);
+            let out = Output::of_terminal();
             if usage.use_stderr() {
                 usage.exit();
             }
@@ -61,7 +62,8 @@ pub fn run() -> ExitCode {
 
 fn run_command(out: Output, opencode: Option<VersionFlag>, command: Command) -> ExitCode {
     let outcome = Env::of_process().and_then(|mut env| {
-        (env.opencode_flag, env.is_dry_run) = (opencode, command.is_dry_run());
+        env.opencode_flag = opencode;
+        env.is_dry_run = command.is_dry_run();
         env.is_enabling = matches!(command, Command::Enable(_));
         env.is_plugin_helper = matches!(command, Command::Plugin);
         debug_log::start(&env);
@@ -78,8 +80,8 @@ fn dispatch(app: &App, command: Command) -> Result<ExitCode> {
     match command {
         Command::Enable(args) => enable::enable(app, &args),
         Command::Mode(args) => enable::mode(app, &args),
-        Command::Pin(args) => arrange::pin(app, &args, true),
-        Command::Unpin(args) => arrange::pin(app, &args, false),
+        Command::Pin(args) => arrange::pin(app, &args),
+        Command::Unpin(args) => arrange::unpin(app, &args),
         Command::Group(args) => arrange::group(app, &args),
         Command::Ungroup(args) => arrange::ungroup(app, &args),
         Command::Advise(args) => advise::run(app, &args),

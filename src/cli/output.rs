@@ -29,9 +29,9 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
+    pub fn of_terminal() -> Self {
         let width = std::io::stdout().is_terminal().then(|| Table::new().width()).flatten();
-        Self { json, width: width.map(usize::from).filter(|width| *width >= 40) }
+        Self { json: false, width: width.map(usize::from).filter(|width| *width >= 40) }
     }
 
     /// A failure must not stop an edit half way, so it is kept for [`Self::finish`].
@@ -77,7 +77,8 @@ impl Output {
 
     fn fold(self, line: &str, indent: &str) -> String {
         let Some(width) = self.width else { return line.to_owned() };
-        let (mut folded, mut column) = (String::new(), 0);
+        let mut folded = String::new();
+        let mut column = 0;
         for word in line.split_inclusive(' ') {
             if column > indent.len() && column + word.trim_end().chars().count() > width {
                 folded = format!("{}\n{indent}", folded.trim_end());

@@ -29,7 +29,7 @@ pub struct PlanReport {
 }
 
 impl PlanReport {
-    pub fn of(app: &App, plan: &Plan, applied: bool) -> Self {
+    pub fn preview(app: &App, plan: &Plan) -> Self {
         let file = |path, before: bool, after: bool, diff| FileReport {
             path: app.env.show(path),
             action: if !before {
@@ -53,18 +53,18 @@ impl PlanReport {
         let locks = locks.map(|lock| {
             file(&lock.path, lock.before.is_some(), lock.after.is_some(), IndexMap::default())
         });
-        Self { applied, files: edits.chain(locks).collect(), notes: plan.notes.clone() }
+        Self { applied: false, files: edits.chain(locks).collect(), notes: plan.notes.clone() }
     }
 
     /// With the changes to the projects that followed.
     pub fn of_all(app: &App, changed: &Changed, applied: bool) -> Self {
-        let mut report = Self::of(app, &changed.plan, applied);
+        let mut report = Self { applied, ..Self::preview(app, &changed.plan) };
         for (scope, plan) in &changed.followers {
             let project = app.env.show(&scope.root);
             match plan {
                 Ok(plan) if plan.is_empty() => {}
                 Ok(plan) => {
-                    report.files.extend(Self::of(app, plan, true).files);
+                    report.files.extend(Self::preview(app, plan).files);
                     report
                         .notes
                         .extend(plan.notes.iter().map(|note| format!("In {project}: {note}")));

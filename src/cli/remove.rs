@@ -29,7 +29,7 @@ pub fn disable(app: &App, args: &Edit) -> Result<ExitCode> {
     } else {
         "The tools are back. `mcp-triage enable` restores your set-up."
     };
-    finish(app, &changed, !args.dry_run, verdict)
+    finish(app, &changed, verdict)
 }
 
 pub fn uninstall(app: &App, args: &Uninstall) -> Result<ExitCode> {
@@ -67,7 +67,7 @@ pub fn uninstall(app: &App, args: &Uninstall) -> Result<ExitCode> {
     if changed.plan.is_empty() {
         return Ok(say_not_installed(app, &scope));
     }
-    finish(app, &changed, true, "Uninstalled.")
+    finish(app, &changed, "Uninstalled.")
 }
 
 /// The global scope, else the nearest project that has a lock file, else the nearest project.
@@ -104,7 +104,7 @@ fn say_not_installed(app: &App, scope: &Scope) -> ExitCode {
 }
 
 fn confirm(app: &App, plan: &Plan) -> Result<bool> {
-    let report = PlanReport::of(app, plan, false);
+    let report = PlanReport::preview(app, plan);
     report.print_outline(app);
     report.print_notes(app);
     if app.out.json || !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
@@ -125,8 +125,10 @@ fn confirm(app: &App, plan: &Plan) -> Result<bool> {
     Ok(agreed)
 }
 
-fn finish(app: &App, changed: &Changed, applied: bool, verdict: &str) -> Result<ExitCode> {
-    let (plan, mut report) = (&changed.plan, PlanReport::of_all(app, changed, applied));
+fn finish(app: &App, changed: &Changed, verdict: &str) -> Result<ExitCode> {
+    let applied = !app.env.is_dry_run;
+    let plan = &changed.plan;
+    let mut report = PlanReport::of_all(app, changed, applied);
     if !plan.scope.global && is_enabled_globally(app) {
         report.notes.push("The global install still applies here.".to_owned());
     }

@@ -8,6 +8,7 @@ use super::App;
 use super::args::Route;
 use super::list::say_if_no_servers;
 use crate::base::error::Result;
+use crate::mcp::own_tools::Naming;
 use crate::opencode::View;
 use crate::report::{Routes, Way, Wording};
 use crate::route::{Candidate, Decision};
@@ -52,7 +53,7 @@ pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
     let offered = routes.offered_tools(&workspace, &cached);
     let query = args.query.join(" ");
     let answer = routes.answer(&offered, &query);
-    let text = answer.in_full(&Wording::of(&workspace, true), &app.cache);
+    let text = answer.in_full(&Wording::of(&workspace, Naming::Prefixed), &app.cache);
     let candidates = answer
         .candidates
         .iter()

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use super::args::{Serve, Wrap};
 use super::{App, block_on};
 use crate::base::error::{Error, Result};
+use crate::mcp::own_tools::Naming;
 use crate::opencode::Endpoint;
 use crate::opencode::placeholder::Substituted;
 use crate::upstream::ServerSpec;
 
 pub fn serve(app: &App, args: &Serve) -> Result<ExitCode> {
-    block_on(crate::serve::serve(Arc::clone(&app.env), args.prefixed)).map(|()| ExitCode::SUCCESS)
+    let naming = if args.prefixed { Naming::Prefixed } else { Naming::AsListed };
+    block_on(crate::serve::serve(Arc::clone(&app.env), naming)).map(|()| ExitCode::SUCCESS)
 }
 
 pub fn plugin(app: &App) -> Result<ExitCode> {
@@ -57,7 +59,8 @@ pub fn wrap(app: &App, args: Wrap) -> Result<ExitCode> {
         }
     };
     let mut spec = ServerSpec::wrapped(endpoint, &app.env);
-    (spec.start_timeout, spec.idle_timeout) = (args.timeout, args.idle_timeout);
+    spec.start_timeout = args.timeout;
+    spec.idle_timeout = args.idle_timeout;
     let lite = args.lite.then_some(args.always_visible);
     block_on(crate::serve::wrap::wrap(Arc::clone(&app.env), spec, lite)).map(|()| ExitCode::SUCCESS)
 }

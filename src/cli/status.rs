@@ -46,8 +46,8 @@ struct Visibility<'a> {
 pub fn run(app: &App, args: &Status) -> Result<ExitCode> {
     let workspace = Workspace::load(&app.env, View::Project)?;
     let cached = workspace.cached_catalogs(&app.cache);
-    let (routes, savings) =
-        (Routes::of(&workspace, &cached), Savings::now(&workspace, &cached, &app.cache));
+    let routes = Routes::of(&workspace, &cached);
+    let savings = Savings::now(&workspace, &cached, &app.cache);
     let sync = NextSync::of(&workspace, &cached, &app.cache, Launcher::Choose)?;
     let mut overview = Overview::of(&workspace, &routes, &cached, &app.cache, savings, &sync);
     let usage = Usage::of_project(&app.env);

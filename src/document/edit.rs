@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::layout::{Layout, Splice};
+use super::layout::{Layout, Reach, Splice};
 use super::render::{ONE_LINE_DEPTH, quoted};
 use super::{Document, Fault, Map, Member, Node};
 use crate::base::maps::{HashMap, HashSet};
@@ -192,10 +192,12 @@ impl Layout<'_> {
     ) {
         let comma = after.and_then(|member| self.comma_after(&member.node));
         let (anchor, after_line_comment) = match after {
-            Some(member) => {
-                self.past_comments(comma.map_or(member.node.range.end, |at| at + 1), true)
+            Some(member) => self
+                .past_comments(comma.map_or(member.node.range.end, |at| at + 1), Reach::SameLine),
+            None if map.members.is_empty() => {
+                self.past_comments(node.range.start + 1, Reach::AnyLine)
             }
-            None => self.past_comments(node.range.start + 1, !map.members.is_empty()),
+            None => self.past_comments(node.range.start + 1, Reach::SameLine),
         };
         let mut indent = self.indent_of(map).map(str::to_owned);
         if indent.is_none() && after_line_comment {

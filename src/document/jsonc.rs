@@ -34,7 +34,8 @@ fn prepare(text: &str) -> Result<String, Fault> {
     let mut bytes = text.as_bytes().to_vec();
     bytes[..super::bom_length(text)].fill(b' ');
     mend_surrogates(&mut bytes);
-    let (mut region, mut depth) = (Region::Code, 0_usize);
+    let mut region = Region::Code;
+    let mut depth = 0_usize;
     for at in 0..bytes.len() {
         let byte = bytes[at];
         let refuse = |cause: &str| Err(Fault::new(at, cause));

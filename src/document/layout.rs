@@ -5,12 +5,20 @@ use std::ops::Range;
 use super::lexical::Region;
 use super::{Map, Member, Node};
 
+/// How far to look for a comment.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    SameLine,
+    AnyLine,
+}
+
 /// Replaces a span of the text.
 pub type Splice = (Range<usize>, String);
 
 pub fn spliced(text: &str, mut splices: Vec<Splice>) -> String {
     splices.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut result = String::with_capacity(text.len());
+    let mut copied = 0;
     for (range, replacement) in splices {
         result.push_str(&text[copied..range.start.max(copied)]);
         result.push_str(&replacement);
@@ -74,11 +82,13 @@ impl<'a> Layout<'a> {
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
     }
 
-    /// The comment that follows `at`, with only white space between. `same_line` allows no break.
-    fn comment_after(&self, at: usize, same_line: bool) -> Option<Range<usize>> {
+    /// The comment that follows `at`, with only white space between.
+    fn comment_after(&self, at: usize, reach: Reach) -> Option<Range<usize>> {
         let rest = &self.text[at..];
-        let rest =
-            if same_line { rest.trim_start_matches([' ', '\t']) } else { rest.trim_ascii_start() };
+        let rest = match reach {
+            Reach::SameLine => rest.trim_start_matches([' ', '\t']),
+            Reach::AnyLine => rest.trim_ascii_start(),
+        };
         let length = if rest.starts_with("//") || rest.starts_with('#') {
             rest.find(['\r', '\n']).unwrap_or(rest.len())
         } else {
@@ -89,9 +99,9 @@ impl<'a> Layout<'a> {
     }
 
     /// The end of the comments that follow `at`, and whether the last one runs to its line's end.
-    pub fn past_comments(&self, mut at: usize, same_line: bool) -> (usize, bool) {
+    pub fn past_comments(&self, mut at: usize, reach: Reach) -> (usize, bool) {
         let mut ends_line = false;
-        while let Some(comment) = self.comment_after(at, same_line) {
+        while let Some(comment) = self.comment_after(at, reach) {
             ends_line = !self.text[comment.clone()].starts_with("/*");
             at = comment.end;
         }
@@ -100,7 +110,8 @@ impl<'a> Layout<'a> {
 
     /// Where the comma after a value stands, if it has one.
     pub fn comma_after(&self, node: &Node) -> Option<usize> {
-        let rest = self.text[self.past_comments(node.range.end, false).0..].trim_ascii_start();
+        let rest =
+            self.text[self.past_comments(node.range.end, Reach::AnyLine).0..].trim_ascii_start();
         rest.starts_with(',').then(|| self.text.len() - rest.len())
     }
 

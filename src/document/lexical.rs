@@ -42,7 +42,9 @@ impl Region {
 pub fn fill_holes(text: &str, holes: &[Range<usize>]) -> String {
     let mut bytes = text.as_bytes().to_vec();
     let mut holes = holes.iter().peekable();
-    let (mut region, mut open, mut value_due) = (Region::Code, Vec::new(), false);
+    let mut region = Region::Code;
+    let mut open = Vec::new();
+    let mut value_due = false;
     let mut at = 0;
     while at < bytes.len() {
         if let Some(hole) = holes.next_if(|hole| hole.start == at) {

@@ -75,7 +75,8 @@ impl Document {
 
     /// The inverse of [`Self::add_root`]. Returns whether the root was still empty.
     pub fn remove_root(&mut self) -> bool {
-        let (start, root) = (bom_length(&self.text), self.empty_root());
+        let start = bom_length(&self.text);
+        let root = self.empty_root();
         let empty = match self.syntax {
             Syntax::Jsonc(_) => self.text[start..] == root,
             Syntax::FrontMatter => self.text[start..].starts_with(&root),

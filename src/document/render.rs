@@ -54,7 +54,8 @@ impl Layout<'_> {
 
     /// The inside of a map at `depth`, with a line for each member.
     pub fn spread(&self, members: &Tree, indent: &str, depth: usize) -> String {
-        let (eol, inner) = (self.eol, format!("{indent}{}", self.step));
+        let eol = self.eol;
+        let inner = format!("{indent}{}", self.step);
         let line = |(key, value): (&String, _)| {
             format!("{eol}{inner}{}", self.braced_member(key, value, Some(&inner), depth + 1))
         };

@@ -40,7 +40,8 @@ fn sample_patch(text: &str) -> (Patch, Vec<KeyPath>) {
 }
 
 fn with_rules(text: &str, keys: &[&str]) -> String {
-    let (mut document, mut patch) = (Document::new(text, JSONC), Patch::default());
+    let mut document = Document::new(text, JSONC);
+    let mut patch = Patch::default();
     keys.iter().for_each(|key| patch.set(&["tools", key], false));
     document.apply(&patch).unwrap();
     document.text
@@ -178,7 +179,8 @@ proptest! {
 
     #[test]
     fn undo_restores_front_matter_of_any_layout(marked in any_front_matter()) {
-        let (start, end) = (marked.find('«').unwrap(), marked.find('»').unwrap());
+        let start = marked.find('«').unwrap();
+        let end = marked.find('»').unwrap();
         let original = [&marked[..start], &marked[end + '»'.len_utf8()..]].concat();
         let edit = added(&[], json!({ "tools": { "x_*": false } }));
         let edited = marked.replace(['«', '»'], "");

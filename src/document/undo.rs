@@ -45,7 +45,8 @@ impl Document {
             };
             let (later, batch): (Vec<&Edit>, Vec<&Edit>) =
                 waiting.iter().copied().partition(is_blocked);
-            let (layout, mut splices) = (Layout::of(&self.text, &root), Vec::new());
+            let layout = Layout::of(&self.text, &root);
+            let mut splices = Vec::new();
             batch
                 .iter()
                 .for_each(|edit| Remover { layout: &layout }.revert(&root, edit, &mut splices));

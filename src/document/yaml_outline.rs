@@ -100,7 +100,8 @@ impl Reader<'_> {
             let is_sibling = |next: &Line| next.indent <= line.indent;
             let (children, rest) =
                 rest.split_at(rest.iter().position(is_sibling).unwrap_or(rest.len()));
-            let (dash, end) = (line.content.start, line.content.end);
+            let dash = line.content.start;
+            let end = line.content.end;
             let start = self.skip_space(dash + 1).min(end);
             let first = Line { indent: line.indent + start - dash, content: start..end };
             let node = match self.key(&first.content) {
@@ -116,7 +117,8 @@ impl Reader<'_> {
     /// A `[{ ... }, ...]` list of maps that starts at `start`.
     fn bracketed(&self, start: usize, depth: usize) -> Option<Node> {
         self.text[start..].strip_prefix('[')?;
-        let (mut items, mut at) = (Vec::new(), self.skip_space(start + 1));
+        let mut items = Vec::new();
+        let mut at = self.skip_space(start + 1);
         while !self.text[at..].starts_with(']') {
             let item = self.braced(at, depth + 1)?;
             at = self.skip_space(item.range.end);
@@ -133,7 +135,8 @@ impl Reader<'_> {
         if !self.text[start..].starts_with('{') || depth >= MAX_DEPTH {
             return None;
         }
-        let (mut members, mut at) = (Vec::new(), self.skip_space(start + 1));
+        let mut members = Vec::new();
+        let mut at = self.skip_space(start + 1);
         while !self.text[at..].starts_with('}') {
             let (key_range, after_colon) = self.key(&(at..self.text.len()))?;
             let value_start = self.skip_space(after_colon);

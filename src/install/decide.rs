@@ -90,7 +90,8 @@ impl<'a> Decider<'a> {
                             rules.entries().into_iter().filter(|(_, node)| is_variable(node));
                         keys.extend(variable.map(|(key, _)| key.to_owned()));
                     }
-                    None => keys.extend(is_variable(block).then(|| "*".to_owned())),
+                    None if is_variable(block) => keys.push("*".to_owned()),
+                    None => {}
                 }
             }
         }

@@ -107,7 +107,8 @@ pub struct Needs<'a> {
 
 impl Needs<'_> {
     pub fn refuse(&mut self, server: &Server, mode: Mode, why: impl Into<String>) {
-        let (server, why) = (server.name.clone(), why.into());
+        let server = server.name.clone();
+        let why = why.into();
         self.obstacles.push(Obstacle { server, mode, why, stays: mode == Mode::Subagent });
     }
 }

@@ -24,7 +24,8 @@ pub struct FileChange {
 impl FileChange {
     /// A change of a whole file, which has no hunks.
     pub fn whole(path: PathBuf, before: Option<&str>, after: Option<&str>) -> Self {
-        let (before, after) = (before.map(Into::into), after.map(Into::into));
+        let before = before.map(Into::into);
+        let after = after.map(Into::into);
         Self { path, before, after, hunks: IndexMap::default() }
     }
 

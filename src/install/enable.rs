@@ -33,7 +33,8 @@ pub fn check_size(config: &Config) -> Result<()> {
     if config.servers.len() <= MOST_SERVERS {
         return Ok(());
     }
-    let (count, limit) = (thousands(config.servers.len()), thousands(MOST_SERVERS));
+    let count = thousands(config.servers.len());
+    let limit = thousands(MOST_SERVERS);
     Err(Error::new(format!("the config has {count} MCP servers, and the limit is {limit}"))
         .hint("nothing was written; move some to the projects that need them"))
 }
@@ -91,7 +92,8 @@ pub fn enable(inputs: &Inputs, request: &Request) -> Result<Plan> {
 
 /// The last choice. Release 0.1 had none, but kept out of a tracked config what named personal servers.
 fn was_personal(files: &Files) -> bool {
-    let (locks, sharing) = (&files.install.locks, &files.sharing);
+    let locks = &files.install.locks;
+    let sharing = &files.sharing;
     locks.personal.receipt.choices.personal
         || (locks.shared.version == 2
             && sharing.is_committed
@@ -151,7 +153,8 @@ impl<'a> Run<'a> {
 
     fn team_part(&self) -> TeamPart {
         let files = &self.inputs.files;
-        let (lock, sharing) = (&files.install.locks.shared, &files.sharing);
+        let lock = &files.install.locks.shared;
+        let sharing = &files.sharing;
         if !sharing.has_team() {
             return TeamPart::Sync;
         }

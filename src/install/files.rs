@@ -46,7 +46,8 @@ pub fn provide_shared(draft: &mut Draft, launcher: &str) -> Result<()> {
 /// Writes what the team's part does not supply, once the personal receipt is made.
 pub fn provide_personal(draft: &mut Draft, launcher: &str) -> Result<()> {
     let files = draft.files;
-    let (scope, sharing) = (&files.install.scope, &files.sharing);
+    let scope = &files.install.scope;
+    let sharing = &files.sharing;
     let command = OwnedFile::command(files);
     let plugin = OwnedFile::plugin(files, scope.plugin_file());
     let local_plugin = OwnedFile::plugin(files, scope.personal_plugin_file());
@@ -152,7 +153,8 @@ impl<'a> OwnedFile<'a> {
     }
 
     fn listed_prints(&self) -> Vec<&'a String> {
-        let (name, receipts) = (self.name(), self.files.install.locks.receipts());
+        let name = self.name();
+        let receipts = self.files.install.locks.receipts();
         receipts.filter_map(|receipt| receipt.owned_files.get(&name)).flatten().collect()
     }
 

@@ -98,7 +98,8 @@ pub fn server_names(sources: &Sources) -> HashMap<String, &str> {
 impl FoundEntry {
     /// `is_ours` gets the keys that lead from the entry to each of its values.
     fn of(path: KeyPath, node: &Node, is_ours: impl Fn(&[&str], &Node) -> bool) -> Self {
-        let (mut ours, mut users_values) = (Entries::default(), HashSet::default());
+        let mut ours = Entries::default();
+        let mut users_values = HashSet::default();
         for (keys, value) in node.leaves() {
             let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
             if is_ours(&keys, value) {
@@ -252,7 +253,8 @@ fn subagent(
 ) -> FoundSubagent {
     let tools = node.entries_of("tools");
     let text_of = |key: &str| node.get(key).and_then(Node::as_str).map(str::to_owned);
-    let (description, model) = (text_of("description"), text_of("model"));
+    let description = text_of("description");
+    let model = text_of("model");
     let records = servers.iter().flat_map(|stem| known.on(stem));
     let records: Vec<&ServerRecord> = records.filter(|record| record.subagent.is_some()).collect();
     // Without a lock file, a description counts as ours, and so does a model that all share.

@@ -237,7 +237,8 @@ fn doubtful_disables(
     locks: &Locks,
     configs: &[Found],
 ) -> Vec<Doubt> {
-    let (servers, mut doubts) = (server_names(sources), Vec::new());
+    let servers = server_names(sources);
+    let mut doubts = Vec::new();
     for config in configs {
         let file = &sources.list[config.source];
         let may_be_personal =

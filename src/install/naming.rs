@@ -12,6 +12,12 @@ const OBJECT_MEMBERS: [&str; 7] = [
     "valueOf",
 ];
 
+/// Whether a subagent in a project can have this name just as it is.
+pub fn is_usable(name: &str) -> bool {
+    let is_global = false;
+    free_name(name, is_global, &HashSet::default()) == name
+}
+
 /// The server's name, made safe to @-mention. A global one always ends in `-mcp`, which
 /// keeps it clear of the agents of projects that we cannot see.
 pub fn free_name(server: &str, is_global: bool, taken: &HashSet<String>) -> String {

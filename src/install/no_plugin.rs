@@ -61,7 +61,8 @@ impl<'a> WithoutPlugin<'a> {
         namer: &mut Namer,
         needs: &mut Needs<'s>,
     ) {
-        let (stem, covered) = (names::stem(&server.name), self.decider.covered);
+        let stem = names::stem(&server.name);
+        let covered = self.decider.covered;
         if let Some(inherited) = covered.subagents.get(&stem) {
             // An entry of the same name merges with the other install's, and completes its deny list.
             if !inherited.is_closed && self.has_restricted_server_beyond(&inherited.knows) {
@@ -158,7 +159,8 @@ impl<'a> WithoutPlugin<'a> {
         if (self.decider.inputs.signed_in)(&server.name) {
             return Some("it signs in with OAuth; run `mcp-triage login` for it first".to_owned());
         }
-        let (prefix, proxy_tool) = (names::prefix(&server.name), self.router.proxy_tool());
+        let prefix = names::prefix(&server.name);
+        let proxy_tool = self.router.proxy_tool();
         for config in &self.versions {
             let rules = config.top_level.within(&prefix);
             if rules.0.iter().any(|rule| rule.action != Action::Deny) {

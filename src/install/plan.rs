@@ -270,7 +270,8 @@ impl<'a> Draft<'a> {
 
     /// Each with the position of its source.
     fn config_changes(&self) -> Result<Vec<(usize, FileChange)>> {
-        let (mut changes, mut written) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut written = Vec::new();
         let pairs = self.files.sources.list.iter().zip(&self.sources.list);
         for (index, (old, new)) in pairs.enumerate() {
             if old.text() == new.text() || written.contains(&&old.real) {
@@ -280,7 +281,8 @@ impl<'a> Draft<'a> {
                 return Err(old.not_utf8());
             }
             if new.text().is_some_and(|text| text.len() as u64 > MAX_FILE_BYTES) {
-                let (file, limit) = (old.path.display(), MAX_FILE_BYTES >> 20);
+                let file = old.path.display();
+                let limit = MAX_FILE_BYTES >> 20;
                 let message =
                     format!("the edits would make {file} larger than the limit of {limit} MiB");
                 return Err(Error::new(message)
@@ -305,7 +307,8 @@ impl<'a> Draft<'a> {
             (_, Some(receipt)) => receipt.kept_folders.clone_from(&kept),
             (Some(receipt), None) if !sharing.has_team() => receipt.kept_folders.clone_from(&kept),
             (Some(shared), None) if !kept.is_empty() => {
-                let (enabled, kept_folders) = (shared.enabled, kept.clone());
+                let enabled = shared.enabled;
+                let kept_folders = kept.clone();
                 self.personal = Some(Receipt { enabled, kept_folders, ..Receipt::default() });
             }
             (_, None) => {}

@@ -20,7 +20,8 @@ pub fn check(inputs: &Inputs, request: &Request, plan: &Plan, uses_plugin: bool)
         let found =
             obstacles.find(|found| found.server == server.name && found.mode == server.mode);
         let Some(obstacle) = found else { continue };
-        let (name, mode) = (&server.name, server.mode.word());
+        let name = &server.name;
+        let mode = server.mode.word();
         let other = if server.mode == Mode::Proxy { "subagent" } else { "proxy" };
         return Err(Error::new(format!("{name} cannot be in {mode} mode: {}", obstacle.why))
             .hint(format!("nothing was written; try {other} or direct mode")));
@@ -52,7 +53,8 @@ fn obstacle_to_joining(inputs: &Inputs, plan: &Plan, server: &str, group: &str) 
 
 /// Our edits must not land where OpenCode would skip them, or beside rules that it skips.
 fn check_nothing_is_skipped(inputs: &Inputs, plan: &Plan) -> Result<()> {
-    let (sources, scope) = (&inputs.files.sources.list, &inputs.files.install.scope);
+    let sources = &inputs.files.sources.list;
+    let scope = &inputs.files.install.scope;
     let is_in_the_way = |skip: &&Skip| {
         let source = &sources[skip.source];
         let is_unread = source.format == Format::Json && source.outline().is_none();
@@ -98,7 +100,8 @@ pub fn notes(inputs: &Inputs) -> Vec<String> {
 
 /// What the user should know about a takeover.
 pub fn takeover_notes(inputs: &Inputs) -> Vec<String> {
-    let (install, sources) = (inputs.files.install, inputs.files.sources);
+    let install = inputs.files.install;
+    let sources = inputs.files.sources;
     let mut notes = Vec::new();
     if install.takes_over {
         notes.push(TOOK_OVER.to_owned());

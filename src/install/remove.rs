@@ -59,8 +59,8 @@ pub(super) fn take_out(draft: &mut Draft, part: Part, removal: Removal) -> Resul
     }
     let mut kept: BTreeMap<usize, Entries> = BTreeMap::new();
     for config in files.configs_of(part) {
-        let (file, entries) =
-            (files.name_of(config.source), kept.entry(config.source).or_default());
+        let file = files.name_of(config.source);
+        let entries = kept.entry(config.source).or_default();
         match &config.router {
             Some(router) if removal == Removal::Disable => entries.append(router.ours.clone()),
             Some(router) if router.is_edited => {

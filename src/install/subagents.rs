@@ -232,7 +232,8 @@ fn is_allowed_to_all(decider: &Decider, tool: &str) -> bool {
 }
 
 pub fn profile_of(server: &Server, catalog: Option<&Catalog>) -> Option<&'static Profile> {
-    let (host, product) = (server.endpoint.host(), catalog.and_then(Catalog::product_name));
+    let host = server.endpoint.host();
+    let product = catalog.and_then(Catalog::product_name);
     Profile::recognise(&Clues {
         name: &server.name,
         command: server.endpoint.command(),

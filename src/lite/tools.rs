@@ -41,7 +41,8 @@ impl LiteTools {
     }
 
     fn new(tools: &[Tool], always_visible: &[String]) -> Self {
-        let (mut visible, mut items) = (Vec::new(), Vec::new());
+        let mut visible = Vec::new();
+        let mut items = Vec::new();
         for tool in tools {
             let is_wanted = tool.is_always_visible() || always_visible.contains(&tool.name);
             // A tool named like one of our two can only be reached through `execute`.

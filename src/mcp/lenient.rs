@@ -25,9 +25,11 @@ pub(super) fn read_leniently(text: &str) -> Result<Value, String> {
 
 /// How deep JSON5 text goes. Brackets in strings and comments do not count.
 fn nesting(mut text: &str) -> usize {
-    let (mut depth, mut deepest) = (0_usize, 0);
+    let mut depth = 0_usize;
+    let mut deepest = 0;
     while let Some(at) = text.find(['{', '[', '}', ']', '"', '\'', '/']) {
-        let (mark, rest) = (text.as_bytes()[at], &text[at + 1..]);
+        let mark = text.as_bytes()[at];
+        let rest = &text[at + 1..];
         let mut escaped = false;
         let skipped = match mark {
             b'"' | b'\'' => rest

@@ -9,9 +9,19 @@ pub const PROXY: &str = "mcp_proxy";
 pub const SEARCH: &str = "search";
 pub const EXECUTE: &str = "execute";
 
-/// OpenCode puts the server's name in front, so under the name `triage` this too reads `triage_mcp`.
-pub fn router_name(prefixed: bool) -> &'static str {
-    if prefixed { "mcp" } else { "triage_mcp" }
+/// How a client shows our tools to its model.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Naming {
+    /// With the server's name in front, as OpenCode does. The tool `mcp` then reads `triage_mcp`.
+    Prefixed,
+    AsListed,
+}
+
+pub fn router_name(naming: Naming) -> &'static str {
+    match naming {
+        Naming::Prefixed => "mcp",
+        Naming::AsListed => "triage_mcp",
+    }
 }
 
 fn tool(name: &str, description: &str, properties: Value, required: &[&str]) -> Option<Tool> {
@@ -25,9 +35,9 @@ fn tool(name: &str, description: &str, properties: Value, required: &[&str]) -> 
 }
 
 /// What `serve` lists.
-pub fn served(prefixed: bool, with_proxy: bool) -> Vec<Tool> {
+pub fn served(naming: Naming, with_proxy: bool) -> Vec<Tool> {
     let router = tool(
-        router_name(prefixed),
+        router_name(naming),
         "MCP tools are not listed here. Describe a task to learn which subagent or call can do it. \"reload\" syncs the config.",
         json!({ "query": { "type": "string" } }),
         &["query"],
@@ -109,7 +119,8 @@ mod tests {
 
     #[test]
     fn the_proxy_tool_fits_in_250_tokens() {
-        let proxy = &super::served(true, true)[2];
+        let with_proxy = true;
+        let proxy = &super::served(super::Naming::Prefixed, with_proxy)[2];
         let size = Counter::load().unwrap().size(&tool_on_the_wire("triage_mcp_proxy", proxy));
         assert!((100..=250).contains(&size.tokens), "{size:?}");
     }

@@ -108,7 +108,8 @@ impl<'a> Reader<'a> {
 
     fn follow(&mut self, reference: &str) -> Option<&'a str> {
         let pointer = percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?;
-        let (mut text, mut passed) = (self.root, String::new());
+        let mut text = self.root;
+        let mut passed = String::new();
         for step in pointer.split('/').skip(1) {
             let object = self.objects.entry(passed.clone()).or_insert_with(|| members_of(text));
             text = object.get(&step.replace("~1", "/").replace("~0", "~"))?.get();

@@ -247,7 +247,8 @@ impl<'a> Writer<'a> {
     }
 
     fn values(&mut self, values: &[&RawValue]) -> String {
-        let (mut literals, mut length) = (Vec::new(), 0);
+        let mut literals = Vec::new();
+        let mut length = 0;
         for value in values {
             length += value.get().len() + 1;
             if length > LONGEST_LIST_OF_VALUES {

@@ -67,7 +67,8 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn for_version_1(&mut self, view: View) {
-        let (env, global) = (self.env, Scope::global(self.env).root);
+        let env = self.env;
+        let global = Scope::global(self.env).root;
         let project = if view == View::Project { project_folders(env) } else { Vec::new() };
         let level_of =
             |folder: &Path| if env.home.starts_with(folder) { Level::User } else { Level::Project };
@@ -231,7 +232,8 @@ impl Finder<'_> {
 
     fn read(&mut self, path: &Path) -> Result<Option<(String, bool)>> {
         if self.bytes_read > MOST_BYTES && path.exists() {
-            let (file, limit) = (path.display(), MOST_BYTES >> 20);
+            let file = path.display();
+            let limit = MOST_BYTES >> 20;
             return Err(Error::new(format!(
                 "{file} was not read: the configs and agents together are over the limit of {limit} MiB"
             ))

@@ -21,7 +21,8 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
 }
 
 fn find(text: &str, opener: &str) -> Vec<Range<usize>> {
-    let (mut spans, mut from) = (Vec::new(), 0);
+    let mut spans = Vec::new();
+    let mut from = 0;
     while let Some(start) = text[from..].find(opener).map(|at| from + at) {
         let name = start + opener.len();
         let Some(length) = text[name..].find('}') else { break };
@@ -119,7 +120,9 @@ fn paste(
     opener: &str,
     mut value: impl FnMut(&str, usize) -> Result<Option<String>, String>,
 ) -> Result<(String, Round), Fault> {
-    let (mut filled, mut round, mut copied) = (String::new(), Round::default(), 0);
+    let mut filled = String::new();
+    let mut round = Round::default();
+    let mut copied = 0;
     for span in find(text, opener) {
         let found = value(&text[span.start + opener.len()..span.end - 1], span.start);
         let Some(value) = found.map_err(|cause| Fault::new(span.start, cause))? else { continue };

@@ -259,7 +259,8 @@ impl<'a> Adviser<'a> {
         if !self.knows_habits() || !self.server.hidden || !self.workspace.setup.has_plugin {
             return None;
         }
-        let (sessions, all) = (self.sessions_of(tool), self.usage.sessions);
+        let sessions = self.sessions_of(tool);
+        let all = self.usage.sessions;
         let is_worth_it =
             sessions > all / 2 && tokens <= LARGEST_PIN_TOKENS && self.heavy_results().is_none();
         let (change, effect) = match self.setup.choices.pins.get(tool) {
@@ -280,8 +281,10 @@ impl<'a> Adviser<'a> {
 
     /// The subagent is there already, and only the model's habit can change.
     fn on_heavy_results(&self) -> Option<Advice> {
-        let (name, tokens) = (&self.server.name, self.heavy_results()?);
-        let (subagent, tool) = (self.setup.subagent.as_ref()?, &self.results?.dearest_tool);
+        let name = &self.server.name;
+        let tokens = self.heavy_results()?;
+        let subagent = self.setup.subagent.as_ref()?;
+        let tool = &self.results?.dearest_tool;
         Some(Advice {
             server: Some(name.clone()),
             servers: vec![name.clone()],

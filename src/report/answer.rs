@@ -40,7 +40,8 @@ pub struct Wording<'a> {
 }
 
 impl<'a> Wording<'a> {
-    pub fn of(workspace: &'a Workspace, is_prefixed: bool) -> Self {
+    pub fn of(workspace: &'a Workspace, naming: own_tools::Naming) -> Self {
+        let is_prefixed = naming == own_tools::Naming::Prefixed;
         Self { workspace, dialect: workspace.dialect(), is_prefixed }
     }
 

@@ -27,7 +27,8 @@ pub fn obstacle_notes<'a>(obstacles: impl Iterator<Item = &'a Obstacle>) -> Vec<
 /// Where something of the user's has a name or a spelling that is also ours. That happens to a
 /// teammate, whose own files `enable` did not see.
 pub fn clash_notes(workspace: &Workspace, setup: &Setup) -> Vec<String> {
-    let (config, mut notes) = (&workspace.baseline, Vec::new());
+    let config = &workspace.baseline;
+    let mut notes = Vec::new();
     let file_of = |source: usize| workspace.env.show(&workspace.sources.list[source].path);
     for agent in config.agents.values() {
         let Some((ours, place)) = setup.subagents.get(&agent.key).zip(agent.places.last()) else {

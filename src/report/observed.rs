@@ -68,7 +68,8 @@ impl Saved {
         let verb = if self.tokens_saved < 0 { "cost" } else { "saved" };
         let tokens = self.tokens_saved.unsigned_abs();
         let each = thousands(tokens.checked_div(self.requests)? as usize);
-        let (tokens, requests) = (tokens as usize, self.requests as usize);
+        let tokens = tokens as usize;
+        let requests = self.requests as usize;
         Some(format!(
             "Seen: triage {verb} {} in {} ({each} each).",
             counted(tokens, "token"),

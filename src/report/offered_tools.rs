@@ -94,7 +94,8 @@ impl OfferedTools {
     /// A name that calls this very tool through the proxy.
     pub fn shown_name(&self, server: &str, tool: &str) -> String {
         let shared = self.shared_names.get_or_init(|| {
-            let (mut seen, mut shared) = (HashSet::default(), HashSet::default());
+            let mut seen = HashSet::default();
+            let mut shared = HashSet::default();
             for ServerTools { server, tools, .. } in &self.servers {
                 let bare_names: HashSet<&str> = tools.iter().map(|tool| &*tool.name).collect();
                 for tool in tools {

@@ -49,7 +49,8 @@ impl Routes {
         cached: &CachedCatalogs,
         is_loaded: impl Fn(&str) -> bool,
     ) -> Self {
-        let (config, setup) = (&workspace.baseline, &workspace.setup);
+        let config = &workspace.baseline;
+        let setup = &workspace.setup;
         let dangers = no_plugin::unsafe_subagents(config, setup);
         let description_of = |server: &Server, given: Option<&String>| match given {
             Some(text) => one_line(text, 200),
@@ -108,7 +109,8 @@ impl Routes {
 
     /// The tools that can be called by these routes.
     pub fn offered_tools(&self, workspace: &Workspace, cached: &CachedCatalogs) -> OfferedTools {
-        let (config, policy) = (&workspace.baseline, workspace.proxy_policy(|_| false));
+        let config = &workspace.baseline;
+        let policy = workspace.proxy_policy(|_| false);
         let tools_of = |server: &Server| {
             self.ways_to(&server.name).next()?;
             let sight = Sight::of(workspace, &workspace.setup, server);

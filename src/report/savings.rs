@@ -96,7 +96,8 @@ impl Savings {
         let behind = |proxy| {
             sights.iter().filter(move |(_, sight)| sight.proxy == Some(proxy) && !sight.is_denied)
         };
-        let tools = own_tools::served(true, behind(Proxy::Serve).next().is_some());
+        let with_proxy = behind(Proxy::Serve).next().is_some();
+        let tools = own_tools::served(own_tools::Naming::Prefixed, with_proxy);
         let catalog = Catalog { tools, ..Catalog::default() };
         if setup.has_router {
             let name = &setup.router.name;
@@ -111,7 +112,8 @@ impl Savings {
                 subagent_on_the_wire(&ours.name, ours.description.as_deref().unwrap_or_default())
             })
             .collect();
-        let (mut with_subagent, mut without_subagent) = (Vec::new(), Vec::new());
+        let mut with_subagent = Vec::new();
+        let mut without_subagent = Vec::new();
         for (name, sight) in behind(Proxy::Plugin) {
             match sight.subagent {
                 Some(_) => with_subagent.push(names::stem(name)),
@@ -144,7 +146,8 @@ impl Savings {
 
     /// The saving as a clause, such as "saves 1,200 tokens a turn (1,500 down to 300)".
     pub fn clause(&self) -> String {
-        let (net, after) = (self.net_tokens(), self.remaining.tokens + self.overhead.tokens);
+        let net = self.net_tokens();
+        let after = self.remaining.tokens + self.overhead.tokens;
         let (verb, direction) = if net < 0 { ("costs", "up") } else { ("saves", "down") };
         let amount = thousands(net.unsigned_abs() as usize);
         format!(

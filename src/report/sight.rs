@@ -27,8 +27,10 @@ pub enum Proxy {
 
 impl<'a> Sight<'a> {
     pub fn of(workspace: &Workspace, setup: &'a Setup, server: &Server) -> Self {
-        let (config, state) = (&workspace.baseline, &setup.servers[&server.name]);
-        let (main, prefix) = (config.main_agent(), names::prefix(&server.name));
+        let config = &workspace.baseline;
+        let state = &setup.servers[&server.name];
+        let main = config.main_agent();
+        let prefix = names::prefix(&server.name);
         let subagent = state.subagent.as_ref().and_then(|name| setup.subagents.get(name));
         let subagent = subagent.filter(|subagent| {
             main.may_delegate_to(&subagent.name)

@@ -93,7 +93,8 @@ impl Overview {
         savings: Savings,
         NextSync { scope, plan }: &NextSync,
     ) -> Self {
-        let (setup, enabled) = (&workspace.setup, workspace.is_enabled(scope));
+        let setup = &workspace.setup;
+        let enabled = workspace.is_enabled(scope);
         let obstacles =
             plan.as_ref().ok().filter(|_| enabled).map_or(&[][..], |plan| &plan.obstacles);
         let costs = costs(workspace, cached);
@@ -218,7 +219,8 @@ fn placeholder_note(
 
 fn state(workspace: &Workspace) -> String {
     let describe = |install: &Install| {
-        let (locks, folder) = (&install.locks, workspace.env.show(&install.scope.root));
+        let locks = &install.locks;
+        let folder = workspace.env.show(&install.scope.root);
         let place = if install.scope.global {
             "globally".to_owned()
         } else if folder == "." {

@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::cues;
 use super::evidence::Evidence;
 use super::index::Index;
-use super::keywords::{self, Keywords};
+use super::keywords::{self, Keywords, Points};
 use super::ordinary_talk::is_ordinary_talk;
 use super::query::Query;
 use super::search::{Scored, ToolHit};
+use super::target::Target;
 
 const EVIDENCE_POINTS: f64 = 60.0;
 const DECISIVE_LEAD: f64 = 30.0;
@@ -22,14 +23,6 @@ const LEAST_MATCHED: f64 = 0.4;
 const RIVAL_SHARE: f64 = 0.6;
 /// Ordinary talk can earn nearly this much from words that a catalog happens to use.
 const CHANCE_POINTS: f64 = 85.0;
-
-/// A subagent that a task can be routed to.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Target {
-    pub agent: String,
-    pub description: String,
-    pub servers: Vec<String>,
-}
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -68,12 +61,6 @@ pub struct Candidate {
     pub tools: Vec<ToolHit>,
     /// The tools that find the IDs which the first of those needs.
     pub finders: Vec<ToolHit>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Points {
-    pub reason: String,
-    pub points: f64,
 }
 
 impl Index {

@@ -3,11 +3,23 @@
 use std::ops::Range;
 
 use super::bm25::{Document, Field};
-use super::index::ServerDoc;
+use super::profiles::Profile;
 use super::vocabulary::{Reader, Term};
 use crate::base::text::first_sentence;
 use crate::mcp::catalog::Tool;
 use crate::mcp::parameters::Parameter;
+
+/// What is known about one server.
+#[derive(Clone)]
+pub struct ServerDoc<'a> {
+    pub name: &'a str,
+    /// The user's description of it.
+    pub description: Option<&'a str>,
+    pub profile: Option<&'static Profile>,
+    pub instructions: Option<&'a str>,
+    /// The tools that may be offered; empty if the server is not cached.
+    pub tools: Vec<&'a Tool>,
+}
 
 pub const TOOL_FIELDS: [Field; 6] = [
     Field::new(3.0, 0.6), // name
@@ -39,14 +51,16 @@ pub fn of_tool(
     let description = tool.description().trim_start();
     let summary = first_sentence(description);
     let details = description.strip_prefix(summary).unwrap_or(description);
-    let (mut parameter_names, mut parameter_details) = (Vec::new(), Vec::new());
+    let mut parameter_names = Vec::new();
+    let mut parameter_details = Vec::new();
     for parameter in parameters {
         for name in std::iter::once(&parameter.name).chain(&parameter.choices) {
             parameter_names.extend(reader.identifier(name));
         }
         parameter_details.extend(reader.prose(&parameter.description));
     }
-    let (name, summary) = (reader.identifier(&tool.name), reader.prose(summary));
+    let name = reader.identifier(&tool.name);
+    let summary = reader.prose(summary);
     [
         reader.with_pairs(name),
         server_name.to_vec(),

@@ -5,27 +5,14 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::bm25::Corpus;
-use super::decision::Target;
-use super::documents::{self, SERVER_FIELDS, SERVER_SATURATION, TOOL_FIELDS, TOOL_SATURATION};
-use super::keywords::TargetWords;
-use super::profiles::Profile;
+use super::documents::{
+    self, SERVER_FIELDS, SERVER_SATURATION, ServerDoc, TOOL_FIELDS, TOOL_SATURATION,
+};
 use super::query::Query;
-use super::search::comparable;
+use super::target::{Target, TargetWords};
 use super::tool_facts::{self, ToolFacts};
 use super::vocabulary::{Reader, Term, Vocabulary};
-use crate::mcp::catalog::Tool;
-
-/// What is known about one server.
-#[derive(Clone)]
-pub struct ServerDoc<'a> {
-    pub name: &'a str,
-    /// The user's description of it.
-    pub description: Option<&'a str>,
-    pub profile: Option<&'static Profile>,
-    pub instructions: Option<&'a str>,
-    /// The tools that may be offered; empty if the server is not cached.
-    pub tools: Vec<&'a Tool>,
-}
+use super::words::comparable;
 
 /// Servers and tools are known by their positions in `servers` and `tools`.
 pub struct Index {
@@ -35,7 +22,7 @@ pub struct Index {
     pub(super) server_corpus: Corpus,
     pub(super) tool_corpus: Corpus,
     /// The first targets that were routed to, ready to compare. Callers keep asking about the same.
-    pub(super) usual_targets: OnceLock<(Vec<Target>, Arc<[TargetWords]>)>,
+    usual_targets: OnceLock<(Vec<Target>, Arc<[TargetWords]>)>,
     positions: HashMap<String, usize>,
     /// For each term, how many servers use it as an ordinary word.
     plain_user_counts: Vec<u32>,
@@ -50,7 +37,7 @@ pub(super) struct IndexedServer {
     pub name_terms: Vec<Term>,
     /// The terms of the products that its tools are named for.
     pub products: Vec<Term>,
-    /// See [`Profile::only_when_named`].
+    /// See [`super::Profile::only_when_named`].
     pub only_when_named: bool,
     pub tools: Range<usize>,
     /// The terms that its tools' descriptions use as ordinary words, sorted.
@@ -144,6 +131,20 @@ impl Index {
 
     pub(super) fn position(&self, server: &str) -> Option<usize> {
         self.positions.get(server).copied()
+    }
+
+    pub(super) fn words_of(&self, targets: &[Target]) -> Arc<[TargetWords]> {
+        let read = |target: &Target| {
+            let servers: Vec<usize> =
+                target.servers.iter().filter_map(|server| self.position(server)).collect();
+            let aliases: Vec<&String> =
+                servers.iter().flat_map(|&server| &self.servers[server].aliases).collect();
+            TargetWords::new(target, servers, &aliases)
+        };
+        let read_all = || targets.iter().map(read).collect();
+        let (usual_targets, usual) =
+            self.usual_targets.get_or_init(|| (targets.to_vec(), read_all()));
+        if usual_targets == targets { Arc::clone(usual) } else { read_all() }
     }
 
     pub(super) fn tools_of(&self, server: usize) -> &[IndexedTool] {

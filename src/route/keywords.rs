@@ -1,11 +1,10 @@
 //! Keyword points: query words found in a subagent's name, its servers' names and its description.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use super::decision::{Points, Target};
 use super::index::Index;
 use super::query::{Query, Word};
+use super::target::{Name, Target, TargetWords};
 use super::{cues, words};
 
 const WHOLE_WORD: f64 = 15.0;
@@ -22,8 +21,11 @@ const STOP_WORD_NAME: f64 = 0.1;
 /// What is left of a word's points when the rest of the name is missing.
 const PART_OF_NAME: f64 = 0.5;
 
-/// Words in a name that tell no server from another.
-const NAME_FILLERS: [&str; 6] = ["server", "servers", "tool", "tools", "api", "agent"];
+#[derive(Clone, Debug, PartialEq)]
+pub struct Points {
+    pub reason: String,
+    pub points: f64,
+}
 
 /// One target's keyword points.
 #[derive(Default)]
@@ -44,61 +46,6 @@ struct Mention {
     names_it: bool,
 }
 
-/// A name as the words that someone would say for it.
-struct Name {
-    words: Vec<String>,
-    /// An alias counts only if all of it is said.
-    is_alias: bool,
-}
-
-impl Name {
-    fn new(name: &str, is_alias: bool) -> Self {
-        let mut words = words::of_identifier(name);
-        let tells = |word: &String| !words::is_stop_word(word) && !NAME_FILLERS.contains(&&**word);
-        if !is_alias && words.iter().any(tells) {
-            words.retain(tells);
-        }
-        Self { words, is_alias }
-    }
-}
-
-/// A target's names and description, ready to compare.
-pub struct TargetWords {
-    servers: Vec<usize>,
-    agent_names: Vec<Name>,
-    server_names: Vec<Name>,
-    /// Its folded words.
-    description: Vec<String>,
-}
-
-impl TargetWords {
-    fn new(target: &Target, index: &Index) -> Self {
-        let positions = target.servers.iter().map(|server| index.position(server));
-        let servers: Vec<usize> = positions.flatten().collect();
-        let aliases = servers.iter().flat_map(|&server| &index.servers[server].aliases);
-        let aliases = aliases.map(|alias| Name::new(alias, true));
-        let names = target.servers.iter().map(|name| Name::new(name, false));
-        let mut agent_names = vec![Name::new(&target.agent, false)];
-        // A subagent that stands for one server answers to all of that server's names.
-        if target.servers.len() == 1 {
-            agent_names.extend(aliases.clone());
-        }
-        Self {
-            agent_names,
-            server_names: names.chain(aliases).collect(),
-            description: words::split(&words::fold(&target.description))
-                .map(|token| token.text.to_owned())
-                .collect(),
-            servers,
-        }
-    }
-
-    fn name_words(&self) -> impl Iterator<Item = &String> {
-        let names = self.agent_names.iter().chain(&self.server_names);
-        names.flat_map(|name| &name.words)
-    }
-}
-
 struct Scorer<'a> {
     query: &'a Query<'a>,
     index: &'a Index,
@@ -108,11 +55,7 @@ struct Scorer<'a> {
 
 /// The keyword points of each target, in the targets' order.
 pub fn score(query: &Query, targets: &[Target], index: &Index) -> Vec<Keywords> {
-    let read = || {
-        targets.iter().map(|target| TargetWords::new(target, index)).collect::<Arc<[TargetWords]>>()
-    };
-    let (usual_targets, usual) = index.usual_targets.get_or_init(|| (targets.to_vec(), read()));
-    let target_words = if usual_targets == targets { Arc::clone(usual) } else { read() };
+    let target_words = index.words_of(targets);
     let scorer = Scorer { query, index, near_misses: near_misses(query, &target_words, index) };
     let mut scores: Vec<Keywords> =
         target_words.iter().map(|target| scorer.names(target)).collect();

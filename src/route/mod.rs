@@ -7,7 +7,7 @@
 //! | Text becomes words | `words`, `vocabulary`, `thesaurus` |
 //! | Catalogs become an index | `index`, from `documents`, `tool_facts`, `profiles` and `bm25` |
 //! | A task becomes a query | `query`, with its `concepts`, `values`, `action` and `cues` |
-//! | The query is weighed against the index | `evidence`, `keywords` |
+//! | The query is weighed against the index | `evidence`, `exact_names`; `keywords` for each `target` |
 //! | Which tools? | `search`, `pattern`, `finders` |
 //! | Which subagent? | `decision`, `ordinary_talk` |
 //! | Which tools, unasked, for a chat message? | `hint` |
@@ -22,6 +22,7 @@ mod decision;
 mod describe;
 mod documents;
 mod evidence;
+mod exact_names;
 mod finders;
 mod hint;
 mod index;
@@ -33,6 +34,7 @@ mod query;
 #[cfg(test)]
 mod samples;
 mod search;
+mod target;
 #[cfg(test)]
 mod tests;
 mod thesaurus;
@@ -41,10 +43,13 @@ mod values;
 mod vocabulary;
 mod words;
 
-pub use decision::{Candidate, Decision, Points, Routing, Target};
+pub use decision::{Candidate, Decision, Routing};
 pub use describe::{describe, is_placeholder_description, is_plain_description};
+pub use documents::ServerDoc;
 pub use hint::{Detail, HintedTool};
-pub use index::{Index, ServerDoc};
+pub use index::Index;
+pub use keywords::Points;
 pub use pattern::{BadPattern, search_regex};
 pub use profiles::{Clues, Profile};
 pub use search::ToolHit;
+pub use target::Target;

@@ -2,7 +2,7 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::index::ServerDoc;
+use super::documents::ServerDoc;
 use super::search::ToolHit;
 use crate::mcp::catalog::Tool;
 use crate::mcp::parameters::Parameter;

@@ -40,7 +40,7 @@ fn keyword_points_are_three_three_and_one() {
 }
 
 #[test]
-fn a_lead_of_thirty_routes_and_less_does_not() {
+fn it_takes_a_lead_of_thirty_to_route() {
     let targets = [target("a1", "quokka wombat", &[]), target("b1", "dingo", &[])];
     let decision = |query| Index::build(&[]).route(query, &targets).decision;
     assert_eq!(decision("quokka wombat"), Decision::Routed);
@@ -148,7 +148,7 @@ fn greetings_and_coding_chores_match_no_server() {
 }
 
 #[test]
-fn a_group_answers_for_its_servers_and_others_are_left_out() {
+fn a_group_answers_for_just_its_servers() {
     let targets =
         [target("work", "", &["github", "tracker"]), target("browser-mcp", "", &["browser"])];
     let index = Setup::cached().index();
@@ -214,9 +214,13 @@ fn an_exact_tool_name_comes_first() {
 }
 
 #[test]
-fn search_keeps_to_the_server_and_the_limit() {
+fn search_keeps_to_the_server() {
     assert!(search("issue", Some("tracker")).iter().all(|hit| hit.starts_with("tracker/")));
     assert!(search("issue", Some("missing")).is_empty());
+}
+
+#[test]
+fn search_keeps_to_the_limit() {
     let index = Setup::cached().index();
     assert_eq!(index.search("issue", None, 2), index.search("issue", None, usize::MAX)[..2]);
     assert!(index.search("issue", None, 0).is_empty());

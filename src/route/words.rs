@@ -190,6 +190,11 @@ pub fn is_typo_of(typed: &str, word: &str) -> bool {
         && strsim::osa_distance(typed, word) == 1
 }
 
+/// A name with case and the choice of separator taken out.
+pub fn comparable(name: &str) -> String {
+    fold(name.trim()).replace(['-', '.', '/'], "_")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

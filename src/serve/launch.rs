@@ -24,7 +24,8 @@ impl Launch {
         if workspace.dialect().reloads_config() {
             return Self { is_current: true, ..Self::default() };
         }
-        let (setup, proxy_tool) = (&workspace.setup, workspace.setup.router.proxy_tool());
+        let setup = &workspace.setup;
+        let proxy_tool = workspace.setup.router.proxy_tool();
         let agents = workspace.baseline.tool_users();
         let callers = agents.filter(|agent| agent.rules.call(&proxy_tool) != Action::Deny);
         let is_out_of_reach =

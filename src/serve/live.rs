@@ -14,6 +14,7 @@ use crate::base::maps::HashMap;
 use crate::base::watch::{Watch, Watcher};
 use crate::install::Lock;
 use crate::mcp::catalog::Verbatim;
+use crate::mcp::own_tools::Naming;
 use crate::offer::Conversation;
 use crate::opencode::View;
 use crate::upstream::cache::Cache;
@@ -25,7 +26,7 @@ const PAUSE_BETWEEN_CONVERSATIONS: Duration = Duration::from_secs(600);
 
 pub struct Live {
     pub gateway: Arc<Gateway>,
-    pub prefixed: bool,
+    pub naming: Naming,
     pub client: Client,
     /// What we tell servers: our client's name, and what it can be asked.
     hello: OnceLock<Verbatim>,
@@ -39,13 +40,13 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(env: Arc<Env>, prefixed: bool) -> Arc<Self> {
+    pub fn new(env: Arc<Env>, naming: Naming) -> Arc<Self> {
         let cache = Arc::new(Cache::new(&env));
         let gateway = Gateway::new(env, cache);
         Arc::new(Self {
             client: Client::new(gateway.backlog.clone()),
             gateway,
-            prefixed,
+            naming,
             hello: OnceLock::new(),
             sync_problem: OnceLock::new(),
             launch: OnceLock::new(),

@@ -22,15 +22,15 @@ use start_up::StartUp;
 use crate::base::env::Env;
 use crate::mcp::catalog::Verbatim;
 use crate::mcp::fields::ToolCall;
-use crate::mcp::own_tools;
+use crate::mcp::own_tools::{self, Naming};
 use crate::mcp::results::{answer, refusal};
 use crate::upstream::{Message, Reply};
 
 const INVALID_PARAMS: i64 = -32602;
 
 /// Serves on stdin and stdout until the client leaves or we are told to stop.
-pub async fn serve(env: Arc<Env>, prefixed: bool) {
-    let live = Live::new(env, prefixed);
+pub async fn serve(env: Arc<Env>, naming: Naming) {
+    let live = Live::new(env, naming);
     let front = Arc::new(Front { live: Arc::clone(&live), start_up: StartUp::default() });
     connection::run(&live.client, Arc::clone(&front)).await;
     front.start_up.begin(&live);
@@ -39,7 +39,7 @@ pub async fn serve(env: Arc<Env>, prefixed: bool) {
 
 /// Answers the OpenCode plugin on stdin and stdout.
 pub async fn help_plugin(env: Arc<Env>) {
-    let live = Live::new(env, true);
+    let live = Live::new(env, Naming::Prefixed);
     connection::run(&live.client, Arc::new(plugin::PluginHelper::new(Arc::clone(&live)))).await;
     live.gateway.shut_down().await;
 }
@@ -52,12 +52,13 @@ struct Front {
 impl Front {
     async fn call(&self, ToolCall { name, arguments, meta }: ToolCall) -> Reply {
         self.start_up.has_read_config().await;
-        let (live, fields) = (&self.live, arguments.unwrap_or_default());
+        let live = &self.live;
+        let fields = arguments.unwrap_or_default();
         let as_result = |text| Verbatim::of(&answer(text));
         let outcome = match name.as_str() {
             own_tools::PROXY => proxy::handle(live, &fields, meta).await,
             own_tools::STATS => router::stats(live).map(as_result),
-            name if name == own_tools::router_name(live.prefixed) => {
+            name if name == own_tools::router_name(live.naming) => {
                 Box::pin(router::triage(live, &fields)).await.map(as_result)
             }
             _ => return Message::error(INVALID_PARAMS, "there is no such tool"),
@@ -76,7 +77,7 @@ impl Handler for Front {
                 Ok(greeting)
             }
             "tools/list" => Ok(Verbatim::of(
-                &json!({ "tools": own_tools::served(self.live.prefixed, self.live.has_proxy()) }),
+                &json!({ "tools": own_tools::served(self.live.naming, self.live.has_proxy()) }),
             )),
             "tools/call" => match params.and_then(|params| params.parse()) {
                 Some(call) => self.call(call).await,

@@ -23,7 +23,9 @@ pub struct ProxyTools {
 impl ProxyTools {
     pub fn of(workspace: &Workspace, cached: &CachedCatalogs, launch: &Launch) -> Self {
         let policy = workspace.proxy_policy(|agent| launch.callers.contains(&agent.key));
-        let (mut servers, mut specs, mut items) = (Vec::new(), Vec::new(), Vec::new());
+        let mut servers = Vec::new();
+        let mut specs = Vec::new();
+        let mut items = Vec::new();
         for server in workspace.servers().filter(|server| {
             workspace.setup.is_behind_proxy(&server.name) || launch.proxied.contains(&server.name)
         }) {

@@ -35,10 +35,12 @@ pub async fn triage(live: &Arc<Live>, fields: &Fields) -> Result<String> {
         }
         return report;
     }
-    let (launch, snapshot) = (live.launch(), live.snapshot()?);
-    let (workspace, cache) = (&snapshot.workspace, &live.gateway.cache);
+    let launch = live.launch();
+    let snapshot = live.snapshot()?;
+    let workspace = &snapshot.workspace;
+    let cache = &live.gateway.cache;
     let answer = snapshot.routes(launch).answer(snapshot.offered_tools(launch), query);
-    let mut lines = vec![answer.in_full(&Wording::of(workspace, live.prefixed), cache)];
+    let mut lines = vec![answer.in_full(&Wording::of(workspace, live.naming), cache)];
     let signed = answer.signed_tools().iter();
     let servers = signed.filter_map(|hit| snapshot.offered_tools(launch).server(&hit.server));
     lines.extend(live.in_conversation(|conversation| conversation.new_instructions_of(servers)));
@@ -56,7 +58,8 @@ pub async fn triage(live: &Arc<Live>, fields: &Fields) -> Result<String> {
 async fn reload(live: &Arc<Live>) -> Result<String> {
     live.launch();
     let snapshot = live.snapshot()?;
-    let (workspace, gateway) = (&snapshot.workspace, &live.gateway);
+    let workspace = &snapshot.workspace;
+    let gateway = &live.gateway;
     if !workspace
         .installs
         .iter()
@@ -94,13 +97,20 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
     let is_due = plans.iter().any(|plan| plan.awaits_enable);
     let restart =
         if live.launch().is_current { "OpenCode applies that by itself." } else { RESTART };
-    let headline = match (changed.is_empty(), is_stale) {
-        (true, _) if is_due => ENABLE_IS_DUE.to_owned(),
-        (false, _) if is_due => format!("Synced {changed}. {restart} {ENABLE_IS_DUE}"),
-        (true, false) => "The config is in sync.".to_owned(),
-        (true, true) => format!("The config is in sync. {RESTART}"),
-        (false, _) => format!("Synced {changed}. {restart}"),
-    };
+    let mut sentences = Vec::new();
+    if !changed.is_empty() {
+        sentences.push(format!("Synced {changed}. {restart}"));
+    }
+    if is_due {
+        sentences.push(ENABLE_IS_DUE.to_owned());
+    }
+    if sentences.is_empty() {
+        sentences.push("The config is in sync.".to_owned());
+        if is_stale {
+            sentences.push(RESTART.to_owned());
+        }
+    }
+    let headline = sentences.join(" ");
     let notes = plans.into_iter().flat_map(|plan| plan.notes);
     Ok([headline]
         .into_iter()
@@ -113,7 +123,9 @@ async fn reload(live: &Arc<Live>) -> Result<String> {
 pub fn stats(live: &Live) -> Result<String> {
     let snapshot = live.snapshot()?;
     let routes = snapshot.routes(live.launch());
-    let (workspace, cached, cache) = (&snapshot.workspace, &snapshot.cached, &live.gateway.cache);
+    let workspace = &snapshot.workspace;
+    let cached = &snapshot.cached;
+    let cache = &live.gateway.cache;
     let sync = NextSync::of(workspace, cached, cache, Launcher::Keep)?;
     let overview = Overview::of(
         workspace,

@@ -27,7 +27,8 @@ impl Snapshot {
     pub fn load(env: &Arc<Env>, cache: &Cache) -> Result<Self> {
         let mut workspace = Workspace::load(env, View::Project)?;
         workspace.watch.note(&cache.catalog_folder());
-        let (cache_revision, cached) = (cache.revision(), workspace.cached_catalogs(cache));
+        let cache_revision = cache.revision();
+        let cached = workspace.cached_catalogs(cache);
         Ok(Self {
             workspace,
             cached,
@@ -72,9 +73,10 @@ impl Snapshot {
     /// Whether the project's tracked files are out of date, which no sync may mend.
     pub fn awaits_enable(&self, cache: &Cache) -> bool {
         *self.awaits_enable.get_or_init(|| {
-            let (workspace, request) = (&self.workspace, Request::automatic());
-            let (scope, launcher) =
-                (workspace.governing_scope(), workspace.launcher(Launcher::Keep));
+            let workspace = &self.workspace;
+            let request = Request::automatic();
+            let scope = workspace.governing_scope();
+            let launcher = workspace.launcher(Launcher::Keep);
             !scope.global
                 && workspace.is_enabled(&scope)
                 && workspace

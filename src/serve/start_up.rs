@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use super::launch::Launch;
 use super::live::Live;
 use crate::base::env::Env;
+use crate::mcp::own_tools::Naming;
 use crate::workspace;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -27,7 +28,7 @@ pub enum Report {
 
 /// What the process does.
 pub fn sync(env: Arc<Env>, report: impl Fn(Report)) {
-    let live = Live::new(env, false);
+    let live = Live::new(env, Naming::AsListed);
     if let Ok(snapshot) = live.snapshot() {
         snapshot.workspace.note_start();
     }

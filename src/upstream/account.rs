@@ -41,3 +41,12 @@ impl Account {
         }
     }
 }
+
+/// What the user runs to sign in to an entry.
+pub fn login_command(entry: &str) -> String {
+    if entry.chars().all(|c| c.is_alphanumeric() || "-_.@/".contains(c)) {
+        format!("mcp-triage login {entry}")
+    } else {
+        format!("mcp-triage login '{}'", entry.replace('\'', "'\\''"))
+    }
+}

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::transport::stdio::StderrTail;
+use super::stderr_tail::StderrTail;
 use super::{Backlog, Cause, Failure, Held, Line, Message, Reply, ServerSpec};
 use crate::base::maps::HashMap;
 use crate::mcp::catalog::Verbatim;

@@ -18,6 +18,7 @@ mod protocol;
 pub mod secrets;
 mod server_spec;
 mod session;
+mod stderr_tail;
 mod transport;
 
 use std::sync::{Arc, OnceLock};

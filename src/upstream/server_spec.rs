@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use url::Url;
 
-use super::account::Account;
+use super::account::{Account, login_command};
 use super::cache;
 use super::secrets::Secrets;
 use crate::base::env::Env;
@@ -124,13 +124,5 @@ impl ServerSpec {
         } else {
             "mcp-triage login --url URL".into()
         }
-    }
-}
-
-pub(super) fn login_command(entry: &str) -> String {
-    if entry.chars().all(|c| c.is_alphanumeric() || "-_.@/".contains(c)) {
-        format!("mcp-triage login {entry}")
-    } else {
-        format!("mcp-triage login '{}'", entry.replace('\'', "'\\''"))
     }
 }

@@ -70,7 +70,8 @@ fn sync_scope(
     lock: &WriteLock,
 ) -> Result<Plan> {
     let workspace = Workspace::for_scope(env, scope)?;
-    let (launcher, cached) = (workspace.launcher(launcher), workspace.cached_catalogs(cache));
+    let launcher = workspace.launcher(launcher);
+    let cached = workspace.cached_catalogs(cache);
     let mut plan = workspace.plan(scope, &Request::automatic(), &cached, cache, &launcher)?;
     if reaches_tracked_file(&plan) {
         plan.drop_changes();
@@ -181,7 +182,8 @@ fn follow(
         Some(fs::real_path(&Scope::nearest(env).root)).filter(|here| !folders.contains(here)),
     );
     let sync_one = |folder: PathBuf| {
-        let (scope, there) = (Scope::project(&folder), Arc::new(env.in_folder(folder.clone())));
+        let scope = Scope::project(&folder);
+        let there = Arc::new(env.in_folder(folder.clone()));
         let plan = may_sync(env, &scope)
             .is_ok_and(|may| may)
             .then(|| sync_scope(&there, cache, &scope, Launcher::Choose, lock))?;

@@ -81,7 +81,7 @@ fn no_process_outlives_an_interrupt() {
 }
 
 #[test]
-fn verbose_shows_stderr_and_nothing_shows_or_keeps_a_secret() {
+fn a_secret_that_a_server_repeats_is_masked_everywhere() {
     let sandbox = Sandbox::with(&["exit exit", "leak leak"], json!({}));
     sandbox.edit(CONFIG, |config| {
         ["exit", "leak"]

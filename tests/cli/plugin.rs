@@ -50,9 +50,14 @@ fn text_at<'a>(answer: &'a Value, key: &str) -> &'a str {
 }
 
 #[test]
-fn the_file_says_what_it_is_and_imports_only_from_node() {
+fn the_file_says_which_release_wrote_it() {
     let plugin = enabled(&["notes"], "enable").read(PLUGIN);
     assert!(plugin.starts_with(&format!("// Written by mcp-triage {}", env!("CARGO_PKG_VERSION"))));
+}
+
+#[test]
+fn the_file_imports_only_from_node() {
+    let plugin = enabled(&["notes"], "enable").read(PLUGIN);
     let imports: Vec<&str> = plugin.lines().filter(|line| line.starts_with("import ")).collect();
     assert!(imports.iter().all(|line| line.contains(" from \"node:")), "{imports:?}");
 }

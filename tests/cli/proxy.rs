@@ -59,23 +59,37 @@ fn discovery_starts_nothing() {
 }
 
 #[test]
-fn a_call_finds_its_tool_and_reads_its_arguments_leniently() {
-    let (sandbox, mut client) = proxied(&["shop rich", "notes"], json!({}));
+fn arguments_are_read_leniently() {
+    let (_sandbox, mut client) = proxied(&["shop rich", "notes"], json!({}));
     assert_eq!(
         proxy(&mut client, json!({ "tool": "shop_echo_back", "args": "{id: 'a',}" })),
         r#"{"id":"a"}"#
     );
-    assert_eq!(
-        proxy(&mut client, json!({ "tool": "read_item", "server": "shop" })),
-        "called shop/read_item"
-    );
+}
+
+#[test]
+fn a_failed_call_is_followed_by_its_parameters() {
+    let (_sandbox, mut client) = proxied(&["shop rich", "notes"], json!({}));
     assert_eq!(
         proxy(&mut client, json!({ "tool": "shop_refuse" })),
         "not acceptable\nExpected parameters of shop_refuse:\n  id: string - Which item"
     );
+}
+
+#[test]
+fn a_call_starts_only_its_own_server() {
+    let (sandbox, mut client) = proxied(&["shop rich", "notes"], json!({}));
+    assert_eq!(
+        proxy(&mut client, json!({ "tool": "read_item", "server": "shop" })),
+        "called shop/read_item"
+    );
     assert_eq!(sandbox.logged("start", "server"), ["shop"]);
     assert_has(&proxy(&mut client, json!({})), "shop: 14 tools, connected");
+}
 
+#[test]
+fn a_proxied_server_gets_the_clients_roots() {
+    let (_sandbox, mut client) = proxied(&["shop rich", "notes"], json!({}));
     let call = json!({ "name": "mcp_proxy", "arguments": { "tool": "ask_roots" } });
     let call = client.begin("tools/call", call);
     let question = client.receive(|message| message["method"] == "roots/list");
@@ -249,8 +263,8 @@ fn half_an_emoji_in_a_request_is_answered() {
 }
 
 #[test]
-fn a_hung_or_failing_server_delays_nobody_and_is_backed_off() {
-    let sandbox = Sandbox::with(&["notes", "stuck hang", "broken exit"], json!({}));
+fn a_hung_server_delays_no_other() {
+    let sandbox = Sandbox::with(&["notes", "stuck hang"], json!({}));
     sandbox.ok("enable --offline --mode proxy");
     let mut client = Client::start(sandbox.command(&["serve"]));
     client.begin(
@@ -258,7 +272,13 @@ fn a_hung_or_failing_server_delays_nobody_and_is_backed_off() {
         json!({ "name": "mcp_proxy", "arguments": { "tool": "stuck_read_item" } }),
     );
     assert_has(&proxy(&mut client, json!({ "tool": "notes_read_item" })), "called");
+}
 
+#[test]
+fn a_server_that_fails_to_start_is_not_tried_again_at_once() {
+    let sandbox = Sandbox::with(&["notes", "broken exit"], json!({}));
+    sandbox.ok("enable --offline --mode proxy");
+    let mut client = Client::start(sandbox.command(&["serve"]));
     assert_has(
         &proxy(&mut client, json!({ "tool": "broken_read_item" })),
         "exited with status 3 (error: the key",

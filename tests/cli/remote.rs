@@ -18,7 +18,7 @@ fn is_in_first_session(request: &Request) -> bool {
 }
 
 #[test]
-fn a_lost_session_costs_one_call_and_none_if_a_404_proves_that_it_did_not_run() {
+fn a_lost_session_costs_at_most_one_call() {
     let sandbox = Sandbox::new();
     for status in [404, 400, 401, 403, 410, 500, 200, 0] {
         let address = listen(move |request| match is_in_first_session(request) {

@@ -52,7 +52,7 @@ fn triage(client: &mut Client, query: &str) -> String {
 }
 
 #[test]
-fn a_named_server_gets_the_exact_call_in_the_tool_and_in_the_terminal() {
+fn a_named_server_gets_the_exact_call() {
     let sandbox = project(json!({}));
     let mut client = Client::start(sandbox.command(&["serve"]));
     let answer = triage(&mut client, "manage GitHub issues");
@@ -62,6 +62,11 @@ fn a_named_server_gets_the_exact_call_in_the_tool_and_in_the_terminal() {
         &answer,
         r#"task({"subagent_type":"github","description":"manage GitHub issues","prompt":"manage GitHub issues"})"#,
     );
+}
+
+#[test]
+fn the_terminal_shows_the_answer_that_the_model_gets() {
+    let sandbox = project(json!({}));
     let terminal = sandbox.ok("route manage GitHub issues");
     let mut with_plugin = sandbox.command(&["serve", "--prefixed"]);
     with_plugin.env("MCP_TRIAGE_PLUGIN", "1");
@@ -135,7 +140,7 @@ fn a_vendors_docs_server_is_described_as_one() {
 }
 
 #[test]
-fn needs_typos_and_other_scripts_find_their_server() {
+fn a_server_is_found_without_its_exact_name() {
     let sandbox = project(json!({}));
     for (query, agent) in
         [("the greenhouse soil is dry", "zorbo"), ("gihub", "github"), ("明天的天气", "zorbo")]
@@ -146,6 +151,11 @@ fn needs_typos_and_other_scripts_find_their_server() {
             "{query}"
         );
     }
+}
+
+#[test]
+fn a_task_that_names_two_servers_gets_a_choice() {
+    let sandbox = project(json!({}));
     let both = sandbox.report("route copy the github issues to quux");
     assert_eq!(both["decision"], "choose");
     assert_has(both["answer"].as_str().unwrap(), "several servers");
@@ -190,7 +200,7 @@ fn denied_tools_and_servers_are_never_offered() {
 }
 
 #[test]
-fn search_ranks_filters_and_says_what_is_not_indexed() {
+fn search_follows_its_flags() {
     let sandbox = project(json!({}));
     let names = |line: &str| -> Vec<Value> {
         sandbox.report(line)["tools"]
@@ -204,7 +214,11 @@ fn search_ranks_filters_and_says_what_is_not_indexed() {
     assert_eq!(names("search --limit 1 merging pull requests"), ["merge_pull_request"]);
     assert_eq!(names("search --regex --server quux ^ref"), ["refund_payment"]);
     assert_has(&sandbox.refused("search --regex ("), "--regex");
+}
 
+#[test]
+fn an_empty_cache_is_named_in_each_answer() {
+    let sandbox = project(json!({}));
     std::fs::remove_dir_all(sandbox.path("cache")).unwrap();
     assert_has(&sandbox.ok("search issues"), "Not indexed: github, zorbo, quux");
     let answer = sandbox.ok("route manage GitHub issues");
@@ -221,7 +235,7 @@ fn descriptions_say_what_a_server_does() {
 }
 
 #[test]
-fn serve_follows_the_config_and_reload_syncs_it() {
+fn serve_follows_a_config_that_changes() {
     let sandbox = project(json!({}));
     let mut client = Client::start(sandbox.command(&["serve"]));
     let stats = client.ask("mcp_stats", json!({}));

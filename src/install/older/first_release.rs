@@ -72,9 +72,9 @@ impl Listing<'_> {
 /// What release 0.1 seems to have written, and no lock file lists.
 pub(super) fn leftovers(files: &[File], recorded: &Recorded, is_marked: bool) -> Vec<Doubt> {
     let mut doubts = Vec::new();
-    let mut doubt = |file: &File, path: KeyPath, stops_enable: bool| {
-        doubts.push(Doubt { source: file.source, path, stops_enable });
-    };
+    let grave =
+        |file: &File, path: KeyPath| Doubt { source: file.source, path, stops_enable: true };
+    let mild = |file: &File, path: KeyPath| Doubt { stops_enable: false, ..grave(file, path) };
     for file in files {
         let mut has_subagents = false;
         for (_, path, entry) in &file.agents {
@@ -93,8 +93,8 @@ pub(super) fn leftovers(files: &[File], recorded: &Recorded, is_marked: bool) ->
                 && (disables.len() > 1 || !recorded.has_lock)
             {
                 has_subagents = true;
-                doubt(file, path.clone(), true);
-                disables.into_iter().for_each(|(file, _, path)| doubt(file, path, true));
+                doubts.push(grave(file, path.clone()));
+                doubts.extend(disables.into_iter().map(|(file, _, path)| grave(file, path)));
             }
         }
         let router = file.servers().find(|(_, path, entry)| {
@@ -106,7 +106,7 @@ pub(super) fn leftovers(files: &[File], recorded: &Recorded, is_marked: bool) ->
             // Its router may have been in an untracked config, and gone with the lock file.
             let wrapped = file.servers().filter(|(.., entry)| wrap_words(entry).is_some());
             for (_, path, _) in wrapped.filter(|_| !recorded.has_lock && !is_marked) {
-                doubt(file, [path, vec!["command".to_owned()]].concat(), false);
+                doubts.push(mild(file, [path, vec!["command".to_owned()]].concat()));
             }
             continue;
         };
@@ -119,7 +119,8 @@ pub(super) fn leftovers(files: &[File], recorded: &Recorded, is_marked: bool) ->
             );
         }
         let stops_enable = has_subagents || !edited.is_empty();
-        [router].into_iter().chain(edited).for_each(|path| doubt(file, path, stops_enable));
+        let paths = [router].into_iter().chain(edited);
+        doubts.extend(paths.map(|path| Doubt { source: file.source, path, stops_enable }));
     }
     doubts.extend(copied_agents(files, recorded));
     doubts
@@ -130,7 +131,8 @@ fn unlisted_disables<'a>(
     file: &'a File<'a>,
     server: &str,
 ) -> Vec<(&'a File<'a>, &'a str, KeyPath)> {
-    let (prefix, mut found) = (names::prefix(server), Vec::new());
+    let prefix = names::prefix(server);
+    let mut found = Vec::new();
     for (agent, path, entry) in &file.agents {
         if entry.get("mode").and_then(Node::as_str) == Some("subagent") {
             continue;

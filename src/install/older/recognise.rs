@@ -183,8 +183,8 @@ impl Finder<'_> {
     }
 
     fn subagent(&mut self, file: &File, name: &str, path: &[String], entry: &Node) {
-        let (server, checksum) =
-            (marked_server(entry), tool_keys(entry).find(|key| signs::is_checksum(key)));
+        let server = marked_server(entry);
+        let checksum = tool_keys(entry).find(|key| signs::is_checksum(key));
         if path.is_empty() || server.or(checksum).is_none() || entries::has_our_prompt(entry) {
             return;
         }
@@ -239,7 +239,8 @@ impl Finder<'_> {
             if tool_keys(entry).any(signs::is_subagent_sign) {
                 continue;
             }
-            let (leaves, found_before) = (entry.leaves(), self.found.leaves.len());
+            let leaves = entry.leaves();
+            let found_before = self.found.leaves.len();
             let in_maps = leaves.iter().filter_map(|(keys, node)| {
                 let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
                 let label = Label::new(self.intent_of(name, &keys, node)?, entry_path.clone());
@@ -251,7 +252,8 @@ impl Finder<'_> {
                 Some(Leaf::appended(&label, RULE_LIST, rule.item.to_json()))
             });
             for found in in_maps.chain(in_list).collect::<Vec<_>>() {
-                let (path, intent) = (found.path.to_vec(), found.intent());
+                let path = found.path.to_vec();
+                let intent = found.intent();
                 if listed.contains(&path[..]) {
                     continue;
                 }
@@ -329,9 +331,11 @@ impl Finder<'_> {
         let built_in =
             file.agents.iter().filter(|(name, ..)| matches!(*name, "general" | "explore"));
         for (name, path, entry) in built_in.filter(|_| !unlisted.is_empty()) {
-            let (tools, permission) = (entry.entries_of("tools"), entry.entries_of("permission"));
+            let tools = entry.entries_of("tools");
+            let permission = entry.entries_of("permission");
             for stem in &unlisted {
-                let (prefix, all) = (format!("{stem}_"), format!("{stem}_*"));
+                let prefix = format!("{stem}_");
+                let all = format!("{stem}_*");
                 let is_named = |tool: &str| {
                     let key = signs::own_name_key(stem, tool);
                     let has_it = |other: &Node| {

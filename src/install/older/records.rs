@@ -20,7 +20,8 @@ pub fn listed(sources: &Sources, scope: &Scope, locks: &[&OlderLock]) -> Records
     let position = |file: &str| {
         sources.position(&scope.root.join(file)).filter(|index| sources.list[*index].exists())
     };
-    let (mut records, mut gone) = (Records::new(), Vec::new());
+    let mut records = Records::new();
+    let mut gone = Vec::new();
     for (file, record) in locks.iter().flat_map(|lock| &lock.files) {
         match position(file) {
             Some(index) => records.entry(index).or_default().include(record),

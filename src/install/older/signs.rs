@@ -100,7 +100,8 @@ pub struct ListedRule<'a> {
 
 pub fn listed_rules(entry: &Node) -> impl Iterator<Item = ListedRule<'_>> {
     entry.get(RULE_LIST).and_then(Node::as_list).unwrap_or_default().iter().filter_map(|item| {
-        let (key, pattern) = (item.get("action")?.as_str()?, item.get("resource")?.as_str()?);
+        let key = item.get("action")?.as_str()?;
+        let pattern = item.get("resource")?.as_str()?;
         let keys = match pattern {
             "*" => vec!["permission", key],
             _ if is_bar(key) => vec!["permission", key, pattern],

@@ -211,7 +211,8 @@ impl Upgrade {
 
     fn note_effects(&mut self, index: usize, root: &Node, record: &FileRecord) {
         for leaf in &record.leaves {
-            let (subject, agent) = (&leaf.intent().subject, &leaf.intent().agent);
+            let subject = &leaf.intent().subject;
+            let agent = &leaf.intent().agent;
             if !leaf.is_intact(root) {
                 if leaf.purpose() == Purpose::SwitchOff && root.at(&leaf.label.entry).is_none() {
                     self.lost_switches.insert(subject.clone());

@@ -86,7 +86,8 @@ enum Place {
 
 impl Lock {
     pub fn read(self) -> Result<(Receipt, OlderLock), Flaw> {
-        let (mut files, mut room) = (BTreeMap::new(), MOST_LEAVES);
+        let mut files = BTreeMap::new();
+        let mut room = MOST_LEAVES;
         for (name, file) in self.files {
             let record = file.into_record(&mut room).ok_or_else(|| Flaw::never_made(&name))?;
             files.insert(name, record);
@@ -137,7 +138,8 @@ impl File {
                     Place::At(entry) => entry.clone(),
                     Place::In(map) => vec![map.clone(), agent?.clone()],
                 };
-                let (purpose, subject) = (line.intent, line.subject.clone());
+                let purpose = line.intent;
+                let subject = line.subject.clone();
                 let label = Label::new(IntentId { purpose, subject, agent: agent.cloned() }, entry);
                 leaves.extend(
                     changes.iter().map(|(keys, change)| Leaf::new(&label, keys, change.clone())),

@@ -28,7 +28,8 @@ pub fn matches(glob: &str, text: &str) -> bool {
 }
 
 fn covers(glob: &str, text: &str, case: Case) -> bool {
-    let (mut glob, mut text) = (glob.chars(), text.chars());
+    let mut glob = glob.chars();
+    let mut text = text.chars();
     let mut last_star = None;
     loop {
         let wanted = glob.next();

@@ -45,7 +45,8 @@ pub fn has_our_name(program: &str) -> bool {
 }
 
 fn is_our_path(program: &str, env: &Env) -> bool {
-    let (path, search) = (Path::new(program), env.var("PATH").unwrap_or_default());
+    let path = Path::new(program);
+    let search = env.var("PATH").unwrap_or_default();
     has_our_name(program)
         && (!program.contains(['/', '\\'])
             || path == env.exe

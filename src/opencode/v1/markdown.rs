@@ -52,7 +52,8 @@ pub fn data(text: &str, major: Major) -> Option<Node> {
 fn forgive_colons(yaml: &str) -> String {
     let forgive = |line: &str| {
         let (key, value) = line.split_once(':')?;
-        let (key, value) = (key.trim_end(), value.trim());
+        let key = key.trim_end();
+        let value = value.trim();
         let is_word = key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         (is_word && value.contains(':') && !value.starts_with(['"', '\'']))

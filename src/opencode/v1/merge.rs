@@ -28,7 +28,8 @@ impl Merger<'_> {
     }
 
     fn resolve(&self) -> Result<Config> {
-        let (mut tools, mut permission) = (IndexMap::default(), Block::default());
+        let mut tools = IndexMap::default();
+        let mut permission = Block::default();
         for (_, layer) in self.layers() {
             tools.extend(layer.tools.clone());
             permission.merge(&layer.permission);

@@ -29,7 +29,8 @@ pub struct ServerEntry {
 const TIMEOUT_PARTS: [&str; 3] = ["startup", "catalog", "execution"];
 
 pub fn read_block(mcp: &Field, pasted: Pasted) -> Checked<IndexMap<String, ServerEntry>> {
-    let (mut servers, mut grouped) = (IndexMap::default(), None);
+    let mut servers = IndexMap::default();
+    let mut grouped = None;
     let mut keep = |field: &Field, entry: ServerEntry| {
         let description = field.node.get("description").filter(|node| !pasted(node));
         let description = description.and_then(Node::as_str).map(str::to_owned);
@@ -92,7 +93,9 @@ fn newer(field: &Field) -> Checked<ServerEntry> {
         crate::opencode::expect::object(timeout)?;
         let [startup, catalog, execution] =
             TIMEOUT_PARTS.map(|part| timeout.optional(part, positive));
-        let (startup, catalog, execution) = (startup?, catalog?, execution?);
+        let startup = startup?;
+        let catalog = catalog?;
+        let execution = execution?;
         Ok(catalog.filter(|_| startup.is_none() && catalog == execution))
     })?;
     let on = field.optional("disabled", flag)? != Some(true);

@@ -70,10 +70,8 @@ fn costs_beside(
         let sent = server.sent_to(agent).filter(|_| is_scripted(server));
         Namespace::new(server.name, sent.map(|index| server.sizes.lines[index]).collect(), 0)
     };
-    let (mut alone, mut all) = (
-        [built_in_space()],
-        Vec::from_iter(servers.iter().map(of_server).chain([built_in_space()])),
-    );
+    let mut alone = [built_in_space()];
+    let mut all = Vec::from_iter(servers.iter().map(of_server).chain([built_in_space()]));
     deal(&mut alone);
     deal(&mut all);
 

@@ -108,7 +108,8 @@ fn product(catalog: &Catalog) -> Option<&str> {
     // The first word has a capital whatever it is.
     let mut candidates = words::split(first_sentence(first.description())).skip(1);
     let found = candidates.find(|token| {
-        let (word, folded) = (token.text, words::fold(token.text));
+        let word = token.text;
+        let folded = words::fold(token.text);
         word.len() <= LONGEST
             && word.chars().all(char::is_alphabetic)
             && word.contains(char::is_uppercase)
@@ -225,9 +226,13 @@ mod tests {
     }
 
     #[test]
-    fn says_the_name_once_and_gives_a_verb_its_object() {
+    fn says_the_name_once() {
         let told = [("get_tides", "Shows the tides near a harbour.")];
         assert_eq!(distilled("tides", &told), "Shows the tides near a harbour");
+    }
+
+    #[test]
+    fn gives_a_verb_its_object() {
         assert_eq!(distilled("tides", &[("get_tides", "")]), "tides: get tides");
     }
 

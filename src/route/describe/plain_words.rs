@@ -59,7 +59,8 @@ pub fn start_of(sentence: &str, known: &HashSet<String>) -> String {
         parts.all(|part| is_everyday(part) || known.contains(&words::stem(&words::fold(part))))
     };
     let is_general = |at: &usize| {
-        let (word, next) = (bare(all[*at]), all.get(at + 1).copied().unwrap_or_default());
+        let word = bare(all[*at]);
+        let next = all.get(at + 1).copied().unwrap_or_default();
         let is_acronym =
             word.len() <= 5 && word.trim_end_matches('s').chars().all(|c| !c.is_lowercase());
         let starts_a_name = next.starts_with(char::is_uppercase) && !is_familiar(next);

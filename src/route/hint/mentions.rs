@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use super::message;
-use crate::route::decision::Target;
 use crate::route::index::Index;
 use crate::route::ordinary_talk::is_code_word;
 use crate::route::query::{Query, Word};
+use crate::route::target::Target;
 use crate::route::{cues, keywords};
 
 /// From the weakest sign that the server is wanted to the strongest.

@@ -13,10 +13,10 @@ use mentions::Role;
 use message::Message;
 use signs::Sign;
 
-use super::decision::Target;
 use super::index::Index;
 use super::query::Query;
 use super::search::{Scored, ToolHit};
+use super::target::Target;
 
 struct Size {
     least_confidence: f64,

@@ -90,7 +90,8 @@ pub enum Sign {
 }
 
 impl Sign {
-    /// What it adds to the score of the sentence's best tool. `docs/routing.md` says how these were chosen.
+    /// What it adds to the score of the sentence's best tool. These are rounded from a logistic regression
+    /// on the tuning halves of the tasks and messages in `docs/routing.md`, and on 293 further messages.
     pub fn weight(self) -> f64 {
         match self {
             Self::Names(Role::Addressed) => 1.4,

@@ -123,7 +123,8 @@ impl Client {
 
     /// Passes on a server's request or notification.
     pub fn relay(&self, server: &Arc<LazyServer>, session: u64, mut message: Message) {
-        let (mut state, server) = (self.state(), Arc::downgrade(server));
+        let mut state = self.state();
+        let server = Arc::downgrade(server);
         if let Some(id) = message.id.take() {
             state.last_id += 1;
             let ours = Verbatim::of(&state.last_id);

@@ -121,7 +121,9 @@ impl<H: Handler> Connection<H> {
         {
             self.client.put(Output::Ready);
         }
-        let (client, handler, key) = (self.client.clone(), Arc::clone(&self.handler), id.clone());
+        let client = self.client.clone();
+        let handler = Arc::clone(&self.handler);
+        let key = id.clone();
         let stateless = Arc::clone(&self.stateless);
         let task = self.requests.spawn(async move {
             let reply = match stamp {

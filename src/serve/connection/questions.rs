@@ -19,7 +19,8 @@ impl Questions {
             let method = question.method.as_deref().unwrap_or_default();
             method.split('/').next().is_some_and(|needed| capabilities.contains_key(needed))
         };
-        let (mut changes, mut taken) = (self.0.subscribe(), None);
+        let mut changes = self.0.subscribe();
+        let mut taken = None;
         loop {
             self.0.send_if_modified(|waiting| {
                 taken = waiting.iter().position(fits).map(|at| waiting.remove(at));

@@ -35,7 +35,8 @@ pub async fn call(
 ) -> Result<Verbatim> {
     // We ask for progress even if the client does not, since it shows that a long call is alive.
     static CALLS: AtomicU64 = AtomicU64::new(1);
-    let (token, mut meta) = (CALLS.fetch_add(1, Ordering::Relaxed), members(meta.as_ref()));
+    let token = CALLS.fetch_add(1, Ordering::Relaxed);
+    let mut meta = members(meta.as_ref());
     let clients_token = meta.insert("progressToken".to_owned(), Verbatim::of(&token));
     let report = |params: Verbatim| {
         let Some(token) = &clients_token else { return };

@@ -88,7 +88,7 @@ impl Search<'_> {
             match self.check_resource(&description) {
                 Ok(()) => return Ok(Some(description)),
                 // It may describe another server on this host.
-                Err(fault) => (self.fault, self.may_guess) = (Some(fault), false),
+                Err(fault) => self.note_fault(fault),
             }
         }
         Ok(None)
@@ -106,7 +106,8 @@ impl Search<'_> {
         if covers_server {
             return Ok(());
         }
-        let (named, ours) = (self.service.shown(&description.resource), bare_url(server));
+        let named = self.service.shown(&description.resource);
+        let ours = bare_url(server);
         let ours = self.service.shown(&ours);
         Err(Error::new(format!("the server at {ours} describes itself as {named}"))
             .hint("if that is the server you mean, use that address as its URL"))
@@ -130,14 +131,15 @@ impl Search<'_> {
         if issuers.is_empty() {
             issuers = vec![bare_url(&self.service.server), origin.clone()];
         } else {
-            (self.fault, self.may_guess) = (None, false);
+            self.fault = None;
+            self.may_guess = false;
         }
         issuers.dedup();
         for issuer in issuers.iter().take(MOST_ISSUERS) {
             match self.metadata_of(issuer.trim()).await {
                 Ok(Some(metadata)) => return Ok(metadata),
                 Ok(None) => {}
-                Err(fault) => (self.fault, self.may_guess) = (Some(fault), false),
+                Err(fault) => self.note_fault(fault),
             }
         }
         if !self.may_guess {
@@ -209,6 +211,11 @@ impl Search<'_> {
             self.fault.get_or_insert_with(|| at_place(&cause));
         }
         Ok(None)
+    }
+
+    fn note_fault(&mut self, fault: Error) {
+        self.fault = Some(fault);
+        self.may_guess = false;
     }
 
     fn fault_or(&mut self, otherwise: &str) -> Error {

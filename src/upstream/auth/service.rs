@@ -105,7 +105,8 @@ impl Service {
         body: Option<String>,
     ) -> Result<Response> {
         for _ in 0..=MOST_REDIRECTS {
-            let (mut target, mut all) = (url.clone(), HeaderMap::new());
+            let mut target = url.clone();
+            let mut all = HeaderMap::new();
             if url.origin() == self.server.origin() {
                 all.extend(self.headers.clone());
                 let _ = target.set_username(self.server.username());

@@ -84,7 +84,8 @@ impl SignIn {
         client.add_secrets_to(&service.secrets);
         let token_endpoint = metadata.token_endpoint.clone();
         let recipient = Recipient { client, token_endpoint, resource };
-        let (state, verifier) = (random_text()?, random_text()?);
+        let state = random_text()?;
+        let verifier = random_text()?;
         let sign_in =
             Self { page, login, service, metadata, recipient, scopes, callback, state, verifier };
         Ok(sign_in.with_request_on_page())
@@ -238,7 +239,8 @@ fn check_same_issuer(
     if earlier.issuer.is_empty() || earlier.issuer == metadata.issuer {
         return Ok(());
     }
-    let (before, now) = (service.shown(&earlier.issuer), service.shown(&metadata.issuer));
+    let before = service.shown(&earlier.issuer);
+    let now = service.shown(&metadata.issuer);
     Err(Error::new(format!("the entry's client is for {before}, and the server now names {now}"))
         .hint("if the service has moved, run `mcp-triage logout` for this server, then sign in"))
 }

@@ -18,8 +18,8 @@ use crate::base::text::fingerprint;
 use crate::mcp::catalog::{Catalog, Tool};
 use crate::opencode::Server;
 use crate::opencode::cost::Sizes;
+use crate::upstream::account::login_command;
 use crate::upstream::secrets::Secrets;
-use crate::upstream::server_spec::login_command;
 use crate::upstream::{Cause, Failure};
 
 const MAX_ENTRY_BYTES: u64 = 128 << 20;
@@ -46,7 +46,8 @@ struct Header {
 
 impl CachedCatalog {
     fn to_text(&self) -> String {
-        let (mut entry, tools) = (self.clone(), &self.catalog.tools);
+        let mut entry = self.clone();
+        let tools = &self.catalog.tools;
         Arc::make_mut(&mut entry.catalog).tools.clear();
         let lengths = tools.iter().map(|tool| (tool.name.clone(), tool.definition().len()));
         let mut text =
@@ -59,7 +60,8 @@ impl CachedCatalog {
     fn from_text(text: &Arc<String>) -> Option<Self> {
         let mut values = serde_json::Deserializer::from_str(text).into_iter();
         let Header { mut entry, tools } = values.next()?.ok()?;
-        let (mut end, catalog) = (values.byte_offset() + 1, Arc::make_mut(&mut entry.catalog));
+        let mut end = values.byte_offset() + 1;
+        let catalog = Arc::make_mut(&mut entry.catalog);
         for (name, length) in tools {
             let start = end;
             end = start.checked_add(length)?;

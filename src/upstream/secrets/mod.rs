@@ -183,9 +183,11 @@ impl Secrets {
 /// Hides each of `secrets`. A short one counts only as a whole word, since it may be part of others.
 fn mask_words(text: &str, secrets: &[String]) -> String {
     secrets.iter().filter(|secret| text.contains(*secret)).fold(text.to_owned(), |text, secret| {
-        let (mut masked, mut copied) = (String::new(), 0);
+        let mut masked = String::new();
+        let mut copied = 0;
         for (at, _) in text.match_indices(secret) {
-            let (before, after) = (&text[..at], &text[at + secret.len()..]);
+            let before = &text[..at];
+            let after = &text[at + secret.len()..];
             if secret.len() >= SHORTEST_LIKELY
                 || !(before.ends_with(char::is_alphanumeric)
                     || after.starts_with(char::is_alphanumeric))

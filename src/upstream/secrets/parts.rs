@@ -164,7 +164,8 @@ pub fn mask_passwords(text: &str) -> String {
     };
     let mut ranges: Vec<Range<usize>> = passwords_in(text).filter(is_real).collect();
     ranges.sort_by_key(|range| range.start);
-    let (mut masked, mut copied) = (String::new(), 0);
+    let mut masked = String::new();
+    let mut copied = 0;
     for range in ranges {
         if range.start >= copied {
             masked.extend([&text[copied..range.start], MASK]);

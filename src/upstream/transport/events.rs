@@ -43,7 +43,8 @@ impl Events {
 
     /// The next event's name and data.
     pub async fn next(&mut self) -> Option<(String, Line)> {
-        let (mut name, mut data) = (String::new(), Vec::new());
+        let mut name = String::new();
+        let mut data = Vec::new();
         loop {
             let line = match self.lines.next().await? {
                 Line::Whole(line) if data.len() <= MAX_MESSAGE_BYTES => line,

@@ -1,9 +1,8 @@
 //! The transport to a local server: lines on its stdin and stdout.
 
-use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::future::{FusedFuture, FutureExt};
@@ -14,10 +13,8 @@ use tokio::time::{timeout, timeout_at};
 use super::process::{Family, Pipes};
 use super::program;
 use crate::base::env::Env;
-use crate::base::text::one_line;
 use crate::opencode::Endpoint;
 use crate::upstream::inbox::{Inbox, Link};
-use crate::upstream::secrets::Secrets;
 use crate::upstream::{Failure, Lines};
 
 /// How long a dead server's last output may take, since a descendant may hold the pipes open.
@@ -140,37 +137,4 @@ fn our_stderr() -> &'static SyncSender<Vec<u8>> {
         });
         sender
     })
-}
-
-/// The end of what a server wrote to stderr.
-#[derive(Default)]
-pub struct StderrTail(Mutex<VecDeque<u8>>);
-
-impl StderrTail {
-    const BYTES: usize = 8 << 10;
-    const LINES: usize = 10;
-
-    fn push(&self, bytes: &[u8]) {
-        let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        tail.extend(bytes);
-        let excess = tail.len().saturating_sub(Self::BYTES);
-        tail.drain(..excess);
-    }
-
-    pub fn lines(&self, secrets: &Secrets) -> Vec<String> {
-        let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // A cut first line could start in the middle of a secret, which would then go unrecognised.
-        let cut = usize::from(tail.len() == Self::BYTES);
-        let text = secrets.scrub(
-            &anstream::adapter::strip_str(&String::from_utf8_lossy(tail.make_contiguous()))
-                .to_string(),
-        );
-        let lines: Vec<String> = text
-            .lines()
-            .skip(cut)
-            .map(|line| one_line(line, 300))
-            .filter(|line| !line.is_empty())
-            .collect();
-        lines[lines.len().saturating_sub(Self::LINES)..].to_vec()
-    }
 }
