@@ -17,8 +17,8 @@ export class Disables {
   constructor(settings, agents) {
     this.#topLevel = new Set(settings.disables);
     this.#perAgentServers = new Set(agents.flatMap(({ subagent }) => (subagent?.hasDenyList ? subagent.servers : [])));
-    const keys = agents.flatMap((agent) => agent.rules.map((each) => each.permission));
-    this.#notes = new Set(keys.filter((key) => key.startsWith("mcp-triage/theirs/")));
+    const notes = agents.flatMap((agent) => agent.rules.filter((each) => each.permission.startsWith("mcp-triage/theirs/")));
+    this.#notes = new Set(notes.map((each) => each.permission));
   }
 
   /** @param {Rule} candidate A top-level rule. */
@@ -28,6 +28,7 @@ export class Disables {
 
   /** @param {string} agent @param {string} key A key in that agent's own rules. */
   hasInAgent(agent, key) {
+    if (!this.#perAgentServers.size) return false;
     const server = PER_AGENT_DISABLE.exec(key)?.[1];
     if (server === undefined || !this.#perAgentServers.has(server)) return false;
     return !this.#notes.has(`mcp-triage/theirs/${agent}/${key}`);

@@ -1,4 +1,5 @@
 // What we ask of the binary. Where it does not answer, each question gives `undefined` and throws nothing.
+import { haveSameNames } from "./names.js";
 import { settingsFromAnswer } from "./settings.js";
 import { quietly } from "./support.js";
 /** @import { Binary, Connection } from "./binary.js" */
@@ -12,9 +13,6 @@ import { quietly } from "./support.js";
  * @typedef {"cannot-hide" | "cannot-lift" | null} Trouble
  */
 
-/** @type {(tools: ToolName[]) => string[]} */
-const namesOf = (tools) => tools.map((tool) => tool.name);
-
 export class Helper {
   #servers;
   /** @type {Connection | undefined} The process that was last told of the servers. */
@@ -23,6 +21,8 @@ export class Helper {
   #reporting = Promise.resolve();
   /** @type {Trouble | undefined} */
   #trouble;
+  /** @type {WeakMap<Connection, ToolName[]>} Those of each process's last question. */
+  #lastTools = new WeakMap();
 
   /** @param {Binary} binary @param {Servers} servers */
   constructor(binary, servers) {
@@ -33,6 +33,27 @@ export class Helper {
   /** @param {string} method @param {object} params */
   #ask(method, params) {
     return quietly(async () => (await this.binary.connect())?.request(`triage/${method}`, params));
+  }
+
+  /**
+   * A thousand names take longer to send than the answer does, so they are left out where they are the last question's.
+   * @param {string} method @param {ToolName[]} tools @param {object} params
+   */
+  #askAbout(method, tools, params) {
+    return quietly(async () => {
+      await this.report();
+      const connection = await this.binary.connect();
+      if (!connection) return undefined;
+      const last = this.#lastTools.get(connection);
+      this.#lastTools.set(connection, tools);
+      const names = last && haveSameNames(last, tools) ? undefined : tools.map((tool) => tool.name);
+      try {
+        return await connection.request(`triage/${method}`, { ...params, tools: names });
+      } catch (cause) {
+        this.#lastTools.delete(connection);
+        throw cause;
+      }
+    });
   }
 
   async settings() {
@@ -54,11 +75,10 @@ export class Helper {
 
   /**
    * @param {{ session: string, tools: ToolName[], kind: TextKind, text: string }} question
-   * @returns {Promise<string | undefined>}
+   * @returns {Promise<string | null | undefined>} `null` if the text needs none.
    */
-  async hint(question) {
-    await this.report();
-    return (await this.#ask("hint", { ...question, tools: namesOf(question.tools) }))?.hint ?? undefined;
+  async hint({ tools, ...question }) {
+    return (await this.#askAbout("hint", tools, question))?.hint;
   }
 
   /** @param {string} session */
@@ -71,10 +91,7 @@ export class Helper {
    * @returns {Promise<Step | undefined>}
    */
   async step(session, tools, input) {
-    const attempt = async () => {
-      await this.report();
-      return this.#ask("step", { session, tools: namesOf(tools), arguments: input });
-    };
+    const attempt = () => this.#askAbout("step", tools, { session, arguments: input });
     // A step runs no tool, so one that a dying process lost can go to the next.
     return (await attempt()) ?? attempt();
   }

@@ -1,8 +1,10 @@
 // The signatures that go with a text, so that the model can make its call without a search. The binary writes them.
 import { createHash } from "node:crypto";
+import { haveSameNames } from "./names.js";
 import { isDirect } from "./settings.js";
 import { remember } from "./support.js";
 /** @import { TextKind } from "./helper.js" */
+/** @import { ToolName } from "./names.js" */
 /** @import { Project } from "./project.js" */
 
 /** The binary reads no more of a text than this, and a pasted log of megabytes would only take time to send. */
@@ -30,27 +32,34 @@ export class Hints {
   #project;
   /** @type {Map<string, Map<string, string | undefined>>} For each session, by a digest of the agent and the text. */
   #forSystemPrompts = new Map();
+  /** @type {Map<string, ToolName[]>} By the same digest: the tools of which a system prompt names none. */
+  #notNamed = new Map();
 
   /** @param {Project} project */
   constructor(project) {
     this.#project = project;
   }
 
-  /** Only tools that the session's agent may call are offered. @param {string} session @param {TextKind} kind @param {string} text */
-  async #ask(session, kind, text) {
+  /** Only tools that the session's agent may call are offered. @param {string} session @param {TextKind} kind */
+  async #toolsToOffer(session, kind) {
     const { helper, sights } = this.#project;
     const sight = sights.get(session);
-    if (!text || !sight || !(sight.hasProxy || kind.startsWith("task"))) return undefined;
+    if (!sight || !(sight.hasProxy || kind.startsWith("task"))) return [];
     await helper.report();
-    const tools = sight.agent.subagent ? sight.callableTools().filter((tool) => sight.shows(tool)) : sight.hiddenTools();
-    return tools.length ? helper.hint({ session, tools, kind, text: startAndEndOf(text) }) : undefined;
+    return sight.agent.subagent ? sight.callableTools().filter((tool) => sight.shows(tool)) : sight.hiddenTools();
+  }
+
+  /** @param {string} session @param {TextKind} kind @param {string} text @param {ToolName[]} tools */
+  async #ask(session, kind, text, tools) {
+    return tools.length ? this.#project.helper.hint({ session, tools, kind, text: startAndEndOf(text) }) : undefined;
   }
 
   /** For a text that stays in the conversation. @param {string} session @param {TextKind} kind @param {string} text */
   async #askAndCount(session, kind, text) {
-    const hint = await this.#ask(session, kind, text);
+    if (!text) return undefined;
+    const hint = await this.#ask(session, kind, text, await this.#toolsToOffer(session, kind));
     if (hint) this.#project.record.noteAddition(session, hint);
-    return hint;
+    return hint ?? undefined;
   }
 
   /** @param {string} session @param {string} message */
@@ -74,8 +83,17 @@ export class Hints {
     remember(this.#forSystemPrompts, session, answers);
     const agent = this.#project.sights.get(session)?.agent.name;
     const key = createHash("sha1").update(`${agent}\n${text}`).digest("base64");
-    if (!answers.has(key)) remember(answers, key, await this.#ask(session, "systemPrompt", text));
+    if (!answers.has(key)) remember(answers, key, await this.#askAboutSystemPrompt(session, text, key));
     return /** @type {string | undefined} */ (answers.get(key));
+  }
+
+  /** Most name no tool, and then the next session need not ask. @param {string} session @param {string} text @param {string} key */
+  async #askAboutSystemPrompt(session, text, key) {
+    const tools = await this.#toolsToOffer(session, "systemPrompt");
+    if (haveSameNames(this.#notNamed.get(key) ?? [], tools)) return undefined;
+    const signatures = await this.#ask(session, "systemPrompt", text, tools);
+    if (signatures === null) remember(this.#notNamed, key, tools);
+    return signatures ?? undefined;
   }
 
   /** @param {string} session */

@@ -2,11 +2,17 @@
 
 export const PROXY_TOOL = "triage_mcp_proxy";
 
+const EDITING_TOOLS = new Set(["write", "patch", "apply_patch"]);
+
 /**
  * @typedef {object} ToolName
  * @property {string} name As the model sees it, such as `gh_get_issue`.
  * @property {string} [server] The stem of its server's name. Only an MCP tool has one.
  */
+
+/** @type {(left: ToolName[], right: ToolName[]) => boolean} */
+export const haveSameNames = (left, right) =>
+  left === right || (left.length === right.length && left.every((tool, position) => tool.name === right[position].name));
 
 /**
  * A server's name as it stands in the names of its tools: `my.db` gives `my_db`.
@@ -29,4 +35,4 @@ export const serverByPrefix = (tool, stems) => {
  * The name under which rules judge a tool.
  * @type {(tool: string) => string}
  */
-export const permissionOf = (tool) => (["write", "patch", "apply_patch"].includes(tool) ? "edit" : tool);
+export const permissionOf = (tool) => (EDITING_TOOLS.has(tool) ? "edit" : tool);

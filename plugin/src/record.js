@@ -11,6 +11,8 @@ export class UsageRecord {
   #roots = new Map();
   /** @type {Map<string, number>} The size of the hints and search answers in each conversation. */
   #additions = new Map();
+  /** @type {Map<string, true>} A session is counted with its first request, so that no hint waits behind that write. */
+  #uncounted = new Map();
 
   /** @param {Project} project */
   constructor(project) {
@@ -21,7 +23,7 @@ export class UsageRecord {
   noteSession({ id, parent }) {
     if (this.#roots.has(id)) return;
     remember(this.#roots, id, parent ? (this.#roots.get(parent) ?? parent) : id);
-    if (!parent) void this.#project.helper.record({ session: id });
+    if (!parent) remember(this.#uncounted, id, true);
   }
 
   /** @param {string} session */
@@ -55,6 +57,7 @@ export class UsageRecord {
       charsSaved: charsSaved - sight.sizeOfSubagentLines - (this.#additions.get(session) ?? 0),
       main: this.#rootOf(session) === session ? main : undefined,
     };
+    if (this.#uncounted.delete(session)) void helper.record({ session });
     void helper.record({ request });
   }
 

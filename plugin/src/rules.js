@@ -32,14 +32,19 @@ export const matches = (glob, text) => {
 };
 
 /**
- * Whether a glob could match some name that starts with `prefix`. It errs towards yes.
- * @type {(glob: string, prefix: string) => boolean}
+ * Makes a test of whether a glob could match some name that starts with a prefix. It errs towards yes.
+ * @type {(glob: string) => (prefix: string) => boolean}
  */
-export const mayMatchPrefix = (glob, prefix) => {
-  const head = glob.toLowerCase().split(/[*?]/)[0];
-  const wanted = prefix.toLowerCase();
-  return head.startsWith(wanted) || (head.length < glob.length && wanted.startsWith(head));
+export const prefixTestOf = (glob) => {
+  const [head, ...afterWildcards] = glob.toLowerCase().split(/[*?]/);
+  return (prefix) => {
+    const wanted = prefix.toLowerCase();
+    return head.startsWith(wanted) || (afterWildcards.length > 0 && wanted.startsWith(head));
+  };
 };
+
+/** @type {(glob: string, prefix: string) => boolean} */
+export const mayMatchPrefix = (glob, prefix) => prefixTestOf(glob)(prefix);
 
 /** @type {(rules: Rule[], permission: string, subject: string) => Action} */
 export const actionOf = (rules, permission, subject) =>

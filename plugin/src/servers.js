@@ -25,6 +25,8 @@ export class Servers {
   #servers = new Map();
   /** @type {Map<string, string> | undefined} The server of each known tool. */
   #owners;
+  /** @type {Required<ToolName>[] | undefined} */
+  #tools;
   /** @type {Set<string>} The stems of our own entries, whose tools are neither hidden nor counted. */
   routers = new Set();
 
@@ -43,7 +45,8 @@ export class Servers {
     const server = this.#named(name);
     const facts = { ...server.facts, ...news };
     if (news.entry) facts.entry = identityOf(news.entry);
-    if (!isSame(facts, server.facts)) Object.assign(server, { facts, isReported: false });
+    const keys = /** @type {(keyof ServerFacts)[]} */ (Object.keys(news));
+    if (keys.some((key) => !isSame(facts[key], server.facts[key]))) Object.assign(server, { facts, isReported: false });
   }
 
   /** @param {string} name @param {string} instructions */
@@ -53,8 +56,10 @@ export class Servers {
 
   /** @param {Record<string, string>} statuses By name. A server that is not among them is gone. */
   noteStatuses(statuses) {
+    const runningBefore = this.#runningStems();
     for (const server of this.#servers.values()) server.status = "removed";
     for (const [name, status] of Object.entries(statuses)) this.#named(name).status = status;
+    if (!isSame(runningBefore, this.#runningStems())) this.#tools = undefined;
   }
 
   /**
@@ -63,6 +68,7 @@ export class Servers {
    */
   noteTools(stem, tools, { isComplete }) {
     const server = this.#named(stem);
+    if (!this.isRunning(stem)) this.#tools = undefined;
     server.status = "connected";
     const isKnown = (/** @type {[string, Definition]} */ [name, { description }]) =>
       server.live.has(name) && server.live.get(name)?.description === description;
@@ -70,6 +76,7 @@ export class Servers {
     server.live = isComplete ? tools : new Map([...server.live, ...tools]);
     server.isReported = false;
     this.#owners = undefined;
+    this.#tools = undefined;
   }
 
   /** @param {Record<string, string[]>} tools The full names, by server. */
@@ -79,6 +86,13 @@ export class Servers {
       if (!server.live.size) server.cached = names;
     }
     this.#owners = undefined;
+    this.#tools = undefined;
+  }
+
+  /** @param {string} name Of an entry of ours. */
+  noteRouter(name) {
+    this.routers.add(stemOf(name));
+    this.#tools = undefined;
   }
 
   /** What the binary has yet to be told. @param {{ all: boolean }} options */
@@ -104,6 +118,10 @@ export class Servers {
   /** @param {string} stem */
   isRunning(stem) {
     return RUNNING.includes(this.#servers.get(stem)?.status ?? "");
+  }
+
+  #runningStems() {
+    return this.stems().filter((stem) => this.isRunning(stem));
   }
 
   /** A sentence for the model on a server that is not running. @param {string} stem */
@@ -143,10 +161,15 @@ export class Servers {
   }
 
   /**
-   * The tools of the running servers, apart from ours.
+   * The tools of the running servers, apart from ours. It is the very same list until one of them changes.
    * @returns {Required<ToolName>[]}
    */
   tools() {
+    this.#tools ??= this.#listTools();
+    return this.#tools;
+  }
+
+  #listTools() {
     const tools = [];
     for (const [stem, { cached, live, status }] of this.#servers) {
       if (this.routers.has(stem) || !RUNNING.includes(status)) continue;

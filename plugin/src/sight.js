@@ -1,13 +1,20 @@
 // What one agent is shown in one session. A tool is hidden only where the agent has another way to it.
 import { belongsIn, whichAreTopLevel } from "./agents.js";
 import { PROXY_TOOL } from "./names.js";
-import { actionOf, isWithheld, mayMatchPrefix, opensServer } from "./rules.js";
+import { actionOf, isWithheld, mayMatchPrefix, opensServer, prefixTestOf } from "./rules.js";
 import { isDirect } from "./settings.js";
 import { sizeOnTheWire } from "./support.js";
 /** @import { Agent } from "./agents.js" */
 /** @import { ToolName } from "./names.js" */
 /** @import { Project, Session } from "./project.js" */
 /** @import { Rule } from "./rules.js" */
+
+/**
+ * @typedef {object} SortedTools
+ * @property {Required<ToolName>[]} all The list from which the others were made.
+ * @property {Required<ToolName>[]} callable
+ * @property {Required<ToolName>[]} hidden Callable, and not in the request.
+ */
 
 /**
  * A deny on `*` does not count, since the proxy tool grants nothing. One that names it does.
@@ -45,6 +52,22 @@ const sizeOfSubagentLines = ({ host }, rules, agents) => {
   return sizeOnTheWire(listed.map(({ name, description }) => `\n- ${name}: ${description}`).join(""));
 };
 
+/** @type {(tools: Required<ToolName>[], rules: Rule[]) => Required<ToolName>[]} */
+const callableAmong = (tools, rules) => {
+  const tests = rules.map((each) => prefixTestOf(each.permission));
+  /** @type {Map<string, Rule[]>} */
+  const rulesByServer = new Map();
+  return tools.filter(({ name, server }) => {
+    let ofServer = rulesByServer.get(server);
+    if (!ofServer) {
+      const prefix = `${server}_`;
+      ofServer = rules.filter((_, position) => tests[position](prefix));
+      rulesByServer.set(server, ofServer);
+    }
+    return !isWithheld(ofServer, name);
+  });
+};
+
 export class Sight {
   #project;
   #pins;
@@ -53,6 +76,8 @@ export class Sight {
   #entryRules = [];
   /** @type {Map<string, boolean>} */
   #shownServers = new Map();
+  /** @type {SortedTools | undefined} */
+  #sortedTools;
 
   /** @param {Project} project @param {Agent} agent @param {Agent[]} agents @param {Session} session */
   constructor(project, agent, agents, session) {
@@ -94,18 +119,19 @@ export class Sight {
     return tool.server === undefined || this.showsServer(tool.server) || this.#pins.has(tool.name);
   }
 
-  /**
-   * The known MCP tools that the agent may call, with or without a prompt. This only decides what is offered.
-   * @returns {Required<ToolName>[]}
-   */
+  /** There can be a thousand, and each request asks several times. */
+  #tools() {
+    const all = this.#project.servers.tools();
+    if (this.#sortedTools?.all !== all) {
+      const callable = callableAmong(all, this.#rules);
+      this.#sortedTools = { all, callable, hidden: callable.filter((tool) => !this.shows(tool)) };
+    }
+    return this.#sortedTools;
+  }
+
+  /** The known MCP tools that the agent may call, with or without a prompt. This only decides what is offered. */
   callableTools() {
-    /** @type {Map<string, Rule[]>} */
-    const rulesByServer = new Map();
-    return this.#project.servers.tools().filter(({ name, server }) => {
-      const rules = rulesByServer.get(server) ?? this.#rules.filter((each) => mayMatchPrefix(each.permission, `${server}_`));
-      rulesByServer.set(server, rules);
-      return !isWithheld(rules, name);
-    });
+    return this.#tools().callable;
   }
 
   /** The servers among these that have a tool which the agent may call. @param {(server: string) => boolean} isAmong */
@@ -122,6 +148,6 @@ export class Sight {
   }
 
   hiddenTools() {
-    return this.callableTools().filter((tool) => !this.shows(tool));
+    return this.#tools().hidden;
   }
 }

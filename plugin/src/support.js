@@ -25,7 +25,7 @@ export const remember = (map, key, value) => {
 };
 
 /** @type {(left: unknown, right: unknown) => boolean} */
-export const isSame = (left, right) => JSON.stringify(left) === JSON.stringify(right);
+export const isSame = (left, right) => left === right || JSON.stringify(left) === JSON.stringify(right);
 
 /** @type {(cause: unknown) => string} */
 export const messageOf = (cause) => (cause instanceof Error ? cause.message : String(cause));

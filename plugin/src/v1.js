@@ -147,6 +147,7 @@ class PluginV1 {
 
   /** @param {{ type: string, properties: any }} event */
   async onEvent({ type, properties }) {
+    if (type === "session.created") this.#host.noteCreation(properties.info);
     if (type === "session.updated") this.#host.noteUpdate(properties.info);
     if (type === "session.compacted") await this.#project.noteCompaction(properties.sessionID);
     if (type === "message.removed") await this.#project.hints.forget(properties.sessionID);

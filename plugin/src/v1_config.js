@@ -2,7 +2,6 @@
 import { recognised, withWorkingPrompt } from "./agents.js";
 import { Disables } from "./disables.js";
 import { isRouter, prepareRouter, wrapIfLazy } from "./entries.js";
-import { stemOf } from "./names.js";
 import { rule } from "./rules.js";
 /** @import { Agent } from "./agents.js" */
 /** @import { ServerEntry } from "./entries.js" */
@@ -89,7 +88,7 @@ export const prepareServers = (config, { servers, settings, helper }) => {
   const statuses = {};
   for (const [name, entry] of Object.entries(config.mcp ?? {})) {
     if (isRouter(name, entry, settings)) {
-      servers.routers.add(stemOf(name));
+      servers.noteRouter(name);
       if (!prepareRouter(entry, helper.binary.program)) entry.enabled = false;
     } else {
       servers.noteFacts(name, { entry });

@@ -18,6 +18,11 @@ const dataOf = async (request) => {
 /** @type {(rules: Rule[] | undefined) => Rule[]} Rules are compared as text, so their keys need one order. */
 const tidied = (rules) => (rules ?? []).map((each) => rule(each.permission, each.action, each.pattern));
 
+/** @typedef {{ id: string, parentID?: string, agent?: string, permission?: Rule[] }} SessionInfo */
+
+/** @type {(info: SessionInfo) => Session} */
+const sessionOf = ({ id, parentID, agent, permission }) => ({ id, parent: parentID, agent, rules: tidied(permission) });
+
 /** @implements {Host} */
 export class HostV1 {
   delegationTool = "task";
@@ -66,8 +71,7 @@ export class HostV1 {
 
   /** @param {string} id */
   async session(id) {
-    const { parentID, agent, permission } = await dataOf(this.#client.session.get({ path: { id } }));
-    const session = { id, parent: parentID, agent, rules: tidied(permission) };
+    const session = sessionOf({ ...(await dataOf(this.#client.session.get({ path: { id } }))), id });
     remember(this.#sessions, id, session);
     return session;
   }
@@ -81,7 +85,12 @@ export class HostV1 {
     return known && !hasOurRules(known) ? known : this.session(id);
   }
 
-  /** @param {{ id: string, permission?: Rule[] }} info From the event of a session's change. */
+  /** A child's rules are about to be written, so it is always read anew. @param {SessionInfo} info */
+  noteCreation(info) {
+    if (!info.parentID && !this.#sessions.has(info.id)) remember(this.#sessions, info.id, sessionOf(info));
+  }
+
+  /** @param {SessionInfo} info From the event of a session's change. */
   noteUpdate({ id, permission }) {
     if (!isSame(this.#sessions.get(id)?.rules, tidied(permission))) this.#sessions.delete(id);
   }

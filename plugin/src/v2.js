@@ -103,7 +103,9 @@ class PluginV2 {
   /** @param {Agent[]} agents */
   async #loadSettings(agents) {
     const project = this.#project;
-    if (this.#stamp !== stampOf(project.settings.watch)) this.#answered = await project.helper.settings();
+    const haveFilesChanged = this.#stamp !== stampOf(project.settings.watch);
+    if (!haveFilesChanged && this.#answered) return;
+    if (haveFilesChanged) this.#answered = await project.helper.settings();
     project.settings = this.#answered ?? settingsFromFiles(this.#copy.lockFolders(), agents);
     this.#stamp = stampOf(project.settings.watch);
   }
@@ -130,7 +132,8 @@ class PluginV2 {
     await this.#loadSettings(agents);
     const hasChanged = !isSame(before, project.settings);
     if (hasChanged || !this.#lifting || liftedRules(agents, project.settings).size) agents = await this.#lift();
-    if (couldLift !== this.#canLift || !isSame(wrappersIn(before), wrappersIn(project.settings))) {
+    const haveWrappersChanged = hasChanged && !isSame(wrappersIn(before), wrappersIn(project.settings));
+    if (couldLift !== this.#canLift || haveWrappersChanged) {
       await quietly(() => this.#context.mcp.reload());
     }
     if (couldLift !== this.#canLift || hasChanged) {

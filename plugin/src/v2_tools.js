@@ -79,7 +79,7 @@ export class ToolsV2 {
     for (const [name] of editor.list()) {
       editor.update(name, (entry) => {
         if (isRouter(name, entry, settings)) {
-          servers.routers.add(stemOf(name));
+          servers.noteRouter(name);
           if (!prepareRouter(entry, helper.binary.program)) entry.disabled = true;
         }
         servers.noteFacts(name, { entry });

@@ -33,6 +33,12 @@ test("a server that has not changed is reported once", async (t) => {
   assert.equal(asked("learn").length, 1);
 });
 
+test("the names of the tools are sent only when they differ from the last question's", async (t) => {
+  const { helper, asked } = start(t, WORKING);
+  for (const tools of [TOOLS, [...TOOLS], [], TOOLS]) await helper.step("session", tools, {});
+  assert.deepEqual(asked("step").map(({ tools }) => tools), [["gh_read"], undefined, [], ["gh_read"]]);
+});
+
 test("a binary that dies is replaced by one that knows the tools", async (t) => {
   const { helper } = start(t, WORKING);
   await helper.step("session", TOOLS, {});

@@ -42,6 +42,19 @@ for (const { version, OpenCode, taskKind } of VERSIONS) {
       assert.ok((await opencode.send("build", { session })).system.endsWith(EVERY_TOOL));
     });
 
+    test("a system prompt that names no tool is not asked about in each session", async (t) => {
+      const opencode = await start(t, { systemPrompt: "plain" });
+      await opencode.send("build");
+      await opencode.send("build");
+      assert.equal(opencode.binary.asked("hint").filter(({ text }) => text.includes("plain")).length, 1);
+    });
+
+    test("one that names a tool gets its signature in each session", async (t) => {
+      const opencode = await start(t, { systemPrompt: "please" });
+      await opencode.send("build");
+      assert.ok((await opencode.send("build")).system.endsWith(EVERY_TOOL));
+    });
+
     test("a skill brings them", async (t) => {
       const request = await (await start(t, { resultText: "please" })).send("build");
       assert.equal(await request.call("skill"), `please\n${EVERY_TOOL}`);

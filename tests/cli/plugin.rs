@@ -50,6 +50,16 @@ fn text_at<'a>(answer: &'a Value, key: &str) -> &'a str {
 }
 
 #[test]
+fn a_question_without_tools_is_about_those_of_the_last_one() {
+    let sandbox = Sandbox::new();
+    let mut helper = helper_with_live_notes(&sandbox);
+    helper.request("triage/step", json!({ "tools": [READ], "arguments": {} }));
+    let mut ask = |tool| helper.request("triage/step", json!({ "arguments": { "tool": tool } }));
+    assert_eq!(ask(READ)["call"]["name"], READ);
+    assert_has(text_at(&ask(DELETE), "refusal"), DELETE);
+}
+
+#[test]
 fn the_file_says_which_release_wrote_it() {
     let plugin = enabled(&["notes"], "enable").read(PLUGIN);
     assert!(plugin.starts_with(&format!("// Written by mcp-triage {}", env!("CARGO_PKG_VERSION"))));

@@ -32,9 +32,11 @@ const answers = {
   "triage/record": () => ({ done: {} }),
 };
 
+let lastTools = [];
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line);
   if (id === undefined) continue;
   appendFileSync(log, `${line}\n`);
-  console.log(JSON.stringify({ id, result: answers[method](params) }));
+  lastTools = params.tools ?? lastTools;
+  console.log(JSON.stringify({ id, result: answers[method]({ ...params, tools: lastTools }) }));
 }

@@ -60,8 +60,10 @@ struct KnownServer {
 #[derive(Default)]
 pub struct LiveTools {
     servers: IndexMap<String, KnownServer>,
+    /// The full names of the tools that were last asked about.
+    last_names: Arc<[String]>,
     /// By the full names of their tools, the last used first.
-    lookups: Vec<(Vec<String>, Arc<ToolLookup>)>,
+    lookups: Vec<(Arc<[String]>, Arc<ToolLookup>)>,
 }
 
 impl LiveTools {
@@ -100,8 +102,14 @@ impl LiveTools {
     }
 
     /// A lookup of just these tools, which are those that one agent may call.
-    pub fn lookup(&mut self, full_names: Vec<String>) -> Arc<ToolLookup> {
-        let lookup = match self.lookups.iter().position(|(names, _)| *names == full_names) {
+    /// `None` means the same as last time.
+    pub fn lookup(&mut self, full_names: Option<Vec<String>>) -> Arc<ToolLookup> {
+        if let Some(names) = full_names {
+            self.last_names = names.into();
+        }
+        let full_names = Arc::clone(&self.last_names);
+        let is_for_these = |(names, _): &(Arc<[String]>, _)| *names == full_names;
+        let lookup = match self.lookups.iter().position(is_for_these) {
             Some(position) => self.lookups.remove(position).1,
             None => Arc::new(self.build_lookup(&full_names)),
         };

@@ -31,7 +31,8 @@ const NAME: &str = "mcp-triage-plugin-2";
 /// OpenCode may run for weeks. A conversation that is forgotten is only told something again.
 const MOST_CONVERSATIONS: usize = 200;
 
-/// `tools` are the full names of those that the asking agent may call.
+/// `tools` are the full names of those that the asking agent may call. Where they are left out,
+/// they are those of the question before.
 #[derive(Deserialize)]
 enum Question {
     #[serde(rename = "triage/settings")]
@@ -42,7 +43,7 @@ enum Question {
     Hint {
         #[serde(default)]
         session: String,
-        tools: Vec<String>,
+        tools: Option<Vec<String>>,
         text: String,
         kind: TextKind,
     },
@@ -50,7 +51,7 @@ enum Question {
     Step {
         #[serde(default)]
         session: String,
-        tools: Vec<String>,
+        tools: Option<Vec<String>>,
         arguments: Fields,
     },
     /// The model has lost a part of the conversation, by a compaction or an undo.
