@@ -124,15 +124,18 @@ impl Repository {
         fields.chunks_exact(4).map(rule).collect()
     }
 
-    /// Whether this is a sparse checkout, and `git add` would refuse `file` as outside it.
-    /// git before 2.41 cannot say.
+    /// Whether this is a sparse checkout of some folders, and `git add` would refuse `file` as
+    /// outside them. The deprecated kind with patterns is not judged.
     pub fn is_outside_checkout(&self, file: &Path) -> bool {
-        let is_sparse = self.ask(&["config", "--bool", "core.sparseCheckout"], "");
-        if is_sparse.as_deref().map(str::trim) != Some("true") {
+        let is_on = |setting| {
+            self.ask(&["config", "--bool", setting], "").is_some_and(|value| value.trim() == "true")
+        };
+        if !is_on("core.sparseCheckout") || !is_on("core.sparseCheckoutCone") {
             return false;
         }
-        let name = format!("{}\0", self.inner_path(file));
-        self.ask(&["sparse-checkout", "check-rules", "-z"], &name).as_deref() == Some("")
+        let listing = self.ask(&["-c", "core.quotePath=false", "sparse-checkout", "list"], "");
+        let file = PathBuf::from(self.inner_path(file));
+        listing.is_some_and(|folders| !folders.lines().any(|folder| file.starts_with(folder)))
     }
 
     /// What git prints, given `input`. `None` if it fails.
