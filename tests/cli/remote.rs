@@ -183,7 +183,7 @@ fn one_call_with_an_empty_stream_keeps_a_session_that_is_alive() {
 }
 
 /// The most calls out of ten that share a connection, if each answer has this header.
-fn most_calls_on_one_connection(keep_alive: &'static str) -> usize {
+fn most_calls_on_one_connection(header: &'static str) -> usize {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     let most = Arc::new(AtomicUsize::new(0));
@@ -195,7 +195,7 @@ fn most_calls_on_one_connection(keep_alive: &'static str) -> usize {
             calls += usize::from(request.method() == "tools/call");
             seen.fetch_max(calls, SeqCst);
             let Answer { status, body, .. } = as_usual(&request);
-            let head = format!("keep-alive: {keep_alive}\r\ncontent-length: {}", body.len());
+            let head = format!("{header}\r\ncontent-length: {}", body.len());
             let reply = format!("HTTP/1.1 {status} X\r\n{head}\r\n\r\n{body}");
             let _ = stream.write_all(reply.as_bytes());
         }
@@ -214,9 +214,10 @@ fn most_calls_on_one_connection(keep_alive: &'static str) -> usize {
 
 #[test]
 fn a_connection_is_used_again_only_if_the_server_promises_to_keep_it() {
-    assert!(most_calls_on_one_connection("timeout=5, max=100") > 1);
-    assert_eq!(most_calls_on_one_connection("timeout=1"), 1);
-    assert_eq!(most_calls_on_one_connection(""), 1);
+    assert!(most_calls_on_one_connection("keep-alive: timeout=5, max=100") > 1);
+    assert!(most_calls_on_one_connection("connection: Keep-Alive") > 1);
+    assert_eq!(most_calls_on_one_connection("connection: keep-alive\r\nkeep-alive: timeout=1"), 1);
+    assert_eq!(most_calls_on_one_connection("server: silent"), 1);
 }
 
 /// How many tools are found where the first page has one and an empty cursor.

@@ -13,9 +13,10 @@ use crate::upstream::{Cause, Failure};
 
 pub const MOST_REDIRECTS: usize = 10;
 
-/// How long an unused connection is kept, and the least that its server must have promised.
-const KEPT_TIME: Duration = Duration::from_secs(3);
-const LEAST_PROMISED_SECONDS: u64 = 5;
+/// How long an unused connection is kept.
+const KEPT_TIME: Duration = Duration::from_millis(1500);
+/// The shortest idle time that a common server has by default, which is Gunicorn's.
+const LEAST_PROMISED_SECONDS: u64 = 2;
 
 /// A call on a kept connection that the server is just closing would fail, and may not be resent.
 /// So connections are kept only to a server that [`promises_to_keep_connections`].
@@ -52,12 +53,17 @@ impl Clients {
     }
 }
 
-/// As with `Keep-Alive: timeout=5, max=100`.
+/// As with `Keep-Alive: timeout=5, max=100`. The official SDK and most hosts give no time, and only
+/// say `Connection: keep-alive`.
 pub fn promises_to_keep_connections(response: &Response) -> bool {
-    let header = response.headers().get("keep-alive").and_then(|value| value.to_str().ok());
-    let mut parameters = header.unwrap_or_default().split(',');
-    let seconds = parameters.find_map(|one| one.trim().strip_prefix("timeout=")?.parse().ok());
-    seconds.is_some_and(|seconds: u64| seconds >= LEAST_PROMISED_SECONDS)
+    let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+    let mut parameters = header("keep-alive").unwrap_or_default().split(',');
+    let seconds: Option<u64> =
+        parameters.find_map(|one| one.trim().strip_prefix("timeout=")?.parse().ok());
+    match seconds {
+        Some(seconds) => seconds >= LEAST_PROMISED_SECONDS,
+        None => header("connection").is_some_and(|wish| wish.eq_ignore_ascii_case("keep-alive")),
+    }
 }
 
 /// The outer causes quote the URL, which may hold a secret.
