@@ -70,22 +70,16 @@ fn prepare(text: &str) -> Result<String, Fault> {
 /// Turns each escaped half of a surrogate pair into U+FFFD. JavaScript writes and reads
 /// such halves, and Rust's strings cannot hold them.
 pub fn mend_surrogates(json: &mut [u8]) {
-    let mut from = 0;
-    while let Some(at) = json.get(from..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        let at = from + at;
-        if is_lone_surrogate(json, at) {
-            json[at + 2..at + 6].copy_from_slice(b"fffd");
-        }
-        from = at + 2;
+    let escapes = memchr::memmem::find_iter(json, b"\\u");
+    let lone_halves: Vec<usize> = escapes.filter(|&at| is_lone_surrogate(json, at)).collect();
+    for at in lone_halves {
+        json[at + 2..at + 6].copy_from_slice(b"fffd");
     }
 }
 
 /// Whether the `\u` escape at `start` is half of a pair whose other half is missing.
 fn is_lone_surrogate(bytes: &[u8], start: usize) -> bool {
-    let unit = |at: usize| {
-        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
-    };
+    let unit = |at: usize| escaped_unit(bytes, at);
     match unit(start) {
         Some(0xd800..0xdc00) => !matches!(unit(start + 6), Some(0xdc00..0xe000)),
         Some(0xdc00..0xe000) => {
@@ -93,6 +87,16 @@ fn is_lone_surrogate(bytes: &[u8], start: usize) -> bool {
         }
         _ => false,
     }
+}
+
+/// The number in the `\u` escape at `start`. In `\\ud800` there is none, only a backslash and text.
+fn escaped_unit(bytes: &[u8], start: usize) -> Option<u16> {
+    let digits = bytes.get(start..start + 6)?.strip_prefix(b"\\u")?;
+    let backslashes_before = bytes[..start].iter().rev().take_while(|&&byte| byte == b'\\').count();
+    if backslashes_before % 2 == 1 {
+        return None;
+    }
+    u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }
 
 fn lower_first(sentence: &str) -> String {

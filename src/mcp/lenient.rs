@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::catalog::rounds_a_number;
+use super::verbatim::rounds_a_number;
 use crate::base::text::one_line;
 
 /// json5 recurses, so text that is nested deeper than this is refused first.

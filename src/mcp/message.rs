@@ -1,7 +1,11 @@
 //! A JSON-RPC message whose payload stays text.
 
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use crate::base::text::one_line;
 use crate::document::BOM;
@@ -14,28 +18,34 @@ const INTERNAL_ERROR: i64 = -32603;
 /// A request's result, or its JSON-RPC error.
 pub type Reply = Result<Verbatim, Verbatim>;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Message {
-    jsonrpc: Version,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<Verbatim>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub params: Option<Verbatim>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<Verbatim>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Verbatim>,
     /// What HTTP is to carry beside a request of the stateless protocol.
-    #[serde(skip)]
     pub headers: Vec<(String, String)>,
 }
 
+/// A message in the text that brought it.
+#[derive(Deserialize)]
+struct Received<'a> {
+    #[serde(rename = "jsonrpc")]
+    _version: Version,
+    id: Option<Verbatim>,
+    method: Option<String>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    error: Option<Verbatim>,
+}
+
 /// Required, which tells a message from a log line that happens to be JSON.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[derive(Deserialize)]
 enum Version {
-    #[default]
     #[serde(rename = "2.0")]
     Two,
 }
@@ -47,19 +57,50 @@ impl Message {
         // The strict check is the faster one.
         let text = String::from_utf8(bytes)
             .unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into_owned());
-        match text.trim_start_matches(BOM).trim_start() {
+        let source = Arc::new(text);
+        let received: Vec<Received> = match source.trim_start_matches(BOM).trim_start() {
             batch if batch.starts_with('[') => serde_json::from_str(batch).unwrap_or_default(),
             one => serde_json::from_str(one).into_iter().collect(),
-        }
+        };
+        let in_place = |value| Verbatim::within(&source, value);
+        let messages = received.into_iter().map(|message| Self {
+            id: message.id,
+            method: message.method,
+            params: message.params.map(in_place),
+            result: message.result.map(in_place),
+            error: message.error,
+            headers: Vec::new(),
+        });
+        messages.collect()
     }
 
     /// The message as one line, with its line feed.
     pub fn encode(&self) -> Vec<u8> {
-        let payload = self.params.as_ref().or(self.result.as_ref());
-        let mut line = Vec::with_capacity(payload.map_or(0, |json| json.text().len()) + 128);
-        let _ = serde_json::to_writer(&mut line, self);
-        line.push(b'\n');
-        line
+        self.pieces().concat().into_bytes()
+    }
+
+    /// The same line in pieces, so that a large payload can be written from where it is.
+    pub fn pieces(&self) -> Vec<Cow<'_, str>> {
+        let mut pieces = Vec::with_capacity(8);
+        pieces.push(Cow::from(r#"{"jsonrpc":"2.0""#));
+        if let Some(id) = &self.id {
+            pieces.extend([r#","id":"#.into(), id.text().into()]);
+        }
+        if let Some(method) = &self.method {
+            pieces.extend([r#","method":"#.into(), json!(method).to_string().into()]);
+        }
+        let payloads = [
+            (r#","params":"#, &self.params),
+            (r#","result":"#, &self.result),
+            (r#","error":"#, &self.error),
+        ];
+        for (key, payload) in payloads {
+            if let Some(payload) = payload {
+                pieces.extend([key.into(), payload.text().into()]);
+            }
+        }
+        pieces.push("}\n".into());
+        pieces
     }
 
     pub fn notification(method: &str, params: Option<Verbatim>) -> Self {
@@ -132,4 +173,40 @@ pub fn error_text(error: &Verbatim) -> String {
 /// Whether an error may be about a session that the server no longer has.
 pub fn speaks_of_session(error: &Verbatim) -> bool {
     error_text(error).to_lowercase().contains("session")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Message;
+
+    fn passed_on(line: &str) -> String {
+        let messages = Message::decode(line.into());
+        String::from_utf8(messages.iter().flat_map(Message::encode).collect()).unwrap()
+    }
+
+    fn with_result(result: &str) -> String {
+        format!("{{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{result}}}\n")
+    }
+
+    #[test]
+    fn a_result_of_any_length_passes_unchanged() {
+        for length in [0, 10, 100, 100_000] {
+            let line = with_result(&format!("[ 1.50, \"{}\" ]", "é".repeat(length)));
+            assert_eq!(passed_on(&format!("\u{feff} {line}")), line);
+        }
+    }
+
+    #[test]
+    fn only_a_lone_half_of_a_surrogate_pair_is_replaced() {
+        let cases = [
+            (r#""\ud83d\ude00""#, r#""\ud83d\ude00""#),
+            (r#""\uD83D \ude00""#, r#""\ufffd \ufffd""#),
+            (r#""\\ud83d""#, r#""\\ud83d""#),
+            (r#""\\\ud83d""#, r#""\\\ufffd""#),
+            (r#""\\ud83d\ude00""#, r#""\\ud83d\ufffd""#),
+        ];
+        for (given, expected) in cases {
+            assert_eq!(passed_on(&with_result(given)), with_result(expected));
+        }
+    }
 }

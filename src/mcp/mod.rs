@@ -13,3 +13,4 @@ pub mod tokens;
 mod tool;
 pub(crate) mod tool_text;
 mod type_text;
+mod verbatim;

@@ -1,5 +1,6 @@
 //! The results of tool calls, as we give them to a client.
 
+use memchr::memmem;
 use rmcp::RoleServer;
 use rmcp::model::{CustomResult, ProtocolVersion, ServerResult};
 use rmcp::service::RequestContext;
@@ -21,7 +22,7 @@ pub fn refusal(text: impl Into<String>) -> Value {
 
 /// Adds the expected parameters to a result that says it failed, after the server's own words.
 pub fn explained(result: Verbatim, name: &str, tool: &Tool) -> Verbatim {
-    let has_failed = result.text().contains("isError")
+    let has_failed = memmem::find(result.text().as_bytes(), b"isError").is_some()
         && result.member("isError").is_some_and(|flag| flag.text() == "true");
     let content = has_failed.then(|| result.member("content")?.parse::<Vec<Verbatim>>()).flatten();
     let Some(mut content) = content else { return result };

@@ -215,3 +215,29 @@ fn a_command_that_runs_a_projects_own_code_has_a_catalog_for_each_project() {
         assert_eq!(Client::start(command).tools(), [name]);
     }
 }
+
+/// OpenCode gives a server sockets for its stdin and stdout, where a shell gives pipes.
+#[cfg(unix)]
+#[test]
+fn a_client_on_a_socket_is_served_until_it_leaves() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::os::fd::OwnedFd;
+    use std::os::unix::net::UnixStream;
+
+    let sandbox = Sandbox::new();
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    let mut process = sandbox
+        .command(&["wrap", "--", "mock-server", "notes"])
+        .stdin(OwnedFd::from(theirs.try_clone().unwrap()))
+        .stdout(OwnedFd::from(theirs))
+        .spawn()
+        .unwrap();
+    // More than a socket holds, in both directions.
+    let id = "x".repeat(1 << 20);
+    writeln!(ours, "{}", json!({ "jsonrpc": "2.0", "id": id, "method": "ping" })).unwrap();
+    let mut line = String::new();
+    BufReader::new(ours).read_line(&mut line).unwrap();
+    let answer: Value = serde_json::from_str(&line).unwrap();
+    assert!(answer == json!({ "jsonrpc": "2.0", "id": id, "result": {} }));
+    assert!(process.wait().unwrap().success());
+}

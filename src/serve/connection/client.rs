@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use serde_json::json;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::CANCELLED;
@@ -17,8 +17,7 @@ use crate::upstream::{Backlog, Held, LazyServer, Message};
 const MOST_EARLY_BYTES: usize = 1 << 20;
 
 pub(super) enum Output {
-    /// A line, and whether it answers the client.
-    Line(Vec<u8>, bool, Held),
+    Message(Message, Held),
     /// The client has finished its handshake, so servers may now speak to it.
     Ready,
     End,
@@ -90,7 +89,7 @@ impl Client {
             (Some(_), Some(method)) if let Some(topic) = topic_of(method) => {
                 self.publish(&topic, &message)
             }
-            _ => self.put_line(&message),
+            _ => self.put_message(message),
         }
     }
 
@@ -111,14 +110,14 @@ impl Client {
             });
             let mut copy = message.clone();
             copy.params = Some(params);
-            self.put_line(&copy);
+            self.put_message(copy);
         }
     }
 
-    fn put_line(&self, message: &Message) {
-        let line = message.encode();
-        let held = self.0.backlog.hold(line.len());
-        self.put(Output::Line(line, message.method.is_none(), held));
+    fn put_message(&self, message: Message) {
+        let size = message.pieces().iter().map(|piece| piece.len()).sum();
+        let held = self.0.backlog.hold(size);
+        self.put(Output::Message(message, held));
     }
 
     /// Passes on a server's request or notification.
@@ -156,25 +155,31 @@ impl Client {
         }
     }
 
-    pub(super) async fn write(&self, mut stdout: impl AsyncWrite + Unpin) -> std::io::Result<()> {
+    pub(super) async fn write(&self, stdout: impl AsyncWrite + Unpin) -> std::io::Result<()> {
         let outgoing = self.0.outgoing.lock().unwrap_or_else(PoisonError::into_inner).take();
         let Some(mut outgoing) = outgoing else { return Ok(()) };
-        let mut early = Some(Vec::new());
+        // It joins the pieces of a small message, and lets a large payload pass.
+        let mut stdout = BufWriter::new(stdout);
+        let mut early: Option<Vec<u8>> = Some(Vec::new());
         loop {
-            let (bytes, _held) = match (outgoing.recv().await, &mut early) {
+            match (outgoing.recv().await, &mut early) {
                 (None | Some(Output::End), _) => return Ok(()),
-                (Some(Output::Ready), early) => (early.take().unwrap_or_default(), None),
-                (Some(Output::Line(line, false, _)), Some(early)) => {
-                    early.extend(
-                        Some(line).filter(|_| early.len() < MOST_EARLY_BYTES).into_iter().flatten(),
-                    );
-                    continue;
+                (Some(Output::Ready), None) => {}
+                (Some(Output::Ready), early) => {
+                    stdout.write_all(&early.take().unwrap_or_default()).await?;
+                    stdout.flush().await?;
                 }
-                (Some(Output::Line(line, _, held)), _) => (line, Some(held)),
-            };
-            if !bytes.is_empty() {
-                stdout.write_all(&bytes).await?;
-                stdout.flush().await?;
+                (Some(Output::Message(message, _)), Some(early)) if message.method.is_some() => {
+                    if early.len() < MOST_EARLY_BYTES {
+                        early.extend(message.encode());
+                    }
+                }
+                (Some(Output::Message(message, _held)), _) => {
+                    for piece in message.pieces() {
+                        stdout.write_all(piece.as_bytes()).await?;
+                    }
+                    stdout.flush().await?;
+                }
             }
         }
     }

@@ -3,6 +3,7 @@
 mod client;
 mod questions;
 mod stateless;
+mod stdio;
 
 use std::sync::Arc;
 
@@ -41,7 +42,7 @@ pub async fn run(client: &Client, handler: Arc<impl Handler>) {
 }
 
 async fn serve(client: Client, handler: Arc<impl Handler>) {
-    let (stdin, stdout) = rmcp::transport::stdio_pipes();
+    let (stdin, stdout) = stdio::streams();
     let mut connection = Connection {
         client: client.clone(),
         handler,
