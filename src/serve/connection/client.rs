@@ -164,7 +164,6 @@ impl Client {
         loop {
             match (outgoing.recv().await, &mut early) {
                 (None | Some(Output::End), _) => return Ok(()),
-                (Some(Output::Ready), None) => {}
                 (Some(Output::Ready), early) => {
                     stdout.write_all(&early.take().unwrap_or_default()).await?;
                     stdout.flush().await?;

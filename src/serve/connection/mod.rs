@@ -49,6 +49,7 @@ async fn serve(client: Client, handler: Arc<impl Handler>) {
         stateless: Arc::default(),
         requests: JoinSet::new(),
         cancellers: HashMap::default(),
+        is_client_ready: false,
     };
     let reading = async {
         let mut lines = Lines::new(BufReader::with_capacity(16 << 10, stdin));
@@ -72,6 +73,7 @@ struct Connection<H> {
     stateless: Arc<Stateless>,
     requests: JoinSet<Verbatim>,
     cancellers: HashMap<Verbatim, AbortHandle>,
+    is_client_ready: bool,
 }
 
 impl<H: Handler> Connection<H> {
@@ -101,9 +103,7 @@ impl<H: Handler> Connection<H> {
     fn dispatch(&mut self, message: Message) {
         match (message.method.clone(), message.id.clone()) {
             (Some(method), Some(id)) => self.start(id, method, message.params),
-            (Some(method), None) if method == "notifications/initialized" => {
-                self.client.put(Output::Ready)
-            }
+            (Some(method), None) if method == "notifications/initialized" => self.note_ready(),
             // Aborting drops the call, which passes the cancellation on under the server's own ID.
             (Some(method), None) if method == CANCELLED => {
                 message
@@ -116,11 +116,18 @@ impl<H: Handler> Connection<H> {
         }
     }
 
+    fn note_ready(&mut self) {
+        if !self.is_client_ready {
+            self.is_client_ready = true;
+            self.client.put(Output::Ready);
+        }
+    }
+
     fn start(&mut self, id: Verbatim, method: String, params: Option<Verbatim>) {
         let stamp = stamp_of(params.as_ref()).filter(|_| method != "initialize");
-        if stamp.is_some() || !matches!(method.as_str(), "initialize" | "ping" | "server/discover")
-        {
-            self.client.put(Output::Ready);
+        let is_handshake = matches!(method.as_str(), "initialize" | "ping" | "server/discover");
+        if stamp.is_some() || !is_handshake {
+            self.note_ready();
         }
         let client = self.client.clone();
         let handler = Arc::clone(&self.handler);
