@@ -26,7 +26,7 @@ import { messageOf, quietly, remember } from "./support.js";
  * @property {() => Promise<Record<string, string>>} statuses Each server's, by name.
  * @property {(id: string) => Promise<Session>} session
  * @property {(child: Session) => Promise<{ session: Session, agent?: string } | undefined>} callerOf
- * @property {(id: string, rules: Rule[]) => Promise<unknown>} writeRules
+ * @property {(id: string, rules: Rule[]) => Promise<Rule[]>} writeRules Gives all that the session has afterwards.
  */
 
 const PLAN_NOTE = "Your caller is in plan mode, so this task is read-only. Look things up, and change nothing.";

@@ -74,6 +74,11 @@ export const writeSessionRules = async (host, servers, turn) => {
   const rules = wantedRules(host, servers, turn, foreign);
   const wanted = rules.length ? [START_OF_OURS, ...rules, END_OF_OURS] : [];
   if (isSame(wanted, ours)) return turn.session.rules;
-  await host.writeRules(turn.session.id, host.onlyAppendsRules ? wanted : [...foreign, ...wanted]);
+  const written = await host.writeRules(turn.session.id, host.onlyAppendsRules ? wanted : [...foreign, ...wanted]);
+  const now = splitRules(written);
+  if (wanted.length && !now.ours.length) throw new Error("OpenCode did not keep its rules");
+  // Someone else has added a rule since the session was read, and ours must not overrule it.
+  const hasOthersNews = !isSame(now.foreign, foreign);
+  if (hasOthersNews) return writeSessionRules(host, servers, { ...turn, session: { ...turn.session, rules: written } });
   return [...foreign, ...wanted];
 };

@@ -85,6 +85,7 @@ export class Sight {
     this.#pins = new Set(project.settings.pins);
     this.#rules = [...agent.rules, ...session.rules];
     this.agent = agent;
+    this.isChild = Boolean(session.parent);
     const canRunCalls = !project.host.callsThroughScripts || !isWithheld(this.#rules, "execute");
     this.hasProxy = !agent.subagent && canRunCalls && !refusesProxy(this.#rules);
     const canDelegate = !session.parent && project.isGuarding && project.host.allowsDelegation();

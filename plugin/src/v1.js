@@ -76,8 +76,7 @@ class PluginV1 {
     let agents;
     try {
       agents = await this.#host.agents();
-      const id = message.sessionID;
-      session = await (agents.some(isItsSubagent) ? this.#host.session(id) : this.#host.unguardedSession(id));
+      session = await this.#host.recentSession(message.sessionID);
     } catch (cause) {
       project.sights.delete(message.sessionID);
       if (configuredAgents(this.#config).some(isItsSubagent)) throw failureToGuard(cause);
@@ -151,13 +150,13 @@ class PluginV1 {
     if (type === "session.updated") this.#host.noteUpdate(properties.info);
     if (type === "session.compacted") await this.#project.noteCompaction(properties.sessionID);
     if (type === "message.removed") await this.#project.hints.forget(properties.sessionID);
-    if (type === "session.idle") await this.#onIdle();
+    if (type === "session.idle") await this.#onIdle(properties?.sessionID);
   }
 
-  /** Between turns, nobody waits for us. */
-  async #onIdle() {
+  /** Between turns nobody waits for us, but a child's caller does. @param {string} session */
+  async #onIdle(session) {
     const project = this.#project;
-    if (!this.#hasSentRequest) return;
+    if (!this.#hasSentRequest || project.sights.get(session)?.isChild) return;
     this.#canHide = this.#requests.hasSeenOne;
     await project.helper.noteTrouble(await this.#trouble());
     await project.refreshStatuses();

@@ -77,17 +77,17 @@ export class HostV1 {
   }
 
   /**
-   * Saves a message the few milliseconds of a request to OpenCode. It may be a moment old, so it is never used to guard.
+   * Saves a message the few milliseconds of a request to OpenCode. It may be a moment old, and then `writeRules` shows that.
    * @param {string} id
    */
-  async unguardedSession(id) {
+  async recentSession(id) {
     const known = this.#sessions.get(id);
     return known && !hasOurRules(known) ? known : this.session(id);
   }
 
-  /** A child's rules are about to be written, so it is always read anew. @param {SessionInfo} info */
+  /** @param {SessionInfo} info */
   noteCreation(info) {
-    if (!info.parentID && !this.#sessions.has(info.id)) remember(this.#sessions, info.id, sessionOf(info));
+    if (!this.#sessions.has(info.id)) remember(this.#sessions, info.id, sessionOf(info));
   }
 
   /** @param {SessionInfo} info From the event of a session's change. */
@@ -123,8 +123,9 @@ export class HostV1 {
   }
 
   /** @param {string} id @param {Rule[]} rules */
-  writeRules(id, rules) {
+  async writeRules(id, rules) {
     const update = dataOf(this.#client.session.update({ path: { id }, body: { permission: rules } }));
-    return update.finally(() => this.#sessions.delete(id));
+    const { permission } = await update.finally(() => this.#sessions.delete(id));
+    return tidied(permission);
   }
 }

@@ -88,7 +88,8 @@ export class HostV2 {
   }
 
   /** @param {string} id @param {Rule[]} rules */
-  writeRules(id, rules) {
-    return this.#context.session.update({ sessionID: id, permissions: rules.map(toNative) });
+  async writeRules(id, rules) {
+    await this.#context.session.update({ sessionID: id, permissions: rules.map(toNative) });
+    return rules;
   }
 }

@@ -47,6 +47,15 @@ test("a plugin's tool whose name looks like a server's stays in sight", async (t
   assert.ok((await (await start(t)).send("build")).shown.includes("gh_deploy"));
 });
 
+test("a deny that a child got just after its creation still holds", async (t) => {
+  const opencode = await start(t);
+  const main = await opencode.send("build");
+  const child = opencode.session(main.session);
+  opencode.sessions.get(child).permission.push({ permission: "gh_delete", pattern: "*", action: "deny" });
+  const { shown } = await main.delegate("gh", child);
+  assert.deepEqual(shown.filter((name) => name.startsWith("gh_")), ["gh_read"]);
+});
+
 test("a subagent that a fork resumes has the rights of the agent there", async (t) => {
   const opencode = await start(t, enabledConfig(STRICT_PLAN));
   const child = await (await opencode.send("build")).delegate("gh");

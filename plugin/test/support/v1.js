@@ -23,7 +23,10 @@ export class OpenCodeV1 {
     mcp: { status: () => answer(Object.fromEntries(Object.entries(this.statuses).map(([name, status]) => [name, { status }]))) },
     session: {
       get: ({ path }) => answer(this.sessions.get(path.id)),
-      update: ({ path, body }) => answer(this.sessions.get(path.id).permission.push(...body.permission)),
+      update: ({ path, body }) => {
+        this.sessions.get(path.id).permission.push(...body.permission);
+        return answer(this.sessions.get(path.id));
+      },
       messages: async ({ path }) => answer([{ info: { id: "answer", role: "assistant", agent: this.sessions.get(path.id).agent } }]),
     },
   };
@@ -42,6 +45,7 @@ export class OpenCodeV1 {
   session(parentID) {
     const id = `session-${this.sessions.size}`;
     this.sessions.set(id, { parentID, permission: [] });
+    void this.fire("event", { event: { type: "session.created", properties: { info: { id, parentID, permission: [] } } } });
     return id;
   }
 
