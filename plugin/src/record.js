@@ -11,8 +11,6 @@ export class UsageRecord {
   #roots = new Map();
   /** @type {Map<string, number>} The size of the hints and search answers in each conversation. */
   #additions = new Map();
-  /** @type {Map<string, true>} A session is counted with its first request, so that no hint waits behind that write. */
-  #uncounted = new Map();
 
   /** @param {Project} project */
   constructor(project) {
@@ -23,7 +21,8 @@ export class UsageRecord {
   noteSession({ id, parent }) {
     if (this.#roots.has(id)) return;
     remember(this.#roots, id, parent ? (this.#roots.get(parent) ?? parent) : id);
-    if (!parent) remember(this.#uncounted, id, true);
+    // A moment later, so that the message's hint does not wait behind this write.
+    if (!parent) setImmediate(() => this.#project.helper.record({ session: id }));
   }
 
   /** @param {string} session */
@@ -57,7 +56,6 @@ export class UsageRecord {
       charsSaved: charsSaved - sight.sizeOfSubagentLines - (this.#additions.get(session) ?? 0),
       main: this.#rootOf(session) === session ? main : undefined,
     };
-    if (this.#uncounted.delete(session)) void helper.record({ session });
     void helper.record({ request });
   }
 

@@ -47,6 +47,14 @@ test("a plugin's tool whose name looks like a server's stays in sight", async (t
   assert.ok((await (await start(t)).send("build")).shown.includes("gh_deploy"));
 });
 
+test("a session is counted even if we see none of its requests", async (t) => {
+  const opencode = Object.assign(await start(t), { showsRequests: false });
+  const { session } = await opencode.send("build");
+  await new Promise(setImmediate);
+  await opencode.undo(session);
+  assert.deepEqual(opencode.binary.recorded("session"), [session]);
+});
+
 test("a deny that a child got just after its creation still holds", async (t) => {
   const opencode = await start(t);
   const main = await opencode.send("build");
