@@ -135,7 +135,12 @@ impl Repository {
         }
         let listing = self.ask(&["-c", "core.quotePath=false", "sparse-checkout", "list"], "");
         let file = PathBuf::from(self.inner_path(file));
-        listing.is_some_and(|folders| !folders.lines().any(|folder| file.starts_with(folder)))
+        // A listed folder also brings the files that lie directly in each folder above it.
+        let brings_file = |folder: &str| {
+            let is_beside = file.parent().is_some_and(|own| Path::new(folder).starts_with(own));
+            file.starts_with(folder) || is_beside
+        };
+        listing.is_some_and(|folders| !folders.lines().any(brings_file))
     }
 
     /// What git prints, given `input`. `None` if it fails.

@@ -87,6 +87,14 @@ fn a_first_install_that_a_sparse_checkout_could_not_commit_is_refused() {
 }
 
 #[test]
+fn a_folder_beside_the_plugin_gives_it_a_place_in_a_sparse_checkout() {
+    let sandbox = sparse_before_any_install();
+    sandbox.git("sparse-checkout add .opencode/plugins/lib");
+    sandbox.ok("enable");
+    sandbox.git("add .opencode/plugins/mcp-triage.js .opencode/mcp-triage.json");
+}
+
+#[test]
 fn a_personal_install_needs_no_place_in_a_sparse_checkout() {
     let sandbox = sparse_before_any_install();
     sandbox.ok("enable --personal");
