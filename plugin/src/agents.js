@@ -23,7 +23,9 @@ export const BASIC_TOOLS = [
 /** A deny list has these unless the user has taken them out. */
 const REMOVABLE_DENIES = ["bash", "shell", "edit", "glob", "list", "lsp", "skill", "webfetch", "websearch"];
 /** These follow the marker in a deny list, even after a formatter has sorted its keys. */
-const TELLING_DENIES = ["question", "skill", "todowrite", "webfetch", "websearch"];
+const SIGNS_OF_A_DENY_LIST = ["question", "skill", "todowrite", "webfetch", "websearch"];
+/** The user may have taken some of them out. */
+const FEWEST_SIGNS = 3;
 /** OpenCode's agents that nobody gives rules, so those that they share are the top-level ones. */
 const HOUSEKEEPERS = ["title", "summary", "compaction"];
 
@@ -44,8 +46,9 @@ const subagentOf = (rules) => {
   if (firstMarker < 0) return undefined;
   const isDenied = (/** @type {string} */ name) =>
     rules.slice(firstMarker).some((each) => each.permission === name && each.action === "deny");
-  const hasDenyList = TELLING_DENIES.filter(isDenied).length >= 3;
+  const hasDenyList = SIGNS_OF_A_DENY_LIST.filter(isDenied).length >= FEWEST_SIGNS;
 
+  // The entry's own rules begin with its `"*": false`, which closes the subagent.
   const closing = rules.slice(0, firstMarker).findLastIndex((each) => each.permission === "*");
   // On version 1, a `"*": "ask"` of the user's takes the place of our `"*": false`.
   const start = rules[closing]?.action === "ask" ? closing : closing + 1;

@@ -49,7 +49,11 @@ pub fn enable(app: &App, args: &Enable) -> Result<ExitCode> {
     let scope = if args.edit.global { Scope::global(&app.env) } else { project(app)? };
     let workspace = Workspace::for_scope(&app.env, &scope)?;
     if workspace.servers().next().is_none() && workspace.install(&scope).is_none() {
-        return Err(workspace.no_servers());
+        let error = workspace.no_servers();
+        if scope.global {
+            return Err(error.hint("for a project's own servers, run this there without --global"));
+        }
+        return Err(error);
     }
     let request = Request {
         mode: args.mode,

@@ -26,6 +26,8 @@ pub fn disable(app: &App, args: &Edit) -> Result<ExitCode> {
     };
     let verdict = if changed.plan.is_empty() {
         "Already disabled."
+    } else if files.install.locks.has_opted_out() {
+        "Your own part is disabled. `mcp-triage enable` restores it."
     } else {
         "The tools are back. `mcp-triage enable` restores your set-up."
     };

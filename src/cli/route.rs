@@ -71,7 +71,7 @@ pub fn run(app: &App, args: &Route) -> Result<ExitCode> {
     }
     app.out.say(&text);
     if report.decision != Decision::None {
-        app.out.heading("Points (a lead of 30 routes)");
+        app.out.heading("Points (a subagent is chosen if it leads by 30)");
         let rows = report.candidates.iter().flat_map(|candidate| {
             let head = vec![
                 candidate.agent.to_owned(),

@@ -40,7 +40,9 @@ pub const PROMPT: &str = "Do the task with your MCP tools. If you have none, say
 pub const PROMPT_WITHOUT_PLUGIN: &str =
     "Do the task with your MCP tools, then report what you found, with any IDs, links and errors.";
 
-/// OpenCode's own tools that a subagent goes without. Version 2 renames `bash` and `task` itself.
+/// OpenCode's own tools that a subagent's entry denies one by one, as `--no-plugin` and older releases
+/// write it. Version 2 renames `bash` and `task` itself. With the plugin, `BASIC_TOOLS` in
+/// `plugin/src/agents.js` says what a subagent has.
 pub const WORKING_TOOLS: [&str; 13] = [
     "bash",
     "edit",
@@ -123,7 +125,7 @@ pub fn has_our_prompt(subagent: &Node) -> bool {
 }
 
 /// What a lock file keeps of a description.
-pub fn print_of(text: &str) -> String {
+pub fn wording_fingerprint(text: &str) -> String {
     fingerprint(text)[..12].to_owned()
 }
 

@@ -1,6 +1,6 @@
 //! Finds our entries in one config, by their spelling, and tells them from what the user has added.
 
-use super::entries::{self, Entries, MANAGED, SWITCHED_OFF, print_of};
+use super::entries::{self, Entries, MANAGED, SWITCHED_OFF, wording_fingerprint};
 use super::receipt::{ConfigRecord, Receipt, ServerRecord};
 use crate::base::maps::{HashMap, HashSet};
 use crate::document::{KeyPath, Node, key_path};
@@ -258,7 +258,7 @@ fn subagent(
     let records = servers.iter().flat_map(|stem| known.on(stem));
     let records: Vec<&ServerRecord> = records.filter(|record| record.subagent.is_some()).collect();
     // Without a lock file, a description counts as ours, and so does a model that all share.
-    let wording = description.as_deref().map(print_of);
+    let wording = description.as_deref().map(wording_fingerprint);
     let is_our_wording = records.is_empty() || records.iter().any(|old| old.wording == wording);
     let is_our_model =
         (records.is_empty() && models.len() == 1) || records.iter().any(|old| old.model == model);

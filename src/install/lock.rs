@@ -71,6 +71,11 @@ impl Locks {
         self.existing().next().is_some()
     }
 
+    /// `enable --personal` was run beside an install that the team has committed.
+    pub fn has_opted_out(&self) -> bool {
+        self.personal.receipt.choices.personal && self.shared.text.is_some()
+    }
+
     pub fn are_enabled(&self) -> bool {
         self.shared.receipt.enabled || self.personal.receipt.enabled
     }

@@ -29,7 +29,7 @@ pub fn remove(files: &Files, removal: Removal) -> Result<Plan> {
     }
     let mut draft = Draft::new(files);
     // Whoever opted out of the team's install has not asked to end it for the team.
-    if install.locks.personal.receipt.choices.personal && install.locks.shared.text.is_some() {
+    if install.locks.has_opted_out() {
         draft.leave_shared();
         let mut note = "The team's install still applies.".to_owned();
         if removal == Removal::Uninstall {

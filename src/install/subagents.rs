@@ -2,7 +2,9 @@
 //! user has edited.
 
 use super::decider::Decider;
-use super::entries::{self, Entries, PROMPT, PROMPT_WITHOUT_PLUGIN, SWITCHED_OFF, print_of};
+use super::entries::{
+    self, Entries, PROMPT, PROMPT_WITHOUT_PLUGIN, SWITCHED_OFF, wording_fingerprint,
+};
 use super::find::FoundSubagent;
 use super::naming::free_name;
 use super::receipt::ServerRecord;
@@ -114,7 +116,7 @@ impl Wanted<'_> {
         values.set(&path, &["mode"], "subagent");
         if !is_users(&["description"]) {
             let description = self.description(decider, found);
-            record.wording = Some(print_of(&description));
+            record.wording = Some(wording_fingerprint(&description));
             values.set(&path, &["description"], description);
         }
         if found.is_none_or(|found| found.has_prompt) {
@@ -271,7 +273,8 @@ pub fn keep_record(subagent: &FoundSubagent, records: &mut IndexMap<String, Serv
         let record = records.entry(name).or_default();
         if record.subagent.is_none() {
             record.subagent = Some(subagent.entry.name.clone());
-            record.wording = ours("description", &subagent.description).as_deref().map(print_of);
+            record.wording =
+                ours("description", &subagent.description).as_deref().map(wording_fingerprint);
             record.model = ours("model", &subagent.model);
         }
     }

@@ -73,7 +73,7 @@ impl Running {
                     .to_owned()
             }
             Self::Unknown => {
-                "OpenCode is not on your PATH. This suits 1 and 2; the figures are for 1."
+                "OpenCode is not on your PATH. Triage works with versions 1 and 2; the figures are for 1."
                     .to_owned()
             }
         }

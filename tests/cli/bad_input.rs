@@ -156,6 +156,12 @@ fn with_no_server_it_says_where_it_looked() {
 }
 
 #[test]
+fn a_global_install_with_only_a_projects_servers_points_to_the_project() {
+    let sandbox = Sandbox::with(&["notes"], json!({}));
+    assert_has(&sandbox.refused("enable --global"), "run this there without --global");
+}
+
+#[test]
 fn uninstall_without_a_terminal_only_previews() {
     let sandbox = Sandbox::with(&["notes"], json!({}));
     sandbox.ok("enable --offline");

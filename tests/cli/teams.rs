@@ -140,6 +140,13 @@ fn opting_out_leaves_a_committed_install_alone() {
 }
 
 #[test]
+fn disabling_ones_own_part_does_not_claim_that_the_teams_tools_are_back() {
+    let sandbox = shared();
+    sandbox.ok("enable --personal");
+    assert_has(&sandbox.ok("disable"), "Your own part is disabled.");
+}
+
+#[test]
 fn personal_edits_grant_nothing_on_a_branch_without_the_install() {
     let (sandbox, twin) = (shared(), committed());
     for project in [&sandbox, &twin] {

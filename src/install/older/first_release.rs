@@ -9,7 +9,7 @@ use super::scope_file::{File, Recorded, marked_server};
 use super::signs::server_in_prompt;
 use crate::document::{KeyPath, Node};
 use crate::install::doubt::Doubt;
-use crate::install::entries::{is_serve_command, print_of, wrap_words};
+use crate::install::entries::{is_serve_command, wording_fingerprint, wrap_words};
 use crate::opencode::names;
 
 /// What a version 2 lock file says about the edits of one file.
@@ -53,7 +53,7 @@ impl Listing<'_> {
         };
         let change = match change {
             Change::Add(Json::String(text)) if purpose == Purpose::Subagent && keys != ["mode"] => {
-                Change::AddProse(print_of(&text))
+                Change::AddProse(wording_fingerprint(&text))
             }
             other => other,
         };

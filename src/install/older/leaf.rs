@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::document::{KeyPath, Node, prefix_of};
-use crate::install::entries::print_of;
+use crate::install::entries::wording_fingerprint;
 use crate::opencode::names;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -134,7 +134,9 @@ impl Leaf {
     pub fn is_intact(&self, root: &Node) -> bool {
         root.at(&self.path).is_some_and(|node| match &self.change {
             Change::Add(value) | Change::Append(value) => node.equals(value),
-            Change::AddProse(print) => node.as_str().is_some_and(|text| print_of(text) == *print),
+            Change::AddProse(print) => {
+                node.as_str().is_some_and(|text| wording_fingerprint(text) == *print)
+            }
             // Other leaves may have been added to a map that replaced a word.
             Change::Replace { now: Json::Object(members), .. } => members
                 .iter()

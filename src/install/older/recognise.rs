@@ -9,7 +9,7 @@ use super::signs::{self, RULE_LIST};
 use crate::base::maps::{HashMap, HashSet};
 use crate::document::{KeyPath, Node, key_path};
 use crate::install::doubt::Doubt;
-use crate::install::entries::{self, MANAGED, is_serve_command, print_of, wrap_words};
+use crate::install::entries::{self, MANAGED, is_serve_command, wording_fingerprint, wrap_words};
 use crate::opencode::{Format, Scope, Source, Sources, names};
 
 #[derive(Default)]
@@ -217,7 +217,7 @@ impl Finder<'_> {
             let (label, change) = match (&keys[..], node.as_str()) {
                 _ if !is_ours => continue,
                 (["description" | "prompt"], Some(text)) => {
-                    (&label, Change::AddProse(print_of(text)))
+                    (&label, Change::AddProse(wording_fingerprint(text)))
                 }
                 (["tools", key], _) if entries::marked_stem(key).is_some() => {
                     (&label, Change::Add(node.to_json()))
