@@ -73,8 +73,7 @@ impl Running {
                     .to_owned()
             }
             Self::Unknown => {
-                "OpenCode is not on your PATH. Triage works with versions 1 and 2; the figures are for 1."
-                    .to_owned()
+                "OpenCode is not on your PATH, so the figures are for version 1.".to_owned()
             }
         }
     }
