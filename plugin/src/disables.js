@@ -28,7 +28,6 @@ export class Disables {
 
   /** @param {string} agent @param {string} key A key in that agent's own rules. */
   hasInAgent(agent, key) {
-    if (!this.#perAgentServers.size) return false;
     const server = PER_AGENT_DISABLE.exec(key)?.[1];
     if (server === undefined || !this.#perAgentServers.has(server)) return false;
     return !this.#notes.has(`mcp-triage/theirs/${agent}/${key}`);

@@ -143,7 +143,7 @@ impl<'a> OwnedFile<'a> {
     }
 
     /// git may convert line ends, and a project's formatter may lay out a script anew. Neither is an edit.
-    fn wording_fingerprint(&self, text: &str) -> String {
+    fn fingerprint_of(&self, text: &str) -> String {
         if !self.is_script {
             return fingerprint(&text.replace("\r\n", "\n"));
         }
@@ -162,12 +162,12 @@ impl<'a> OwnedFile<'a> {
     /// plugin, its header decides.
     fn is_ours(&self, text: &str) -> bool {
         let prints = self.listed_prints();
-        if text == PLUGIN || prints.contains(&&self.wording_fingerprint(text)) {
+        if text == PLUGIN || prints.contains(&&self.fingerprint_of(text)) {
             return true;
         }
         if self.is_script {
             return text.is_empty()
-                || self.wording_fingerprint(text) == self.wording_fingerprint(PLUGIN)
+                || self.fingerprint_of(text) == self.fingerprint_of(PLUGIN)
                 || (prints.is_empty() && text.starts_with(PLUGIN_HEADER));
         }
         let command = with_plain_launcher(text);
@@ -207,8 +207,8 @@ impl<'a> OwnedFile<'a> {
         if self.is_users() {
             return self.note_as_kept(draft);
         }
-        let print = self.wording_fingerprint(text);
-        if self.text().is_none_or(|old| old != text && self.wording_fingerprint(old) != print) {
+        let print = self.fingerprint_of(text);
+        if self.text().is_none_or(|old| old != text && self.fingerprint_of(old) != print) {
             draft.owned_changes.push(FileChange::whole(self.path.clone(), self.text(), Some(text)));
         }
         let receipt = if part == Part::Shared { &mut draft.shared } else { &mut draft.personal };
